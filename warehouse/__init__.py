@@ -1,0 +1,1 @@
+"""What is kept and asked: tables, the store, SQL and reports."""
