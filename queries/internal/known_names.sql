@@ -1,0 +1,2 @@
+-- The distinct benchmarks or metrics that have results.
+SELECT DISTINCT if($column = 'benchmark', benchmark, metric) AS name FROM _values ORDER BY name

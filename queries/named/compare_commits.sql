@@ -1,0 +1,41 @@
+-- One commit against another, series by series.
+-- Each side is the median of the commit's `cbuild` runs, or of its presubmit runs if it has
+-- none, or else of its culprit runs. A series on one side only has NULL on the other.
+-- param base COMMIT: the commit to compare against
+-- param head COMMIT: the commit to judge
+-- param metric TEXT = NULL: only this metric
+-- param machine MACHINE = NULL: only this machine
+-- param suite SUITE = NULL: only this suite
+-- column suite VARCHAR: the suite
+-- column benchmark VARCHAR: the benchmark
+-- column metric VARCHAR: the metric
+-- column machine VARCHAR: the machine
+-- column build_mode VARCHAR: the build mode
+-- column timing_method VARCHAR: the timing method
+-- column unit VARCHAR: the unit of the values
+-- column base DOUBLE: the value at the base commit
+-- column head DOUBLE: the value at the head commit
+-- column change DOUBLE: from base to head, as a fraction; 0.1 is 10% more
+-- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
+
+WITH sides AS (
+    SELECT *
+    FROM _points
+    WHERE commit_id IN ($base::VARCHAR, $head::VARCHAR)
+        AND _matches(metric, $metric::VARCHAR)
+        AND _matches(machine, $machine::VARCHAR)
+        AND _matches(suite, $suite::VARCHAR)
+    QUALIFY row_number() OVER (
+        PARTITION BY series, unit, commit_id
+        ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode
+    ) = 1
+)
+SELECT
+    series.*, unit,
+    max(value) FILTER (commit_id = $base::VARCHAR) AS base,
+    max(value) FILTER (commit_id = $head::VARCHAR) AS head,
+    _change(base, head) AS change,
+    max(better) AS better
+FROM sides
+GROUP BY series, unit
+ORDER BY series, unit

@@ -1,0 +1,28 @@
+-- One benchmark's main-branch values, oldest commit first.
+-- param benchmark TEXT: the benchmark's full name
+-- param metric TEXT = NULL: only this metric
+-- param machine MACHINE = NULL: only this machine
+-- param suite SUITE = NULL: only this suite
+-- column suite VARCHAR: the suite
+-- column benchmark VARCHAR: the benchmark
+-- column metric VARCHAR: the metric
+-- column machine VARCHAR: the machine
+-- column build_mode VARCHAR: the build mode
+-- column timing_method VARCHAR: the timing method
+-- column unit VARCHAR: the unit of the values
+-- column commit_id VARCHAR: the commit
+-- column time TIMESTAMP WITH TIME ZONE: its place in history
+-- column value DOUBLE: the median over its runs
+-- column runs BIGINT: how many runs that is
+-- column change DOUBLE: from the commit before, as a fraction
+
+SELECT
+    series.*, unit, commit_id, point_time AS time, value, runs,
+    _change(lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point), value) AS change
+FROM _points
+WHERE run_mode = 'cbuild'
+    AND benchmark = $benchmark::VARCHAR
+    AND _matches(metric, $metric::VARCHAR)
+    AND _matches(machine, $machine::VARCHAR)
+    AND _matches(suite, $suite::VARCHAR)
+ORDER BY series, unit, point_time, point

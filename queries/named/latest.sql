@@ -1,0 +1,23 @@
+-- The newest main-branch value of every series.
+-- param metric TEXT = NULL: only this metric
+-- param machine MACHINE = NULL: only this machine
+-- param suite SUITE = NULL: only this suite
+-- column suite VARCHAR: the suite
+-- column benchmark VARCHAR: the benchmark
+-- column metric VARCHAR: the metric
+-- column machine VARCHAR: the machine
+-- column build_mode VARCHAR: the build mode
+-- column timing_method VARCHAR: the timing method
+-- column unit VARCHAR: the unit of the values
+-- column commit_id VARCHAR: the newest commit that measured it
+-- column time TIMESTAMP WITH TIME ZONE: that commit's place in history
+-- column value DOUBLE: the median over that commit's runs
+
+SELECT series.*, unit, commit_id, point_time AS time, value
+FROM _points
+WHERE run_mode = 'cbuild'
+    AND _matches(metric, $metric::VARCHAR)
+    AND _matches(machine, $machine::VARCHAR)
+    AND _matches(suite, $suite::VARCHAR)
+QUALIFY row_number() OVER (PARTITION BY series, unit ORDER BY point_time DESC, point DESC) = 1
+ORDER BY series, unit

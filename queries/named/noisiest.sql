@@ -1,0 +1,41 @@
+-- The series that move most from one main-branch commit to the next.
+-- Noise is the median size of those moves, so one real step does not count as noise. A series
+-- needs three commits to be listed.
+-- param last COUNT = 30: how many of each series' newest commits to look at
+-- param top COUNT = 20: how many series to list
+-- param metric TEXT = NULL: only this metric
+-- param machine MACHINE = NULL: only this machine
+-- param suite SUITE = NULL: only this suite
+-- column suite VARCHAR: the suite
+-- column benchmark VARCHAR: the benchmark
+-- column metric VARCHAR: the metric
+-- column machine VARCHAR: the machine
+-- column build_mode VARCHAR: the build mode
+-- column timing_method VARCHAR: the timing method
+-- column unit VARCHAR: the unit of the values
+-- column commits BIGINT: how many commits were looked at
+-- column median DOUBLE: their median value
+-- column noise DOUBLE: the median move, as a fraction
+
+WITH recent AS (
+    SELECT *
+    FROM _points
+    WHERE run_mode = 'cbuild'
+        AND _matches(metric, $metric::VARCHAR)
+        AND _matches(machine, $machine::VARCHAR)
+        AND _matches(suite, $suite::VARCHAR)
+    QUALIFY row_number() OVER (
+        PARTITION BY series, unit ORDER BY point_time DESC, point DESC
+    ) <= $last
+), moves AS (
+    SELECT *, lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point) AS previous
+    FROM recent
+)
+SELECT
+    series.*, unit, count(*) AS commits, median(value) AS median,
+    median(abs(_change(previous, value))) AS noise
+FROM moves
+GROUP BY series, unit
+HAVING commits >= 3
+ORDER BY noise DESC NULLS LAST, series, unit
+LIMIT $top

@@ -1,0 +1,56 @@
+"""Which batch holds each run, worked out without DuckDB so that ingest need not load it.
+
+`_current_runs` in queries/views.sql is the same rule in SQL; a test holds them together.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from warehouse.store import Store, moment_after, refuse_newer_format
+from warehouse.tables import FORMAT_VERSION, SCHEMAS
+
+
+class Filed(NamedTuple):
+    """One `runs` row. Of two for the same run, the greater wins."""
+
+    written_at: datetime
+    batch: str
+    removed: bool
+
+
+def filed_rows(store: Store, batch: str) -> Iterator[tuple[str, Filed]]:
+    for part in store.read("runs", batch, ["run_id", "written_at", "removed", "format_version"]):
+        run_ids, times, removals, versions = (column.to_pylist() for column in part.columns)
+        # Merging folders can put an older marker over a newer one, so rows are checked too.
+        refuse_newer_format(store.path("runs", batch), max(versions, default=0))
+        for run_id, written_at, removed in zip(run_ids, times, removals, strict=True):
+            yield run_id, Filed(written_at, batch, removed)
+
+
+def read_index(store: Store, batches: Iterable[str]) -> dict[str, Filed]:
+    """The winning row of every run, removed ones included."""
+    index: dict[str, Filed] = {}
+    for batch in batches:
+        for run_id, filed in filed_rows(store, batch):
+            index[run_id] = max(filed, index.get(run_id, filed))
+    return index
+
+
+def current_index(store: Store) -> dict[str, Filed]:
+    return store.reading(lambda batches: read_index(store, batches)) if store.exists() else {}
+
+
+def runs_table(
+    rows: Sequence[Mapping[str, Any]], index: Mapping[str, Filed], *, removed: bool = False
+) -> pa.Table:
+    """`rows` as a `runs` table, stamped so that they win over what `index` has for them."""
+    earlier = [index[row["run_id"]].written_at for row in rows if row["run_id"] in index]
+    stamp = {
+        "written_at": moment_after(max(earlier, default=None)),
+        "removed": removed,
+        "format_version": FORMAT_VERSION,
+    }
+    return pa.Table.from_pylist([{**row, **stamp} for row in rows], SCHEMAS["runs"])

@@ -1,0 +1,87 @@
+"""Turning what a user typed into what the warehouse holds, or saying why not."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import duckdb
+
+from warehouse.errors import NotFoundError, UsageError
+from warehouse.session import Session
+from warehouse.sql_files import NamedQuery, Parameter
+
+# Columns of `runs` whose values may be shortened, as in git.
+_ABBREVIATED = ("commit_id", "run_id")
+_SHORTEST_PREFIX = 4
+_MOST_SHOWN = 8
+_PARAMETER_COLUMNS = {
+    "COMMIT": "commit_id",
+    "MACHINE": "machine",
+    "SUITE": "suite",
+    "RUN_MODE": "run_mode",
+}
+
+
+def resolve(session: Session, column: str, text: str) -> str:
+    """The value in a column of `runs` that `text` stands for."""
+    noun = column.removesuffix("_id").replace("_", " ")
+    known = [value for (value,) in session.rows("known_values", column=column)]
+    if text in known:
+        return text
+    if column in _ABBREVIATED:
+        matches = [value for value in known if _abbreviates(text, value, column)]
+        if len(matches) == 1:
+            return str(matches[0])
+        if matches:
+            raise UsageError(f"{noun} {text!r} is ambiguous: {_listed(matches)}")
+        raise NotFoundError(f"the warehouse has no {noun} {text!r}")
+    raise NotFoundError(f"the warehouse has no {noun} {text!r}; it has: {_listed(known)}")
+
+
+def _abbreviates(text: str, value: str, column: str) -> bool:
+    # Changelist 1234 is not short for changelist 12345.
+    changelist = column == "commit_id" and value.isdigit() and len(value) < 20
+    return len(text) >= _SHORTEST_PREFIX and not changelist and value.startswith(text.lower())
+
+
+def _listed(values: Sequence[str]) -> str:
+    more = f" and {len(values) - _MOST_SHOWN} more" if len(values) > _MOST_SHOWN else ""
+    return ", ".join(map(repr, values[:_MOST_SHOWN])) + more or "none"
+
+
+def run_named(
+    session: Session, query: NamedQuery, given: Mapping[str, Any]
+) -> duckdb.DuckDBPyRelation:
+    usage = f"usage: {query.name} {query.usage}"
+    if unknown := given.keys() - {parameter.name for parameter in query.parameters}:
+        raise UsageError(f"{query.name} has no parameter {min(unknown)!r}; {usage}")
+    values = {}
+    for parameter in query.parameters:
+        value = given.get(parameter.name, parameter.default)
+        if value is None and parameter.required:
+            raise UsageError(f"{query.name} needs {parameter.name!r}; {usage}")
+        values[parameter.name] = None if value is None else _bound(session, parameter, str(value))
+    relation = session.sql(query.sql, values)
+    if not relation.limit(1).fetchall():
+        _explain_no_rows(session, values)
+    return relation
+
+
+def _bound(session: Session, parameter: Parameter, text: str) -> str | int:
+    if parameter.type == "COUNT":
+        if not (text.isdecimal() and 0 < int(text) < 2**31):
+            raise UsageError(f"{parameter.name} must be a whole number from 1 up, not {text!r}")
+        return int(text)
+    column = _PARAMETER_COLUMNS.get(parameter.type)
+    return resolve(session, column, text) if column else text
+
+
+def _explain_no_rows(session: Session, values: Mapping[str, Any]) -> None:
+    """Checked only after an empty answer, because it reads every result."""
+    for column in ("benchmark", "metric"):
+        if (text := values.get(column)) is not None:
+            known = [value for (value,) in session.rows("known_names", column=column)]
+            if text not in known:
+                close = get_close_matches(text, known, 3) or [k for k in known if text in k]
+                hint = f"; did you mean {_listed(close)}?" if close else ""
+                raise NotFoundError(f"the warehouse has no results for {column} {text!r}{hint}")

@@ -1,0 +1,89 @@
+"""Reading and writing one Parquet file of the warehouse."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from warehouse.errors import WarehouseError
+
+_ROWS_PER_READ = 128 * 1024
+# A message can be megabytes, where another table's row is tens of bytes.
+_MESSAGES_PER_READ = 16
+# Measurements and messages seldom repeat: a dictionary of them only costs time.
+_UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
+_FILTERED_COLUMNS = ["run_id", "benchmark"]
+
+
+def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+    """Write `parts` in order. `schema` serves when there are none."""
+    parts = iter(parts)
+    first = next(parts, None)
+    schema = schema if first is None else first.schema
+    with (
+        path.open("xb") as file,
+        pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[
+                leaf
+                for field in schema
+                if field.name not in _UNIQUE_COLUMNS
+                for leaf in _leaves(field.name, field.type)
+            ],
+            write_statistics=_FILTERED_COLUMNS,
+            write_page_checksum=True,
+            write_batch_size=16 * 1024,
+            # Without Arrow's own schema, dictionary-encoded text reads back as plain text.
+            store_schema=False,
+        ) as writer,
+    ):
+        for part in () if first is None else chain([first], parts):
+            writer.write_table(part)
+
+
+def _leaves(path: str, kind: pa.DataType) -> list[str]:
+    """Parquet's names for the columns that a nested type is stored in."""
+    if pa.types.is_map(kind):
+        return [f"{path}.key_value.key", *_leaves(f"{path}.key_value.value", kind.item_type)]
+    if pa.types.is_list(kind):
+        return _leaves(f"{path}.list.element", kind.value_type)
+    if pa.types.is_struct(kind):
+        return [leaf for child in kind for leaf in _leaves(f"{path}.{child.name}", child.type)]
+    return [path]
+
+
+def read_parquet(
+    path: Path, schema: pa.Schema, columns: Sequence[str] | None = None
+) -> Iterator[pa.Table]:
+    """Read a file in parts of bounded size, checking each page against its checksum.
+
+    Raises FileNotFoundError if the file is gone and WarehouseError if it is damaged.
+    """
+    wanted = pa.schema(schema.field(name) for name in columns or schema.names)
+    rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
+    with _naming_damage(path), path.open("rb") as file:
+        reader = pq.ParquetFile(file, page_checksum_verification=True)
+        if absent := set(wanted.names) - set(reader.schema_arrow.names):
+            raise WarehouseError(f"{path}: damaged: no column {', '.join(sorted(absent))}")
+        for part in reader.iter_batches(rows, columns=wanted.names, use_threads=False):
+            table = pa.Table.from_batches([part]).cast(wanted)
+            table.validate(full=True)
+            yield table
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise WarehouseError(f"{path}: cannot be read: {error.strerror}") from error
+        raise WarehouseError(f"{path}: damaged: {' '.join(str(error).split())}") from error

@@ -1,0 +1,99 @@
+"""DuckDB over a warehouse: the views, and running SQL against them."""
+
+import glob
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+
+from warehouse.errors import UsageError, WarehouseError
+from warehouse.sql_files import sql_text
+from warehouse.store import Store, refuse_newer_format
+from warehouse.tables import SCHEMAS
+from warehouse.verification import verify
+
+Parameters = Mapping[str, Any] | Sequence[Any] | None
+T = TypeVar("T")
+
+_VIEWED_TABLES = tuple(table for table in SCHEMAS if table != "messages")
+# These are raised for the statement's own faults, never for a file's.
+_STATEMENT_ERRORS = (duckdb.ParserException, duckdb.CatalogException, duckdb.ConversionException)
+
+
+class Session:
+    """A connection whose views show the batches that were published when it was opened."""
+
+    def __init__(self, store: Store, batches: Sequence[str]) -> None:
+        store.require_files(batches)
+        self.store = store
+        self.batches = batches
+        self.connection = connect()
+        if batches:
+            for table in _VIEWED_TABLES:
+                files = [_literal_glob(store.path(table, batch)) for batch in batches]
+                self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": files})
+            self.connection.execute(sql_text("files"))
+        else:
+            for table in _VIEWED_TABLES:
+                empty = SCHEMAS[table].empty_table()
+                self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
+        self.connection.execute(sql_text("views"))
+        for batch, version in self.rows("newest_format"):
+            refuse_newer_format(store.path("runs", batch), version)
+
+    def sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
+        """Run `query` now, so that its rows outlive the files that they came from."""
+        relation = self.connection.sql(query, params=parameters or None)
+        if relation is None:
+            raise UsageError("the SQL gives no rows: it must end with a query")
+        return relation.materialize()
+
+    def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
+        """The rows of one of the library's own queries."""
+        return self.sql(sql_text(f"internal/{name}"), parameters).fetchall()
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    spill = Path(tempfile.gettempdir()) / f"benchhouse-{os.urandom(8).hex()}"
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "temp_directory": str(spill)}
+    )
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def in_session(store: Store, action: Callable[[Session], T]) -> T:
+    """Call `action` on the warehouse as it is now, again if compaction gets in the way."""
+    try:
+        return store.reading(lambda batches: action(Session(store, batches)))
+    except duckdb.Error as error:
+        # DuckDB does not always name the file that it could not read.
+        if _may_be_damage(error) and (problems := verify(store).problems):
+            raise WarehouseError(problems[0]) from error
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise WarehouseError(f"{store.root}: {error}") from error
+        raise UsageError(str(error)) from error
+
+
+def _may_be_damage(error: duckdb.Error) -> bool:
+    if isinstance(error, duckdb.BinderException):
+        return "_stored_" in str(error) or "Referenced column" not in str(error)
+    return not isinstance(error, _STATEMENT_ERRORS)
+
+
+def shell_script(store: Store) -> str:
+    """SQL that gives a plain DuckDB shell the same views, batches published later included."""
+    store.require()
+    lines = ["SET TimeZone = 'UTC';"]
+    for table in _VIEWED_TABLES:
+        pattern = f"{_literal_glob(store.root / table)}/[!.]*.parquet".replace("'", "''")
+        lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
+    return "\n".join([*lines, "", sql_text("files"), sql_text("views")])
+
+
+def _literal_glob(path: Path) -> str:
+    """DuckDB reads every path as a pattern, and a folder's name may hold `[` or `*`."""
+    return glob.escape(str(path.absolute()))

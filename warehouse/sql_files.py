@@ -1,0 +1,79 @@
+"""The files of queries/: plain SQL, and the named queries with their documented headers."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from warehouse.errors import UsageError
+
+# The wheel carries the folder inside this package; a checkout has it beside.
+_PACKAGE = Path(__file__).resolve().parent
+_FOLDER = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent / "queries"
+_PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
+_COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    required: bool
+    default: str | None
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class NamedQuery:
+    name: str
+    summary: str
+    details: str
+    parameters: tuple[Parameter, ...]
+    columns: tuple[Column, ...]
+    sql: str
+
+    @property
+    def usage(self) -> str:
+        return " ".join(
+            f"{p.name}={p.type}" if p.required else f"[{p.name}={p.default or p.type}]"
+            for p in self.parameters
+        )
+
+
+@cache
+def sql_text(name: str) -> str:
+    return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def named_queries() -> list[NamedQuery]:
+    return [_parse(path.stem) for path in sorted((_FOLDER / "named").glob("*.sql"))]
+
+
+def named_query(name: str) -> NamedQuery:
+    queries = {query.name: query for query in named_queries()}
+    if query := queries.get(name.replace("-", "_")):
+        return query
+    raise UsageError(f"no query is named {name!r}; there are: {', '.join(queries)}")
+
+
+def _parse(name: str) -> NamedQuery:
+    sql = sql_text(f"named/{name}")
+    header = sql.partition("\n\n")[0]
+    prose, parameters, columns = [], [], []
+    for line in (line.removeprefix("--").strip() for line in header.splitlines()):
+        if found := _PARAMETER.fullmatch(line):
+            key, kind, default, meaning = found.groups()
+            value = None if default == "NULL" else default
+            parameters.append(Parameter(key, kind, default is None, value, meaning))
+        elif found := _COLUMN.fullmatch(line):
+            columns.append(Column(*found.groups()))
+        elif line:
+            prose.append(line)
+    return NamedQuery(name, prose[0], " ".join(prose[1:]), tuple(parameters), tuple(columns), sql)

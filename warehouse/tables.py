@@ -1,0 +1,150 @@
+"""The stored tables. Every batch has one Parquet file of each; docs/storage.md explains them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+TIME = pa.timestamp("us", "UTC")
+TEXT_MAP = pa.map_(pa.string(), pa.string())
+_TEXTS = pa.list_(pa.string())
+_SHAPES = pa.list_(pa.list_(pa.int64()))
+_RUN_ID = pa.field("run_id", pa.string(), nullable=False)
+# An entry's position in its run. Names can repeat, so this is what joins the tables.
+_ENTRY = pa.field("entry", pa.int32(), nullable=False)
+_BENCHMARK = pa.field("benchmark", pa.string(), nullable=False)
+
+TRACE_OPTIONS = pa.struct(
+    [("duration", pa.float64())]
+    + [
+        (f"use_{kind}_profiler", pa.bool_())
+        for kind in ("step", "kernel", "extended", "gpu", "sample")
+    ]
+)
+EXTRA = pa.struct([("number", pa.float64()), ("text", pa.string())])
+
+# For each table but `runs` and `messages`, the column of `runs` that counts its rows.
+ROW_COUNTS = {
+    "entries": "entry_count",
+    "results": "result_count",
+    "ops": "op_count",
+    "trace_events": "event_count",
+}
+
+SCHEMAS: dict[str, pa.Schema] = {
+    "runs": pa.schema(
+        [
+            _RUN_ID,
+            pa.field("written_at", TIME, nullable=False),
+            pa.field("removed", pa.bool_(), nullable=False),
+            pa.field("format_version", pa.int32(), nullable=False),
+            ("suite", pa.string()),
+            ("commit_id", pa.string()),
+            ("run_mode", pa.string()),
+            ("machine", pa.string()),
+            ("hostname", pa.string()),
+            ("gpu_model", pa.string()),
+            ("start_time", TIME),
+            ("format", pa.string()),
+            ("source", pa.string()),
+            ("message_type", pa.string()),
+            ("target", pa.string()),
+            ("run_time", pa.float64()),
+            ("build_mode", pa.string()),
+            ("branch", pa.string()),
+            ("base_commit_id", pa.string()),
+            ("head_commit_id", pa.string()),
+            ("commit_time", TIME),
+            ("dirty", pa.bool_()),
+            ("cpu_model", pa.string()),
+            ("gpu_count", pa.int32()),
+            ("software", TEXT_MAP),
+            ("tags", TEXT_MAP),
+            ("env_vars", TEXT_MAP),
+            ("arguments", _TEXTS),
+            ("trace_options", TRACE_OPTIONS),
+            *((column, pa.int64()) for column in ROW_COUNTS.values()),
+        ]
+    ),
+    "messages": pa.schema([_RUN_ID, pa.field("message", pa.binary(), nullable=False)]),
+    "entries": pa.schema(
+        [
+            _RUN_ID,
+            _ENTRY,
+            _BENCHMARK,
+            pa.field("status", pa.string(), nullable=False),
+            ("status_message", pa.string()),
+            ("iters", pa.int64()),
+            ("timing_method", pa.string()),
+            ("parameters", TEXT_MAP),
+            ("extras", pa.map_(pa.string(), EXTRA)),
+            ("sm_clock_mhz", pa.float64()),
+            ("temperature_c", pa.float64()),
+            ("power_w", pa.float64()),
+            ("throttle_mask", pa.int64()),
+        ]
+    ),
+    "results": pa.schema(
+        [
+            _RUN_ID,
+            _ENTRY,
+            _BENCHMARK,
+            pa.field("metric", pa.string(), nullable=False),
+            ("value", pa.float64()),
+            ("unit", pa.string()),
+            ("better", pa.string()),
+            ("samples", pa.list_(pa.float64())),
+            ("timing_method", pa.string()),
+            ("min_value", pa.float64()),
+            ("max_value", pa.float64()),
+            ("non_finite", pa.float64()),
+        ]
+    ),
+    "ops": pa.schema(
+        [
+            _RUN_ID,
+            _ENTRY,
+            _BENCHMARK,
+            ("op", pa.string()),
+            ("op_key", pa.string()),
+            ("input_dtypes", _TEXTS),
+            ("input_shapes", _SHAPES),
+            ("output_dtypes", _TEXTS),
+            ("output_shapes", _SHAPES),
+            ("attributes", TEXT_MAP),
+            ("device_type", pa.string()),
+            ("device_model", pa.string()),
+            ("flops", pa.float64()),
+            ("bytes", pa.float64()),
+        ]
+    ),
+    "trace_events": pa.schema(
+        [
+            _RUN_ID,
+            ("benchmark", pa.string()),
+            ("name", pa.string()),
+            ("category", pa.string()),
+            ("start", pa.float64()),
+            ("duration", pa.float64()),
+            ("device", pa.string()),
+            ("stream", pa.string()),
+        ]
+    ),
+}
+
+# The tables whose rows count only while their batch's `runs` row wins.
+DEPENDENT_TABLES = tuple(name for name in SCHEMAS if name != "runs")
+
+
+def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:
+    """Order and type `columns` as the table has them. Text may stay dictionary-encoded."""
+    fields, arrays = [], []
+    for field in SCHEMAS[name]:
+        array = columns[field.name]
+        if field.type == pa.string() and pa.types.is_dictionary(array.type):
+            field = field.with_type(array.type)
+        fields.append(field)
+        arrays.append(array if array.type == field.type else array.cast(field.type))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
