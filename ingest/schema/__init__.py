@@ -6,10 +6,19 @@ text-format call, or a packed GPUInfo cannot be resolved.
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf import descriptor, descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import Message
+
+if TYPE_CHECKING:
+    from google._upb import _message as upb
+
+    # protobuf's stubs keep the descriptors of its two implementations apart.
+    Descriptor: TypeAlias = descriptor.Descriptor | upb.Descriptor
+    Field: TypeAlias = descriptor.FieldDescriptor | upb.FieldDescriptor
+else:
+    Descriptor, Field = descriptor.Descriptor, descriptor.FieldDescriptor
 
 
 def _load() -> descriptor_pool.DescriptorPool:
@@ -23,27 +32,23 @@ def _load() -> descriptor_pool.DescriptorPool:
 POOL = _load()
 
 
-def descriptor_of(name: str) -> Descriptor:
-    descriptor: Descriptor = POOL.FindMessageTypeByName(f"tensorflow.{name}")
-    return descriptor
-
-
 def packed_class(type_url: str) -> type[Message] | None:
     """The class for the contents of an `Any`, or None if the schema lacks it."""
-    package, _, name = type_url.rpartition("/")[2].partition(".")
+    name = type_url.rpartition("/")[2]
+    if not name.startswith("tensorflow."):
+        return None
     try:
-        known = package == "tensorflow"
-        return message_factory.GetMessageClass(descriptor_of(name)) if known else None
-    except (KeyError, TypeError):
+        return message_factory.GetMessageClass(POOL.FindMessageTypeByName(name))
+    except KeyError:
         return None
 
 
-def is_repeated(field: FieldDescriptor) -> bool:
+def is_repeated(field: Field) -> bool:
     # protobuf 6 added `is_repeated`, and 7 dropped `label`.
     if hasattr(field, "is_repeated"):
         return bool(field.is_repeated)
-    return bool(field.label == FieldDescriptor.LABEL_REPEATED)  # type: ignore[attr-defined]
+    return bool(field.label == field.LABEL_REPEATED)  # type: ignore[union-attr]
 
 
-def is_map(field: FieldDescriptor) -> bool:
+def is_map(field: Field) -> bool:
     return field.message_type is not None and field.message_type.GetOptions().map_entry

@@ -1,0 +1,140 @@
+"""The bulk of many runs, decoded from the wire format into flat Arrow columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ingest.schema import Descriptor, is_map, is_repeated
+from ingest.schema.arrow import arrow_handler
+from ingest.schema.bulk import columnar_fields, nested_type
+from ingest.schema.messages import TestResults
+
+Indices = NDArray[np.int32]
+
+
+@dataclass
+class Columns:
+    """Messages of one type. A field is an array, or a `Nested` if it is a list or a message."""
+
+    descriptor: Descriptor
+    count: int
+    fields: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
+
+
+@dataclass
+class Nested:
+    """Parent `i` owns the items from `offsets[i]` up to `offsets[i + 1]`."""
+
+    offsets: Indices
+    items: Any
+
+    @cached_property
+    def lengths(self) -> Indices:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def parents(self) -> Indices:
+        """For each item, its parent's position."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.offsets[-1] == 0)
+
+    def only(self, name: str) -> pa.Array:
+        """A field of a single message, for each parent; null where the message is absent."""
+        column = self.items[name]
+        if self.is_empty:
+            return pa.nulls(len(self.lengths), column.type)
+        if len(column) == len(self.lengths):
+            return column
+        return column.take(pa.array(self.offsets[:-1], mask=self.lengths == 0))
+
+
+class _Irregular(Exception):
+    """Valid bytes that protobuf reads by merging or overwriting, which ptars does not do."""
+
+
+def decode(wires: Sequence[bytes]) -> Columns:
+    """One row for each serialized TestResults. Maps come out sorted by key."""
+    try:
+        return _decode(wires)
+    except (_Irregular, ValueError):
+        return _decode([_rewritten(wire) for wire in wires])
+
+
+def _rewritten(wire: bytes) -> bytes:
+    run = TestResults.FromString(wire)
+    run.DiscardUnknownFields()
+    return run.SerializeToString()
+
+
+def _decode(wires: Sequence[bytes]) -> Columns:
+    batch = arrow_handler(TestResults.DESCRIPTOR).list_to_record_batch(list(wires))
+    return _columns(batch.to_struct_array(), TestResults.DESCRIPTOR)
+
+
+def _columns(structs: pa.StructArray, descriptor: Descriptor) -> Columns:
+    fields = {}
+    for field in columnar_fields(descriptor):
+        array = structs.field(field.name)
+        if not pa.types.is_list(array.type):
+            fields[field.name] = array
+            continue
+        nested = nested_type(field)
+        items = _columns(array.values, nested) if nested else array.values
+        column = Nested(array.offsets.to_numpy(), items)
+        if not column.is_empty:
+            if is_map(field):
+                column = _sorted_map(column)
+            elif not is_repeated(field) and column.lengths.max() > 1:
+                raise _Irregular
+        fields[field.name] = column
+    for oneof in descriptor.oneofs:
+        members = [fields[field.name] for field in oneof.fields]
+        if len(members) > 1 and len(structs) and _any_two_set(members):
+            raise _Irregular
+    return Columns(descriptor, len(structs), fields)
+
+
+def _any_two_set(members: list[pa.Array]) -> bool:
+    return bool(np.max(sum(validity(member).view(np.uint8) for member in members)) > 1)
+
+
+def validity(array: pa.Array) -> NDArray[np.bool_]:
+    valid: NDArray[np.bool_] = array.is_valid().to_numpy(zero_copy_only=False)
+    return valid
+
+
+def _sorted_map(column: Nested) -> Nested:
+    keys, values = column.items["key"], column.items["value"]
+    if isinstance(values, Nested) and values.items.count != len(keys):
+        raise _Irregular  # a key with no value
+    encoded = keys.dictionary_encode()
+    ranks = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)
+    places = (column.parents.astype(np.int64) << 32) | ranks[encoded.indices.to_numpy()]
+    if (places[1:] > places[:-1]).all():
+        return column
+    order = np.argsort(places, kind="stable")
+    if not np.diff(places[order]).all():
+        raise _Irregular  # a repeated key
+    if isinstance(values, Nested):
+        values = Nested(values.offsets, _reordered(values.items, order))
+    else:
+        values = values.take(order)
+    pairs = Columns(column.items.descriptor, len(keys), {"key": keys.take(order), "value": values})
+    return Nested(column.offsets, pairs)
+
+
+def _reordered(columns: Columns, order: NDArray[np.intp]) -> Columns:
+    fields = {name: array.take(order) for name, array in columns.fields.items()}
+    return Columns(columns.descriptor, columns.count, fields)

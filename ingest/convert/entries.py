@@ -1,0 +1,126 @@
+"""The `entries` table, and the facts about each entry that the other tables share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ingest.convert.columns import Columns, Indices, Nested
+from ingest.schema.messages import BenchmarkEntry
+from warehouse.tables import EXTRA, build_table
+from warehouse.terms import Status
+
+_STATUSES = (Status.OK, Status.ERROR, Status.SKIPPED)
+_OK, _ERROR, _SKIPPED = range(len(_STATUSES))
+_PLACEHOLDER = "a negative wall_time stands for no measurement"
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The entries of several runs, end to end."""
+
+    columns: Columns
+    run: Indices
+    # The columns `run_id`, `entry` and `benchmark`, which lead every table about entries.
+    keys: dict[str, pa.Array]
+    timing_method: pa.Array
+    status: Indices
+    is_placeholder: NDArray[np.bool_]
+
+    @property
+    def is_ok(self) -> NDArray[np.bool_]:
+        ok: NDArray[np.bool_] = self.status == _OK
+        return ok
+
+    def keys_at(self, rows: Indices) -> dict[str, pa.Array]:
+        positions = pa.array(rows)
+        return {name: column.take(positions) for name, column in self.keys.items()}
+
+
+def gather_entries(bulk: Columns, run_ids: Sequence[str]) -> Entries:
+    listed = bulk["entries"].items["entry"]
+    by_run = Nested(listed.offsets[bulk["entries"].offsets], listed.items)
+    columns = by_run.items
+    keys = {
+        "run_id": labels(by_run.parents, run_ids),
+        "entry": pa.array(
+            np.arange(columns.count, dtype=np.int32) - by_run.offsets[by_run.parents]
+        ),
+        "benchmark": columns["name"].dictionary_encode(),
+    }
+    stated = columns["status"].to_numpy()
+    # A status from a newer schema counts as an error: better no value than a wrong one.
+    status = np.full(columns.count, _ERROR, np.int32)
+    status[stated == BenchmarkEntry.OK] = _OK
+    status[stated == BenchmarkEntry.SKIPPED] = _SKIPPED
+    is_placeholder = (status == _OK) & _has_only_a_negative_time(columns)
+    status[is_placeholder] = _SKIPPED
+    method = optional_text(columns["timing_method"])
+    return Entries(columns, by_run.parents, keys, method, status, is_placeholder)
+
+
+def _has_only_a_negative_time(columns: Columns) -> NDArray[np.bool_]:
+    """TensorFlow reports a wall_time of -1 when it ran no iterations."""
+    wall, cpu, rate = (columns[name].to_numpy() for name in ("wall_time", "cpu_time", "throughput"))
+    nothing_else = (cpu <= 0) & (rate <= 0) & (columns["metrics"].lengths == 0)
+    found: NDArray[np.bool_] = (wall < 0) & np.isfinite(wall) & nothing_else
+    return found
+
+
+def entries_table(entries: Entries) -> pa.Table:
+    columns = entries.columns
+    message = columns["status_message"]
+    if entries.is_placeholder.any():
+        unexplained = pc.and_(pa.array(entries.is_placeholder), pc.equal(message, ""))
+        message = pc.if_else(unexplained, _PLACEHOLDER, message)
+    value = columns["extras"].items["value"]
+    extras = pa.StructArray.from_arrays(
+        [value.only("double_value"), value.only("string_value")], fields=list(EXTRA)
+    )
+    state = ("sm_clock_mhz", "temperature_c", "power_w", "throttle_mask")
+    return build_table(
+        "entries",
+        {
+            **entries.keys,
+            "status": labels(entries.status, _STATUSES),
+            "status_message": optional_text(message),
+            "iters": columns["iters"],
+            "timing_method": entries.timing_method,
+            "parameters": _map(columns["parameters"], columns["parameters"].items["value"]),
+            "extras": _map(columns["extras"], extras),
+            **{name: columns["gpu_state"].only(name) for name in state},
+        },
+    )
+
+
+def _map(pairs: Nested, values: pa.Array) -> pa.Array:
+    return pa.MapArray.from_arrays(pa.array(pairs.offsets), pairs.items["key"], values)
+
+
+def labels(codes: NDArray[np.integer], names: Sequence[str | None]) -> pa.Array:
+    """`names[code]` for each code, dictionary-encoded."""
+    distinct = pa.array(names, pa.string()).dictionary_encode()
+    indices = pa.array(codes.astype(np.int32, copy=False))
+    if len(distinct.dictionary) < len(names):
+        indices = distinct.indices.take(indices)
+    return pa.DictionaryArray.from_arrays(indices, distinct.dictionary, safe=False)
+
+
+def text_codes(texts: pa.Array) -> tuple[Indices, list[str]]:
+    """The distinct texts, and for each row which of them it has."""
+    data = texts.buffers()[2]
+    if data is None or data.size == 0:
+        return np.zeros(len(texts), np.int32), [""]
+    encoded = texts.dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
+def optional_text(texts: pa.Array) -> pa.Array:
+    """The texts with null for empty, since proto3 has no other way to leave one unset."""
+    codes, names = text_codes(texts)
+    if not any(names):
+        return pa.nulls(len(texts), pa.string())
+    return labels(codes, [name or None for name in names])

@@ -1,0 +1,138 @@
+"""Run ids: a hash of a run's content that no encoding or protobuf version changes.
+
+Serialized bytes will not do, because map order is up to the writer. Values are hashed under
+their field numbers instead. Unset fields add nothing, so ids survive additions to the schema.
+What JSON cannot carry (unknown fields, the inside of an unknown `Any`, a NaN's bits, the sign
+of zero) is left out. Golden ids in the tests pin all this: a change doubles stored runs.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from google.protobuf import message_factory
+from google.protobuf.message import DecodeError, Message
+from numpy.typing import NDArray
+
+from ingest.convert.columns import Columns, Indices, Nested, decode, validity
+from ingest.schema import Field, is_map, is_repeated, packed_class
+from ingest.schema.bulk import columnar_fields, split_bulk
+
+_HEX_DIGITS = 32
+
+
+def run_ids(headers: Sequence[Message], bulk: Columns) -> list[str]:
+    hashes = [hashlib.sha256(message_digest(header)) for header in headers]
+    _feed_columns(hashes, "", bulk, np.arange(len(headers) + 1, dtype=np.int32))
+    return [digest.hexdigest()[:_HEX_DIGITS] for digest in hashes]
+
+
+def identify(wires: Sequence[bytes]) -> list[str]:
+    """The ids of stored messages. One that does not parse gets an empty id."""
+    try:
+        return run_ids([split_bulk(wire)[0] for wire in wires], decode(wires))
+    except DecodeError:
+        return [""] if len(wires) == 1 else [identify([wire])[0] for wire in wires]
+
+
+def message_digest(message: Message) -> bytes:
+    """For small messages: it visits every value in Python."""
+    return hashlib.sha256(json.dumps(_canonical(message)).encode()).digest()
+
+
+def _canonical(message: Any) -> Any:
+    if message.DESCRIPTOR.full_name == "google.protobuf.Any":
+        name = message.type_url.rpartition("/")[2]
+        known = packed_class(message.type_url)
+        try:
+            return [name, known and _canonical(known.FromString(message.value))]
+        except (DecodeError, RecursionError):
+            return [name, None]
+    fields = []
+    for field, value in sorted(message.ListFields(), key=lambda item: item[0].number):
+        if is_map(field):
+            value = [[key, _canonical_value(value[key])] for key in sorted(value)]
+        elif is_repeated(field):
+            value = [_canonical_value(item) for item in value]
+        elif value == 0 and not field.has_presence:
+            continue  # -0.0
+        else:
+            value = _canonical_value(value)
+        fields.append([field.number, value])
+    return fields
+
+
+def _canonical_value(value: Any) -> Any:
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return (value + 0.0).hex()
+    return value.hex() if isinstance(value, bytes) else _canonical(value)
+
+
+def _feed_columns(hashes: list[Any], path: str, columns: Columns, bounds: Indices) -> None:
+    """Run `i` owns the rows from `bounds[i]` up to `bounds[i + 1]`."""
+    for field in columnar_fields(columns.descriptor):
+        label = f"{path}/{field.number}"
+        column = columns[field.name]
+        if not isinstance(column, Nested):
+            _feed_array(hashes, label, column, field.containing_oneof is not None, bounds)
+        elif not column.is_empty:
+            _feed(hashes, f"{label}#", column.lengths, bounds)
+            inner = column.offsets[bounds]
+            if isinstance(column.items, Columns):
+                _feed_columns(hashes, label, column.items, inner)
+            else:
+                _feed_array(hashes, label, _comparable(column.items, field), False, inner)
+
+
+def _comparable(items: pa.Array, field: Field) -> pa.Array:
+    """Messages that were left as bytes stand in by their digests."""
+    if field.message_type is None:
+        return items
+    encoded = items.dictionary_encode()
+    digests = [_opaque_digest(field.message_type, wire) for wire in encoded.dictionary.to_pylist()]
+    return pa.array(digests, pa.binary()).take(encoded.indices)
+
+
+@lru_cache(maxsize=2**14)
+def _opaque_digest(descriptor: Any, wire: bytes) -> bytes:
+    return message_digest(message_factory.GetMessageClass(descriptor).FromString(wire))
+
+
+def _feed_array(
+    hashes: list[Any], label: str, array: pa.Array, has_presence: bool, bounds: Indices
+) -> None:
+    if array.null_count == len(array):
+        return
+    if has_presence:
+        _feed(hashes, f"{label}?", validity(array), bounds)
+    if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
+        _, offset_buffer, data = array.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int32, len(array) + 1, 4 * array.offset)
+        if offsets[-1] > offsets[0]:
+            _feed(hashes, f"{label}:", np.diff(offsets), bounds)
+            _feed(hashes, label, np.frombuffer(data, np.uint8), offsets[bounds])
+        return
+    values = (array.fill_null(0) if array.null_count else array).to_numpy()
+    if pa.types.is_floating(array.type):
+        with np.errstate(invalid="ignore"):
+            values = values + 0.0
+        values[np.isnan(values)] = np.nan
+        values = values.view(np.uint64)
+    _feed(hashes, label, values, bounds)
+
+
+def _feed(hashes: list[Any], label: str, values: NDArray[Any], bounds: Indices) -> None:
+    """Add each run's stretch of `values` to its hash, unless that is all zeros."""
+    values = values.astype(values.dtype.newbyteorder("<"), copy=False)
+    edges = bounds.tolist()
+    for digest, start, end in zip(hashes, edges, edges[1:], strict=False):
+        stretch = values[start:end]
+        if start < end and (stretch[0] or np.count_nonzero(stretch)):
+            digest.update(f"{label}={end - start};".encode())
+            digest.update(stretch.data)

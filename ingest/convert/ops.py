@@ -1,0 +1,42 @@
+"""The `ops` table: one row for each entry that has an OpInfo."""
+
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ingest.convert.columns import Indices
+from ingest.convert.entries import Entries
+from ingest.ops.describe import describe_op
+from ingest.schema.messages import OpInfo
+from warehouse.tables import SCHEMAS, build_table
+
+
+def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:
+    """The table, and for each row the position of its run."""
+    infos = entries.columns["op_info"]
+    rows = infos.parents
+    if infos.is_empty:
+        return SCHEMAS["ops"].empty_table(), rows
+    # The same operations come in run after run, so each distinct one is described once.
+    encoded = infos.items.dictionary_encode()
+    described = [_described(wire) for wire in encoded.dictionary.to_pylist()]
+    schema = pa.schema(SCHEMAS["ops"].field(name) for name in described[0])
+    details = pa.Table.from_pylist(described, schema).take(encoded.indices)
+    columns = {
+        **entries.keys_at(rows),
+        **dict(zip(details.column_names, details.columns, strict=True)),
+        "flops": _finite(entries.columns["flops"].take(rows)),
+        "bytes": _finite(entries.columns["bytes_moved"].take(rows)),
+    }
+    return build_table("ops", columns), entries.run[rows]
+
+
+@lru_cache(maxsize=2**14)
+def _described(wire: bytes) -> dict[str, Any]:
+    return describe_op(OpInfo.FromString(wire))
+
+
+def _finite(values: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_finite(values), values, None)

@@ -1,0 +1,86 @@
+"""The `runs` row of a run."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from ingest.filing import FiledRun, commit_of
+from ingest.schema import packed_class
+from ingest.schema.messages import GPUInfo, MachineConfiguration
+from warehouse.tables import TRACE_OPTIONS
+from warehouse.terms import RunMode
+
+_YEAR_9999 = 253_370_764_800
+# As in "device: 0, name: Tesla T4, pci bus id: 0000:00:04.0, compute capability: 7.5".
+_DESCRIBED_MODEL = re.compile(r"\bname: ([^,]+)")
+
+
+def run_row(run: FiledRun) -> dict[str, Any]:
+    header = run.header
+    machine, commit = header.machine_configuration, header.commit_id
+    gpus = _gpu_models(machine)
+    gpu_model = " + ".join(sorted(set(filter(None, gpus)))) or None
+    cpu_model = machine.cpu_info.cpu_info or None
+    traced = header.HasField("trace_opts")
+    return {
+        "suite": header.name or header.target or None,
+        "commit_id": commit_of(header),
+        "run_mode": header.run_mode or RunMode.CBUILD.value,
+        "machine": header.machine or gpu_model or cpu_model or machine.hostname or None,
+        "hostname": machine.hostname or None,
+        "gpu_model": gpu_model,
+        "start_time": _moment(header.start_time),
+        "format": run.format,
+        "source": run.source,
+        "message_type": str(run.message_type),
+        "target": header.target or None,
+        "run_time": header.run_time or None,
+        "build_mode": header.build_configuration.mode or None,
+        "branch": commit.branch or None,
+        "base_commit_id": commit.base_hash or None,
+        "head_commit_id": commit.head_hash or None,
+        "commit_time": _moment(commit.commit_time),
+        "dirty": commit.dirty or bool(commit.snapshot),
+        "cpu_model": cpu_model,
+        "gpu_count": len(gpus),
+        "software": sorted(machine.software.items()),
+        "tags": sorted(header.tags.items()),
+        "env_vars": sorted(header.run_configuration.env_vars.items()),
+        "arguments": list(header.run_configuration.argument),
+        "trace_options": (
+            {field.name: getattr(header.trace_opts, field.name) for field in TRACE_OPTIONS}
+            if traced
+            else None
+        ),
+    }
+
+
+def run_warnings(run: FiledRun, row: dict[str, Any]) -> list[str]:
+    warnings = []
+    if row["run_mode"] not in list(RunMode):
+        warnings.append(f"run mode {row['run_mode']!r} is not cbuild, so it forms no history")
+    if run.header.start_time and not row["start_time"]:
+        warnings.append("start_time is not a date in Unix seconds, so the views show none")
+    if not (row["entry_count"] or row["trace_options"] or row["event_count"]):
+        warnings.append("the run has no benchmark entries")
+    return warnings
+
+
+def _moment(seconds: int) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < _YEAR_9999 else None
+
+
+def _gpu_models(machine: MachineConfiguration) -> list[str]:
+    models = []
+    for packed in machine.device_info:
+        if packed_class(packed.type_url) is GPUInfo:
+            with suppress(DecodeError):
+                models.append(GPUInfo.FromString(packed.value).model.strip())
+    if any(models):
+        return models
+    gpus = [device for device in machine.available_device_info if device.type == "GPU"]
+    described = [_DESCRIBED_MODEL.search(gpu.physical_description) for gpu in gpus]
+    return [found[1].strip() if found else "" for found in described] or models

@@ -1,0 +1,68 @@
+"""Writing stored runs out again."""
+
+from pathlib import Path
+
+from google.protobuf import json_format, text_format
+from google.protobuf.message import Message
+
+from ingest.options import Encoding, MessageType
+from ingest.readers.tensorflow_runs import original_message
+from ingest.schema import POOL
+from ingest.schema.messages import TestResults
+from warehouse.errors import BenchhouseError
+from warehouse.runs import Selection, select, stored_messages
+from warehouse.store import Store
+
+_SUFFIXES = {Encoding.BINARY: ".pb", Encoding.JSON: ".json", Encoding.TEXT: ".pbtxt"}
+
+
+def export_runs(
+    store: Store, selection: Selection, folder: Path, encoding: Encoding, *, original_type: bool
+) -> list[Path]:
+    kinds = {run.run_id: MessageType(run.message_type) for run in select(store, selection)}
+    written: dict[str, Path] = {}
+
+    def write_remaining(batches: list[str]) -> None:
+        remaining = [run_id for run_id in kinds if run_id not in written]
+        for run_id, wire in stored_messages(store, batches, remaining):
+            kind = kinds[run_id] if original_type else MessageType.TEST_RESULTS
+            path = folder / f"{run_id}{_SUFFIXES[encoding]}"
+            _write(path, _encoded(wire, kind, encoding, run_id))
+            written[run_id] = path
+
+    store.reading(write_remaining)
+    return [written[run_id] for run_id in kinds]
+
+
+def _encoded(wire: bytes, kind: MessageType, encoding: Encoding, run_id: str) -> bytes:
+    if encoding is Encoding.BINARY and kind is MessageType.TEST_RESULTS:
+        return wire
+    message = original_message(TestResults.FromString(wire), kind)
+    if encoding is Encoding.BINARY:
+        return message.SerializeToString()
+    if encoding is Encoding.TEXT:
+        return text_format.MessageToString(message, descriptor_pool=POOL).encode()
+    return _as_json(message, run_id)
+
+
+def _as_json(message: Message, run_id: str) -> bytes:
+    try:
+        return json_format.MessageToJson(message, descriptor_pool=POOL).encode() + b"\n"
+    except (TypeError, json_format.Error) as error:
+        raise BenchhouseError(
+            f"run {run_id} has no JSON form ({error}); export it as binary or text"
+        ) from error
+
+
+def _write(path: Path, data: bytes) -> None:
+    # A message that is cut between two fields still parses, so it must appear whole or not at all.
+    aside = path.with_name(f".{path.name}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            aside.write_bytes(data)
+            aside.replace(path)
+        finally:
+            aside.unlink(missing_ok=True)
+    except OSError as error:
+        raise BenchhouseError(f"{path}: cannot be written: {error.strerror}") from error

@@ -1,0 +1,45 @@
+"""Filing a run: applying labels and redaction, without decoding its entries."""
+
+from dataclasses import dataclass
+
+from ingest.options import Labels
+from ingest.reading import Run
+from ingest.redaction import AllowList
+from ingest.schema.bulk import split_bulk
+from ingest.schema.messages import TestResults
+
+
+@dataclass(frozen=True)
+class FiledRun:
+    """`wire` is the whole message as it will be stored; `header` is that without its bulk."""
+
+    wire: bytes
+    header: TestResults
+    format: str
+    message_type: str
+    source: str
+
+
+def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> FiledRun:
+    header, bulk = split_bulk(run.wire)
+    before = header.SerializeToString(deterministic=True)
+    if labels.commit and labels.commit != commit_of(header):
+        header.commit_id.hash = labels.commit
+    if labels.machine:
+        header.machine = labels.machine
+    if labels.run_mode:
+        header.run_mode = labels.run_mode
+    if labels.suite:
+        header.name = labels.suite
+    if labels.tags:
+        header.tags.update(labels.tags)
+    allowed.redact(header.run_configuration.env_vars)
+    after = header.SerializeToString(deterministic=True)
+    # Serialized messages merge when joined end to end.
+    wire = run.wire if after == before else after + bulk.SerializeToString()
+    return FiledRun(wire, header, run.format, run.message_type, source)
+
+
+def commit_of(run: TestResults) -> str | None:
+    commit = run.commit_id
+    return commit.hash or (str(commit.changelist) if commit.changelist else None)

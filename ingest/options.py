@@ -1,0 +1,78 @@
+"""The choices that an ingest can be given. Nothing heavy is imported here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+
+from warehouse.errors import UsageError
+from warehouse.terms import RunMode
+
+DEFAULT_MAX_FILE_MB = 512
+# Protobuf's parser and Arrow's text columns both count bytes in 31 bits.
+_HIGHEST_MAX_FILE_MB = 2000
+
+
+class MessageType(StrEnum):
+    """What a file can hold. Of two that fit a file equally well, the earlier is taken."""
+
+    TEST_RESULTS = "TestResults"
+    BENCHMARK_ENTRIES = "BenchmarkEntries"
+    OP_PERFORMANCE_LIST = "OpPerformanceList"
+    OP_INFO = "OpInfo"
+    OP_PERFORMANCE = "OpPerformance"
+    BENCHMARK_ENTRY = "BenchmarkEntry"
+    TRACE_OPTS = "TraceOpts"
+
+
+class Encoding(StrEnum):
+    BINARY = "binary"
+    JSON = "json"
+    TEXT = "text"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What to file a run under, in place of what it says itself."""
+
+    commit: str | None = None
+    machine: str | None = None
+    run_mode: str | None = None
+    suite: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, value in self._scalars().items():
+            # An empty value is most often a shell variable that was never set.
+            if not value.strip():
+                raise UsageError(f"the {name.replace('_', ' ')} is empty")
+        if "" in self.tags:
+            raise UsageError("a tag has no name")
+        for text in (*self._scalars().values(), *self.tags, *self.tags.values()):
+            if text.encode(errors="replace").decode() != text:
+                raise UsageError(f"{text!r} is not valid UTF-8")
+        if self.run_mode is not None and self.run_mode not in list(RunMode):
+            raise UsageError(f"run mode {self.run_mode!r} is not one of {', '.join(RunMode)}")
+
+    def over(self, other: "Labels") -> "Labels":
+        """These labels, with `other` filling the gaps."""
+        return Labels(**other._scalars() | self._scalars(), tags={**other.tags, **self.tags})
+
+    def _scalars(self) -> dict[str, str]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {name: v for name, v in values.items() if name != "tags" and v is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    labels: Labels = field(default_factory=Labels)
+    path_pattern: str | None = None
+    message_type: MessageType | None = None
+    keep_env: Sequence[str] = ()
+    max_file_mb: int = DEFAULT_MAX_FILE_MB
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_file_mb <= _HIGHEST_MAX_FILE_MB:
+            raise UsageError(f"the size limit must be from 1 to {_HIGHEST_MAX_FILE_MB} MiB")
+        if self.jobs is not None and self.jobs < 1:
+            raise UsageError("the number of jobs must be at least 1")

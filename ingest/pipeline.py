@@ -1,0 +1,98 @@
+"""An ingest from end to end: find the files, stage them in shares, publish in order."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+
+from ingest.options import Options
+from ingest.sources import Source, discover
+from ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
+from ingest.summary import FileNote, IngestSummary
+from warehouse.index import current_index
+from warehouse.store import Store
+
+# Called with the number of files done and their total.
+Progress = Callable[[int, int], None]
+
+# Opening and filing a file costs about as much as this many bytes of its content.
+_FILE_OVERHEAD = 16 * 1024
+_MOST_JOBS = 4  # by default: each worker holds a batch in memory
+
+
+def run_ingest(
+    store: Store, paths: Iterable[str], options: Options, progress: Progress | None = None
+) -> IngestSummary:
+    stager = Stager(store, current_index(store), options)
+    sources = list(discover(paths, options.max_file_mb << 20))
+    jobs = options.jobs or min(_usable_cores(), _MOST_JOBS)
+    shares = _shares(sources, jobs)
+    added: set[str] = set()
+    outcomes: list[Staged] = []
+    done = 0
+    with closing(_staged(stager, shares, jobs)) as staged_shares:
+        for share, staged in zip(shares, staged_shares, strict=True):
+            if not added.isdisjoint(staged.run_ids):
+                # An earlier share had some of the same runs. Store each only once.
+                stager.discard(staged)
+                staged = stager.stage(share, added)
+            try:
+                for batch in staged.batches:
+                    store.publish(batch)
+            except BaseException:
+                stager.discard(staged)
+                raise
+            added |= staged.run_ids
+            outcomes.append(staged)
+            done += len(share)
+            if progress:
+                progress(done, len(sources))
+    return IngestSummary(
+        added=len(added),
+        already_present=sum(staged.already_present for staged in outcomes),
+        results_added=sum(staged.results for staged in outcomes),
+        rejected=tuple(note for staged in outcomes for note in staged.rejected),
+        passed_over=tuple(note for staged in outcomes for note in staged.passed_over),
+        warnings=_once_each(note for staged in outcomes for note in staged.warnings),
+    )
+
+
+def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:
+    if min(jobs, len(shares)) <= 1:
+        return (stager.stage(share) for share in shares)
+    from ingest.workers import stage_in_workers
+
+    return stage_in_workers(stager, shares, min(jobs, len(shares)))
+
+
+def _shares(sources: Sequence[Source], jobs: int) -> list[list[Source]]:
+    """Stretches of about equal cost, as many for each worker, so that all finish together."""
+    costs = [source.size + _FILE_OVERHEAD for source in sources]
+    count = math.ceil(sum(costs) / BATCH_BYTES)
+    if count > 1:
+        count += -count % jobs
+    shares: dict[int, list[Source]] = defaultdict(list)
+    spent, total = 0, sum(costs)
+    for source, cost in zip(sources, costs, strict=True):
+        shares[spent * count // total].append(source)
+        spent += cost
+    return list(shares.values())
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _once_each(notes: Iterable[FileNote]) -> tuple[str, ...]:
+    paths: dict[str, dict[str, None]] = defaultdict(dict)
+    for note in notes:
+        paths[note.cause][note.path] = None
+    lines = []
+    for cause in sorted(paths, key=lambda cause: cause == NO_COMMIT):
+        first, *others = paths[cause]
+        more = f" and {len(others)} more" if others else ""
+        lines.append(f"{first}{more}: {cause}")
+    return tuple(lines)

@@ -1,0 +1,154 @@
+"""TensorFlow's messages in protobuf's wire format, which does not say what type it holds.
+
+Almost any bytes parse as several types, because a field of the wrong shape is kept as an
+unknown one. So a type is ruled out when it would have to do that, or when its names would be
+a nested message read as text. Of the types left, the one that knows the most bytes is taken.
+"""
+
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from ingest.options import Encoding, MessageType
+from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
+from ingest.reading import Reading, Rejected
+from ingest.schema import is_map, is_repeated
+from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, TestResults, TraceOpts
+
+_NAME_FIELDS = ("target", "name", "node", "op")
+_LEVELS_INSPECTED = 3
+_FIXED_SIZES = {1: 8, 5: 4}  # by wire type
+_VARINT, _DELIMITED = 0, 2
+_FIRST_TAG = b"\n"  # field 1, delimited: how every writer starts these messages
+
+
+def read(data: bytes, forced: MessageType | None) -> Reading:
+    message, _, errors = _identify(data, forced)
+    if message is not None:
+        return Reading([as_run(message, Encoding.BINARY, data)])
+    wanted = forced or "benchmark message"
+    if _runs_past_its_end(data) and data.startswith(_FIRST_TAG):
+        raise Rejected(f"cut short: a protobuf field runs past the end, at byte {len(data)}")
+    if any("depth" in error.lower() for error in errors):
+        raise Rejected(TOO_DEEP)
+    if data.startswith(_FIRST_TAG):
+        raise Rejected(f"not a valid {wanted}: damaged, {TOO_DEEP}, or of another type")
+    raise Rejected(f"binary data that is not a {wanted}")
+
+
+def read_if_exact(data: bytes, forced: MessageType | None) -> Reading | None:
+    """Read data that also looks like text, if every byte of it is accounted for."""
+    if not data.startswith(_FIRST_TAG):
+        return None
+    message, share, _ = _identify(data, forced)
+    if message is None or share < 1:
+        return None
+    return Reading([as_run(message, Encoding.BINARY, data)])
+
+
+def is_cut_short(data: bytes) -> bool:
+    """Whether printable bytes are the start of a message: a text would end its last line."""
+    return data.startswith(_FIRST_TAG) and not data.endswith(b"\n") and _runs_past_its_end(data)
+
+
+def _identify(data: bytes, forced: MessageType | None) -> tuple[Message | None, float, list[str]]:
+    best, best_share, errors = None, 0.0, []
+    for kind in [forced] if forced else MessageType:
+        try:
+            message = CLASSES[kind].FromString(data)
+        except DecodeError as error:
+            errors.append(str(error))
+            continue
+        parts = list(_sample(message, _LEVELS_INSPECTED))
+        if not message.ListFields() or any(map(_has_misfit_field, parts)):
+            continue
+        if forced:
+            return message, 1, errors
+        if not _has_real_names(message, parts):
+            continue
+        if isinstance(message, TestResults) and _has_named_entry(message.entries):
+            return message, 1, errors  # the usual case, settled without a second pass
+        share = _known_share(message)
+        if share > best_share and share >= _least_share(message):
+            best, best_share = message, share
+        if best_share >= 1:
+            break
+    return best, best_share, errors
+
+
+def _sample(message: Message, levels: int) -> Iterator[Message]:
+    """The message and its descendants, taking only the first of each list."""
+    yield message
+    for field, value in message.ListFields() if levels > 1 else ():
+        if field.message_type is not None and not is_map(field):
+            yield from _sample(value[0] if is_repeated(field) else value, levels - 1)
+
+
+def _has_misfit_field(message: Message) -> bool:
+    """A newer schema adds numbers. It never gives a known number another wire type."""
+    known = message.DESCRIPTOR.fields_by_number
+    unknown = UnknownFieldSet(message)
+    return any(unknown[i].field_number in known for i in range(len(unknown)))
+
+
+def _has_real_names(message: Message, parts: list[Message]) -> bool:
+    if isinstance(message, TraceOpts):
+        return True
+    values = [getattr(part, field, None) for part in parts for field in _NAME_FIELDS]
+    names = [value for value in values if isinstance(value, str) and value]
+    if isinstance(message, TestResults):
+        if [field.number for field, _ in message.ListFields()] == [1]:
+            return False  # the same bytes as any other message that has only its first field
+        if message.HasField("trace_opts") or message.traces:
+            names.append("trace")
+    elif len(parts) == 1 and [field.number for field, _ in message.ListFields()] == [1]:
+        return False
+    return bool(names) and all(name[0] >= " " for name in names)
+
+
+def _has_named_entry(entries: BenchmarkEntries) -> bool:
+    return bool(entries.entry and entries.entry[0].name)
+
+
+def _least_share(message: Message) -> float:
+    if isinstance(message, TraceOpts):
+        return 0.75  # it has no names to vouch for it
+    entry = message.entry[0] if isinstance(message, BenchmarkEntries) else message
+    measured = isinstance(entry, BenchmarkEntry) and (entry.wall_time or entry.metrics)
+    return 0 if measured else 0.5
+
+
+def _known_share(message: Message) -> float:
+    known = type(message)()
+    known.CopyFrom(message)
+    known.DiscardUnknownFields()
+    return known.ByteSize() / message.ByteSize()
+
+
+def _runs_past_its_end(data: bytes) -> bool:
+    position = 0
+    try:
+        while position < len(data):
+            tag, position = _varint(data, position)
+            if tag & 7 == _VARINT:
+                _, position = _varint(data, position)
+            elif tag & 7 == _DELIMITED:
+                size, position = _varint(data, position)
+                position += size
+            elif tag & 7 in _FIXED_SIZES:
+                position += _FIXED_SIZES[tag & 7]
+            else:
+                return False
+    except IndexError:
+        return True
+    return position > len(data)
+
+
+def _varint(data: bytes, position: int) -> tuple[int, int]:
+    value = 0
+    for index in range(10):
+        value |= (data[position + index] & 0x7F) << 7 * index
+        if data[position + index] < 0x80:
+            break
+    return value, position + index + 1

@@ -1,0 +1,165 @@
+"""TensorFlow's messages in protobuf's JSON form, in camelCase or snake_case."""
+
+import math
+import re
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from ingest.options import Encoding, MessageType
+from ingest.readers.field_names import fields_by_spelling, type_with_fields
+from ingest.readers.json_columns import encode_entries
+from ingest.readers.json_documents import json_documents, json_start
+from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
+from ingest.reading import NotResults, Reading, Rejected, Run
+from ingest.schema import POOL, Descriptor, Field, is_map, is_repeated, packed_class
+from ingest.schema.messages import BenchmarkEntries, TestResults
+
+_DEEPEST = 100
+_LONGEST_CAUSE = 200
+_ANY = "google.protobuf.Any"
+_ENTRY_KEY = re.compile(rb'"(entry|op_?[pP]erformance)"\s*:')
+
+
+def read(text: bytes, forced: MessageType | None) -> Reading | None:
+    """None if the text holds no JSON."""
+    start = json_start(text)
+    if start is None:
+        return None
+    # A README or a log may quote some JSON. Only a sign of results makes it our business.
+    ours = not text[:start].strip() or _ENTRY_KEY.search(text, start)
+    try:
+        documents = json_documents(text, start)
+    except Rejected:
+        if ours:
+            raise
+        return None
+    objects = [item for top in documents for item in (top if isinstance(top, list) else [top])]
+    kinds = [(forced or _type_of(item)) if isinstance(item, dict) else None for item in objects]
+    if not any(kinds):
+        raise NotResults("JSON of another kind")
+    reading = Reading()
+    for number, (item, kind) in enumerate(zip(objects, kinds, strict=True), 1):
+        if kind is None:
+            raise Rejected(f"JSON value {number} of {len(objects)} is not a benchmark message")
+        reading.runs.append(_read_object(item, kind, reading.warnings))
+    return reading
+
+
+def _type_of(item: dict[str, Any]) -> MessageType | None:
+    entries = item.get("entries")
+    if isinstance(entries, dict) and "entry" in entries:
+        return MessageType.TEST_RESULTS
+    present = {key: value for key, value in item.items() if value is not None}
+    messages = {key for key, value in present.items() if _holds_objects(value)}
+    return type_with_fields(present.keys() - messages, messages)
+
+
+def _holds_objects(value: Any) -> bool:
+    if isinstance(value, list):
+        return not value or isinstance(value[0], dict)
+    return isinstance(value, dict)
+
+
+def _read_object(item: dict[str, Any], kind: MessageType, warnings: list[str]) -> Run:
+    if kind is MessageType.TEST_RESULTS and (bulk := encode_entries(item.get("entries"))):
+        header = _parse({**item, "entries": None}, TestResults, warnings)
+        return Run(header.SerializeToString() + bulk, f"tensorflow-{Encoding.JSON}", kind)
+    if kind is MessageType.BENCHMARK_ENTRIES and (bulk := encode_entries(item)):
+        return Run(bulk, f"tensorflow-{Encoding.JSON}", kind)
+    message = _parse(item, CLASSES[kind], warnings)
+    if not message.ListFields() or message == BenchmarkEntries():
+        raise Rejected(f"none of its fields belongs to a {kind}")
+    return as_run(message, Encoding.JSON)
+
+
+def _parse(item: dict[str, Any], kind: type[Message], warnings: list[str]) -> Message:
+    cleaner = _Cleaner(warnings)
+    try:
+        message = json_format.ParseDict(
+            cleaner.message(item, kind.DESCRIPTOR, 1), kind(), descriptor_pool=POOL
+        )
+        if isinstance(message, TestResults):
+            for packed, url in zip(
+                message.machine_configuration.device_info, cleaner.type_urls, strict=False
+            ):
+                packed.type_url = url
+    except (json_format.ParseError, ValueError, TypeError, OverflowError) as error:
+        # The parser repeats "Failed to parse x field: " for every level on the way down.
+        cause = re.sub(r"^(Failed to parse \w+ field: )+", r"\1", str(error)).rstrip(".")
+        name = kind.DESCRIPTOR.name
+        raise Rejected(f"not a valid {name}: {cause[:_LONGEST_CAUSE]}") from error
+    return message
+
+
+class _Cleaner:
+    """Takes out what the schema lacks, naming each loss, so that parsing can be strict."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self._warnings = warnings
+        # Of each `Any` in order. The parser is shown an empty one in place of an unknown one.
+        self.type_urls: list[str] = []
+
+    def message(self, value: Any, descriptor: Descriptor, depth: int) -> Any:
+        if depth > _DEEPEST:
+            raise Rejected(TOO_DEEP)
+        if descriptor.full_name == "google.protobuf.DoubleValue":
+            inner = value.get("value", 0) if isinstance(value, dict) else value
+            return self._value(inner, descriptor.fields[0], depth)
+        if not isinstance(value, dict):
+            raise ValueError(f"{descriptor.name} must be an object, not {value!r:.40}")
+        if descriptor.full_name == _ANY:
+            return self._packed(value, depth)
+        fields = fields_by_spelling(descriptor)
+        cleaned = {}
+        for key, item in value.items():
+            if key not in fields:
+                self._left_out(f"unknown field {key!r} of {descriptor.name}")
+            elif fields[key].name in cleaned:
+                raise ValueError(f"{descriptor.name} has {fields[key].name} in two spellings")
+            elif item is not None:
+                cleaned[fields[key].name] = self._field(item, fields[key], depth)
+        return cleaned
+
+    def _field(self, value: Any, field: Field, depth: int) -> Any:
+        if is_map(field) and field.message_type and isinstance(value, dict):
+            inner = field.message_type.fields_by_name["value"]
+            return {key: self._value(item, inner, depth + 1) for key, item in value.items()}
+        if is_repeated(field) and not is_map(field) and isinstance(value, list):
+            return [self._value(item, field, depth) for item in value]
+        return value if is_repeated(field) else self._value(value, field, depth)
+
+    def _value(self, value: Any, field: Field, depth: int) -> Any:
+        if field.message_type is not None:
+            return self.message(value, field.message_type, depth + 1)
+        if isinstance(value, bool) and field.type != FieldDescriptor.TYPE_BOOL:
+            raise ValueError(f"{field.name} cannot be {str(value).lower()}")
+        if isinstance(value, float) and not math.isfinite(value):
+            return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        named = field.enum_type and isinstance(value, str) and not value.lstrip("-").isdigit()
+        if named and field.enum_type and value not in field.enum_type.values_by_name:
+            if value.upper() in field.enum_type.values_by_name:
+                return value.upper()
+            self._left_out(f"unknown enum value {value!r}")
+            return 0
+        return value
+
+    def _packed(self, value: dict[str, Any], depth: int) -> dict[str, Any]:
+        url = str(value.get("@type", ""))
+        self.type_urls.append(url)
+        contents = {key: item for key, item in value.items() if key != "@type"}
+        known = packed_class(url)
+        if known is None or known is TestResults:
+            if contents:
+                self._warn(f"contents of unknown type {url.rpartition('/')[2]!r} were left out")
+            return {}
+        return {"@type": url, **self.message(contents, known.DESCRIPTOR, depth + 1)}
+
+    def _left_out(self, what: str) -> None:
+        self._warn(f"{what} was left out")
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.append(warning)

@@ -1,0 +1,129 @@
+"""TensorFlow's messages in protobuf's text format."""
+
+import re
+from typing import Any
+
+from google.protobuf import descriptor_pool, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError, Message
+
+from ingest.options import Encoding, MessageType
+from ingest.readers.field_names import type_with_fields
+from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
+from ingest.reading import Reading, Rejected
+from ingest.schema import POOL, Descriptor, packed_class
+from ingest.text import decode
+
+_STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\#.*"""
+_TOKEN = re.compile(
+    rf"{_STRING_OR_COMMENT}|(?<!\w)(\w++)\s*+(:?\s*+\[?\s*+[{{<]|:)|([{{<])|([}}>])"
+)
+_FIRST_FIELD = re.compile(
+    rb"""(?:\s|#.*)*+(\w++)\s*+(?:[{<]|:\s*+(?:[\[{<"'\d.-]|\w+\s*$))""", re.M
+)
+_ALL_FIELDS = {name for kind in CLASSES.values() for name in kind.DESCRIPTOR.fields_by_name}
+_UNKNOWN_FIELD = re.compile(r'"[\w.]+" has no field named "(.+?)"')
+_UNKNOWN_ENUM = re.compile(r'Enum type "[\w.]+" has no value named (\w+)')
+_UNKNOWN_ENUMS_ALLOWED = 20
+_DEEPEST = 100
+_LONGEST_CAUSE = 160
+
+
+def read(text: bytes, forced: MessageType | None) -> Reading | None:
+    """None if the text does not begin like a message."""
+    first = _FIRST_FIELD.match(text)
+    if not first:
+        return None
+    familiar = first[1].decode() in _ALL_FIELDS
+    if not familiar and not re.search(rb"^(entry|entries|op_performance) *{", text, re.M):
+        return None
+    source = decode(text).replace("\r\n", "\n").replace("\r", "\n")
+    scalars, messages, unclosed = _outline(source)
+    kind = forced or type_with_fields(scalars, messages)
+    if kind is None and "entries" in messages:
+        kind = MessageType.TEST_RESULTS
+    if unclosed and (kind or familiar):
+        raise Rejected("text format is cut short: a message is not closed")
+    if kind is None:
+        return None
+    reading = Reading()
+    message = _parse(source, CLASSES[kind], reading.warnings)
+    reading.runs.append(as_run(message, Encoding.TEXT))
+    return reading
+
+
+def _outline(source: str) -> tuple[set[str], set[str], bool]:
+    """The top-level names that hold scalars and messages, and whether a brace is left open."""
+    scalars: set[str] = set()
+    messages: set[str] = set()
+    depth = 0
+    for name, separator, opening, closing in _TOKEN.findall(source):
+        opens = bool(opening) or separator.endswith(("{", "<"))
+        if name and depth == 0:
+            (messages if opens else scalars).add(name)
+        depth += opens - bool(closing)
+        if depth > _DEEPEST:
+            raise Rejected(TOO_DEEP)
+    return scalars, messages, depth > 0
+
+
+def _parse(source: str, kind: type[Message], warnings: list[str]) -> Message:
+    """Parse strictly, giving way one step at a time so that each loss can be named."""
+    pool: Any = _PoolWithStandIns()
+    lenient = False
+    for _ in range(_UNKNOWN_ENUMS_ALLOWED + 2):
+        try:
+            message = text_format.Parse(
+                source, kind(), descriptor_pool=pool, allow_unknown_field=lenient
+            )
+        except (text_format.ParseError, DecodeError, ValueError, TypeError) as error:
+            cause = str(error)
+            if (field := _UNKNOWN_FIELD.search(cause)) and not lenient:
+                lenient = True
+                if not pool.stood_in:
+                    warnings.append(f"unknown fields were left out, such as {field[1]!r}")
+            elif enum := _UNKNOWN_ENUM.search(cause):
+                warnings.append(f"unknown enum value {enum[1]!r} was left out")
+                source = _without_enum_value(source, enum[1])
+            else:
+                break
+        else:
+            warnings += [
+                f"contents of unknown type {name!r} were left out" for name in pool.stood_in
+            ]
+            return message
+    raise Rejected(f"not valid {kind.DESCRIPTOR.name} text: {_brief(cause)}")
+
+
+def _without_enum_value(source: str, name: str) -> str:
+    token = re.compile(rf"{_STRING_OR_COMMENT}|\b({name})\b")
+    return token.sub(lambda found: "0" if found[1] else found[0], source)
+
+
+def _brief(cause: str) -> str:
+    """The parser quotes the whole line before the cause, and a line can be the whole file."""
+    if found := re.match(r"(\d+):(\d+) : (?:'.*': )?(.*)", cause, re.DOTALL):
+        cause = f"line {found[1]}, column {found[2]}: {found[3]}"
+    return cause[:_LONGEST_CAUSE]
+
+
+class _PoolWithStandIns:
+    """Answers for an `Any` of unknown type with an empty message, so that parsing goes on."""
+
+    def __init__(self) -> None:
+        self.stood_in: dict[str, Descriptor] = {}
+
+    def FindMessageTypeByName(self, name: str) -> Descriptor:
+        if known := packed_class(name):
+            return known.DESCRIPTOR
+        if name not in self.stood_in:
+            package, _, short_name = name.rpartition(".")
+            file = FileDescriptorProto(name="stand_in.proto", package=package, syntax="proto3")
+            file.message_type.add(name=short_name)
+            scratch = descriptor_pool.DescriptorPool()
+            scratch.Add(file)
+            self.stood_in[name] = scratch.FindMessageTypeByName(name)
+        return self.stood_in[name]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(POOL, name)

@@ -1,0 +1,29 @@
+"""What a reader gives back, and the two ways in which it can turn a file down."""
+
+from dataclasses import dataclass, field
+
+
+class Rejected(Exception):
+    """The file should hold results but cannot be used. The text is the cause."""
+
+
+class NotResults(Exception):
+    """The file is plainly something else. The text says what."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A serialized TestResults that protobuf's own parser has accepted.
+
+    It stays in bytes because the converter decodes bytes straight into Arrow.
+    """
+
+    wire: bytes
+    format: str
+    message_type: str
+
+
+@dataclass
+class Reading:
+    runs: list[Run] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,96 @@
+"""Two other readings of TestResults' bytes, for its bulk: the entries and the traces.
+
+`split_bulk` leaves the bulk undecoded, so that the rest can be read and edited cheaply.
+`columnar_descriptor` reads only the bulk, in a shape that ptars decodes safely.
+"""
+
+from functools import cache
+
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.message import Message
+
+from ingest.schema import Descriptor, Field, is_repeated
+from ingest.schema.messages import TestResults
+
+BULK_FIELDS = ("entries", "traces")
+# These reach the recursive AttrValue, which has no columnar form. They stay as bytes.
+OPAQUE_TYPES = ("tensorflow.OpInfo", "tensorflow.OpPerformance")
+
+
+def columnar_fields(descriptor: Descriptor) -> list[Field]:
+    if descriptor.full_name == TestResults.DESCRIPTOR.full_name:
+        return [descriptor.fields_by_name[name] for name in BULK_FIELDS]
+    return sorted(descriptor.fields, key=lambda field: field.number)
+
+
+def nested_type(field: Field) -> Descriptor | None:
+    """The message type of a field whose contents become columns of their own."""
+    nested: Descriptor | None = field.message_type
+    return None if nested is None or nested.full_name in OPAQUE_TYPES else nested
+
+
+def _flat_name(descriptor: Descriptor) -> str:
+    return str(descriptor.full_name.replace(".", "_"))
+
+
+def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
+    """Declare a copy in which every message field, maps included, is a plain list.
+
+    The wire format lets a single message come in pieces and a map repeat a key. ptars does
+    not merge those as protobuf does, but as lists they can at least be noticed.
+    """
+    if any(message.name == _flat_name(descriptor) for message in file.message_type):
+        return
+    message = file.message_type.add(name=_flat_name(descriptor))
+    for field in columnar_fields(descriptor):
+        copy = message.field.add(name=field.name, number=field.number, label="LABEL_OPTIONAL")
+        if field.message_type is not None or is_repeated(field):
+            copy.label = FieldDescriptorProto.LABEL_REPEATED
+        elif field.has_presence and not descriptor.GetOptions().map_entry:
+            copy.proto3_optional = True
+            copy.oneof_index = len(message.oneof_decl)
+            message.oneof_decl.add(name=f"_{field.name}")
+        if nested := nested_type(field):
+            copy.type = FieldDescriptorProto.TYPE_MESSAGE
+            copy.type_name = f".bulk.{_flat_name(nested)}"
+            _declare(file, nested)
+        elif field.message_type is not None:
+            copy.type = FieldDescriptorProto.TYPE_BYTES
+        elif field.enum_type is not None:
+            copy.type = FieldDescriptorProto.TYPE_INT32
+        else:
+            copy.type = field.type  # type: ignore[assignment]
+
+
+@cache
+def _pool() -> descriptor_pool.DescriptorPool:
+    file = FileDescriptorProto(name="bulk.proto", package="bulk", syntax="proto3")
+    _declare(file, TestResults.DESCRIPTOR)
+    undecoded = file.message_type.add(name="Undecoded")
+    for field in columnar_fields(TestResults.DESCRIPTOR):
+        undecoded.field.add(
+            name=field.name, number=field.number, type="TYPE_BYTES", label="LABEL_REPEATED"
+        )
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return pool
+
+
+def columnar_descriptor(descriptor: Descriptor) -> Descriptor:
+    copy: Descriptor = _pool().FindMessageTypeByName(f"bulk.{_flat_name(descriptor)}")
+    return copy
+
+
+@cache
+def _undecoded_class() -> type[Message]:
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName("bulk.Undecoded"))
+
+
+def split_bulk(wire: bytes) -> tuple[TestResults, Message]:
+    """A run without its bulk, and a message that serializes to the bulk alone."""
+    rest = _undecoded_class().FromString(wire)
+    bulk = _undecoded_class()(**{name: getattr(rest, name) for name in BULK_FIELDS})
+    for name in BULK_FIELDS:
+        rest.ClearField(name)
+    return TestResults.FromString(rest.SerializeToString()), bulk

@@ -1,0 +1,119 @@
+"""One share of an ingest: from some files to staged batches that are not yet published."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from ingest import readers
+from ingest.convert import convert
+from ingest.convert.columns import decode
+from ingest.convert.identity import run_ids
+from ingest.convert.runs import run_warnings
+from ingest.filing import FiledRun, file_run
+from ingest.options import Options
+from ingest.path_pattern import PathPattern
+from ingest.reading import NotResults, Rejected
+from ingest.redaction import AllowList
+from ingest.sources import Source, load
+from ingest.summary import FileNote
+from warehouse.index import Filed, runs_table
+from warehouse.store import Store
+
+# Messages held before they are converted. This is what bounds memory.
+BATCH_BYTES = 12 * 2**20
+NO_COMMIT = "no commit, so comparisons by commit will miss it; see --commit and --path-pattern"
+
+
+@dataclass
+class Staged:
+    batches: list[str] = field(default_factory=list)
+    run_ids: set[str] = field(default_factory=set)
+    results: int = 0
+    already_present: int = 0
+    rejected: list[FileNote] = field(default_factory=list)
+    passed_over: list[FileNote] = field(default_factory=list)
+    warnings: list[FileNote] = field(default_factory=list)
+
+
+class Stager:
+    def __init__(self, store: Store, index: Mapping[str, Filed], options: Options) -> None:
+        self._store = store
+        self._index = index
+        self._options = options
+        self._allowed = AllowList(options.keep_env)
+        pattern = options.path_pattern
+        self._pattern = None if pattern is None else PathPattern(pattern)
+
+    def stage(self, sources: Sequence[Source], also_present: Container[str] = ()) -> Staged:
+        staged = Staged()
+        try:
+            for runs in self._read(sources, staged):
+                self._stage_new(runs, also_present, staged)
+        except BaseException:
+            self.discard(staged)
+            raise
+        return staged
+
+    def discard(self, staged: Staged) -> None:
+        for batch in staged.batches:
+            self._store.discard(batch)
+
+    def _read(self, sources: Sequence[Source], staged: Staged) -> Iterator[list[FiledRun]]:
+        pending: list[FiledRun] = []
+        size = 0
+        for source in sources:
+            for run in self._runs_of(source, staged):
+                if pending and size + len(run.wire) > BATCH_BYTES:
+                    yield pending
+                    pending, size = [], 0
+                pending.append(run)
+                size += len(run.wire)
+        if pending:
+            yield pending
+
+    def _runs_of(self, source: Source, staged: Staged) -> list[FiledRun]:
+        options, name = self._options, source.name
+        try:
+            reading = readers.read(
+                load(source, options.max_file_mb << 20), name, options.message_type
+            )
+        except (Rejected, NotResults) as refusal:
+            # Folders collect the likes of .gitkeep and .DS_Store.
+            hidden = source.within is not None and PurePath(source.within).name.startswith(".")
+            harmless = hidden or (isinstance(refusal, NotResults) and source.piped is None)
+            cause = str(refusal) if harmless or isinstance(refusal, Rejected) else None
+            note = FileNote(name, cause or f"{refusal}, not benchmark results")
+            (staged.passed_over if harmless else staged.rejected).append(note)
+            return []
+        try:
+            labels = options.labels
+            if self._pattern:
+                labels = labels.over(self._pattern.labels(source))
+        except Rejected as refusal:
+            staged.rejected.append(FileNote(name, str(refusal)))
+            return []
+        staged.warnings += [FileNote(name, warning) for warning in reading.warnings]
+        return [file_run(run, name, labels, self._allowed) for run in reading.runs]
+
+    def _stage_new(
+        self, runs: list[FiledRun], also_present: Container[str], staged: Staged
+    ) -> None:
+        bulk = decode([run.wire for run in runs])
+        new: dict[str, FiledRun] = {}
+        for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
+            stored = run_id in self._index and not self._index[run_id].removed
+            if not (stored or run_id in also_present or run_id in staged.run_ids):
+                new.setdefault(run_id, run)
+        staged.already_present += len(runs) - len(new)
+        if not new:
+            return
+        if len(new) < len(runs):
+            bulk = decode([run.wire for run in new.values()])
+        converted = convert(list(new.values()), list(new), bulk)
+        tables = converted.tables | {"runs": runs_table(converted.runs, self._index)}
+        staged.batches.append(self._store.stage({name: [table] for name, table in tables.items()}))
+        staged.run_ids.update(new)
+        staged.results += len(tables["results"])
+        for run, row in zip(new.values(), converted.runs, strict=True):
+            warnings = run_warnings(run, row) + ([] if row["commit_id"] else [NO_COMMIT])
+            staged.warnings += [FileNote(run.source, warning) for warning in warnings]

@@ -1,0 +1,68 @@
+"""Staging shares of an ingest in several processes. Threads would queue for the GIL."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Literal
+
+from ingest.sources import Source
+from ingest.staging import Staged, Stager
+from warehouse.errors import BenchhouseError
+
+_stager: Stager
+
+
+def stage_in_workers(
+    stager: Stager, shares: Sequence[Sequence[Source]], jobs: int
+) -> Generator[Staged, None, None]:
+    """Each share's outcome, in order. Closing the generator discards what was not handed out."""
+    context = multiprocessing.get_context(_start_method())
+    with ProcessPoolExecutor(jobs, context, _start_worker, (stager,)) as pool:
+        waiting = [pool.submit(_stage, share) for share in shares][::-1]
+        try:
+            while waiting:
+                staged = waiting[-1].result()
+                waiting.pop()
+                yield staged
+        except BrokenProcessPool as error:
+            raise BenchhouseError(
+                "a worker process died, perhaps for lack of memory; run again, with fewer --jobs"
+            ) from error
+        finally:
+            pool.shutdown(cancel_futures=True)
+            for future in waiting:
+                if not future.cancelled() and future.exception() is None:
+                    stager.discard(future.result())
+
+
+def _start_method() -> Literal["fork", "spawn"]:
+    """Forking saves each worker its imports, but is unsafe beside other threads."""
+    alone = threading.active_count() == 1 and "duckdb" not in sys.modules
+    return "fork" if sys.platform == "linux" and alone else "spawn"
+
+
+def _start_worker(stager: Stager) -> None:
+    global _stager
+    _stager = stager
+    # Parsed JSON is many containers and no cycles; looking for cycles would double its cost.
+    gc.disable()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds things up
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _stage(share: Sequence[Source]) -> Staged:
+    staged = _stager.stage(share)
+    gc.collect(0)
+    return staged
