@@ -1,0 +1,61 @@
+"""A result warehouse for GPU benchmarks.
+
+Names are loaded on first use, so a runner that only builds messages never loads Arrow or DuckDB.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchhouse._warehouse import Warehouse
+    from ingest.schema.messages import (
+        BenchmarkEntries,
+        BenchmarkEntry,
+        GPUInfo,
+        MetricEntry,
+        OpInfo,
+        OpPerformance,
+        OpPerformanceList,
+        TestResults,
+        TraceOpts,
+    )
+    from ingest.summary import IngestSummary
+    from warehouse.errors import BenchhouseError, NotFoundError, UsageError, WarehouseError
+    from warehouse.runs import Selection
+
+__all__ = [
+    "BenchhouseError",
+    "BenchmarkEntries",
+    "BenchmarkEntry",
+    "GPUInfo",
+    "IngestSummary",
+    "MetricEntry",
+    "NotFoundError",
+    "OpInfo",
+    "OpPerformance",
+    "OpPerformanceList",
+    "Selection",
+    "TestResults",
+    "TraceOpts",
+    "UsageError",
+    "Warehouse",
+    "WarehouseError",
+]
+
+_HOMES = {
+    "IngestSummary": "ingest.summary",
+    "Selection": "warehouse.runs",
+    "Warehouse": "benchhouse._warehouse",
+    **{name: "warehouse.errors" for name in __all__ if name.endswith("Error")},
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES.get(name, "ingest.schema.messages")), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

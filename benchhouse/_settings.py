@@ -1,0 +1,52 @@
+"""benchhouse.toml: finding it and reading it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchhouse._toml import Section, read_toml
+from ingest.options import DEFAULT_MAX_FILE_MB
+from warehouse.errors import UsageError
+
+FILE_NAME = "benchhouse.toml"
+_DEFAULT_WAREHOUSE = "bench-warehouse"
+
+
+@dataclass(frozen=True)
+class Settings:
+    warehouse: str | None = None
+    keep_env: tuple[str, ...] = ()
+    max_file_mb: int = DEFAULT_MAX_FILE_MB
+
+    def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path:
+        if given == "":
+            raise UsageError("the warehouse path is empty")
+        chosen = given or os.environ.get("BENCHHOUSE_WAREHOUSE") or self.warehouse
+        path = os.fspath(chosen or _DEFAULT_WAREHOUSE)
+        if "://" in path:
+            raise UsageError(f"{path}: a warehouse must be a folder on a mounted file system")
+        return Path(path).expanduser()
+
+
+def load_settings() -> Settings:
+    """From the working folder or the nearest one above it, within the git repository."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (folder / FILE_NAME).is_file():
+            return _settings(read_toml(folder / FILE_NAME), folder)
+        if (folder / ".git").exists():
+            break
+    return Settings()
+
+
+def _settings(top: Section, folder: Path) -> Settings:
+    warehouse = top.value("warehouse", str)
+    if warehouse and "://" not in warehouse:
+        warehouse = str(folder / Path(warehouse).expanduser())
+    ingest = top.section("ingest")
+    limit = ingest.value("max_file_mb", int)
+    settings = Settings(
+        warehouse, ingest.texts("keep_env"), DEFAULT_MAX_FILE_MB if limit is None else limit
+    )
+    top.refuse_unread_keys()
+    return settings

@@ -1,0 +1,69 @@
+"""A TOML file read strictly: a wrong type or a key that nothing reads is an error."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ingest.reading import Rejected
+from ingest.text import as_utf8, decode
+from warehouse.errors import UsageError
+
+T = TypeVar("T")
+_TYPE_NAMES: dict[type, str] = {
+    str: "text in quotes",
+    int: "a whole number",
+    list: "a list",
+    dict: "a table",
+}
+
+
+class Section:
+    def __init__(self, path: Path, values: dict[str, Any], prefix: str = "") -> None:
+        self._path = path
+        self._values = values
+        self._prefix = prefix
+        self._asked: list[str] = []
+        self._children: list[Section] = []
+
+    def error(self, key: str, problem: str) -> UsageError:
+        return UsageError(f"{self._path}: {self._prefix}{key} {problem}")
+
+    def value(self, key: str, kind: type[T]) -> T | None:
+        self._asked.append(key)
+        value = self._values.get(key)
+        if value is None or type(value) is kind:
+            return value
+        raise self.error(key, f"must be {_TYPE_NAMES[kind]}, not {value!r}")
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        items = self.value(key, list) or []
+        if not all(isinstance(item, str) for item in items):
+            raise self.error(key, "must be a list of text in quotes")
+        return tuple(items)
+
+    def section(self, key: str) -> "Section":
+        child = Section(self._path, self.value(key, dict) or {}, f"{self._prefix}{key}.")
+        self._children.append(child)
+        return child
+
+    def refuse_unread_keys(self) -> None:
+        for key in self._values:
+            if key not in self._asked:
+                close = get_close_matches(key.lower(), self._asked, 1)
+                hint = f"did you mean {close[0]}?" if close else f"use {', '.join(self._asked)}"
+                raise self.error(key, f"is not a setting; {hint}")
+        for child in self._children:
+            child.refuse_unread_keys()
+
+
+def read_toml(path: Path) -> Section:
+    import tomllib  # most commands run with no file to read
+
+    try:
+        data = path.read_bytes()
+        text = as_utf8(data)
+        return Section(path, tomllib.loads(decode(data if text is None else text)))
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from error
+    except (Rejected, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{path}: {error}") from error

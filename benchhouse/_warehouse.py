@@ -1,0 +1,169 @@
+"""The public Warehouse class. Each method imports what it needs: ingest never loads DuckDB."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from benchhouse._settings import load_settings
+from ingest.options import Encoding, Labels, MessageType, Options
+from warehouse.errors import UsageError
+from warehouse.store import Store
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+    from ingest.summary import IngestSummary
+    from warehouse.compaction import Compaction
+    from warehouse.runs import Info, RunInfo, Selection
+    from warehouse.verification import Verification
+
+PathLike = str | os.PathLike[str]
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class Warehouse:
+    """A folder of benchmark results.
+
+    Without `path` it is BENCHHOUSE_WAREHOUSE, else the setting in benchhouse.toml, else
+    ./bench-warehouse. The folder is made by the first ingest that has something to add.
+    """
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self._settings = load_settings()
+        self._store = Store(self._settings.warehouse_path(path).absolute())
+
+    def __repr__(self) -> str:
+        return f"Warehouse({str(self.path)!r})"
+
+    @property
+    def path(self) -> Path:
+        return self._store.root
+
+    def ingest(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        commit: str | None = None,
+        machine: str | None = None,
+        run_mode: str | None = None,
+        suite: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        path_pattern: str | None = None,
+        message_type: str | None = None,
+        keep_env: Sequence[str] = (),
+        max_file_mb: int | None = None,
+        jobs: int | None = 1,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> IngestSummary:
+        """Add the runs in files and folders. A bad file is reported in the summary, not raised.
+
+        `jobs` is the number of processes, or None to suit the machine. With more than one, a
+        script needs an `if __name__ == "__main__"` guard. `progress` is called with the number
+        of files done and their total.
+        """
+        from ingest.pipeline import run_ingest
+
+        options = Options(
+            labels=Labels(
+                commit=commit, machine=machine, run_mode=run_mode, suite=suite, tags=tags or {}
+            ),
+            path_pattern=path_pattern,
+            message_type=None if message_type is None else _choice(MessageType, message_type),
+            keep_env=(*self._settings.keep_env, *_several(keep_env)),
+            max_file_mb=self._settings.max_file_mb if max_file_mb is None else max_file_mb,
+            jobs=jobs,
+        )
+        return run_ingest(self._store, _several(paths), options, progress)
+
+    def sql(
+        self, query: str, parameters: Mapping[str, Any] | Sequence[Any] | None = None
+    ) -> DuckDBPyRelation:
+        """Run SQL over the views, binding `$name` or `?` to `parameters`.
+
+        The rows are held in memory, so a later compaction cannot take them away.
+        """
+        from warehouse.session import in_session
+
+        return in_session(self._store, lambda session: session.sql(query, parameters))
+
+    def query(self, name: str, /, **parameters: str | int | None) -> DuckDBPyRelation:
+        """Run a named query."""
+        from warehouse.lookup import run_named
+        from warehouse.session import in_session
+        from warehouse.sql_files import named_query
+
+        query = named_query(name)
+        return in_session(self._store, lambda session: run_named(session, query, parameters))
+
+    def connect(self) -> DuckDBPyConnection:
+        """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
+
+        It sees the runs that are there now, and its queries fail after a compaction.
+        """
+        from warehouse.session import in_session
+
+        return in_session(self._store, lambda session: session.connection)
+
+    def info(self) -> Info:
+        """Sum up what the warehouse holds."""
+        from warehouse.runs import describe
+
+        return describe(self._store)
+
+    def verify(self) -> Verification:
+        """Read every file, checking checksums, row counts and run ids."""
+        from ingest.convert.identity import identify
+        from warehouse.verification import verify
+
+        return verify(self._store, identify)
+
+    def compact(self) -> Compaction:
+        """Merge batches, and free the space of removed and doubled runs."""
+        from warehouse.compaction import compact
+
+        return compact(self._store)
+
+    def remove(self, selection: Selection, *, dry_run: bool = False) -> list[RunInfo]:
+        """Hide runs from every view. Ingesting one again brings it back."""
+        from warehouse.runs import remove
+
+        return remove(self._store, selection, dry_run=dry_run)
+
+    def export(
+        self,
+        folder: PathLike,
+        selection: Selection | None = None,
+        *,
+        encoding: str = "binary",
+        original_type: bool = False,
+    ) -> list[Path]:
+        """Write each run's stored TestResults to a file named by its id.
+
+        With `original_type`, a run that came in as another message goes out as that again.
+        """
+        from ingest.export import export_runs
+        from warehouse.runs import Selection
+
+        return export_runs(
+            self._store,
+            selection or Selection(),
+            Path(folder),
+            _choice(Encoding, encoding),
+            original_type=original_type,
+        )
+
+
+def _several(values: PathLike | Iterable[PathLike]) -> list[str]:
+    listed = [values] if isinstance(values, str | os.PathLike) else values
+    return [os.fspath(value) for value in listed]
+
+
+def _choice(kind: type[Choice], text: str) -> Choice:
+    try:
+        return kind(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not one of {', '.join(kind)}") from None

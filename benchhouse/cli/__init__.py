@@ -1,0 +1,106 @@
+"""The command line. A command parses, calls the library and prints.
+
+Heavy libraries are imported inside the commands, so that --help stays quick.
+"""
+
+import io
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from benchhouse.cli import ingest, maintain, sql
+from benchhouse.cli.output import Exit, note
+from warehouse.errors import BenchhouseError, UsageError
+
+
+def _new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"benchhouse {version('benchhouse')}")
+        raise typer.Exit
+
+
+app = _new_app()
+for _command in (
+    ingest.ingest,
+    sql.sql,
+    sql.query,
+    maintain.info,
+    maintain.verify,
+    maintain.compact,
+    maintain.remove,
+    maintain.export,
+):
+    app.command()(_command)
+
+
+@app.callback(no_args_is_help=True)
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """A result warehouse for GPU benchmarks.
+
+    Exit status: 0 done, 1 check failed, 2 wrong usage, 3 input rejected or nothing to work on.
+    """
+
+
+def main() -> None:
+    _run(app, "benchhouse")
+
+
+def ingest_main() -> None:
+    single = _new_app()
+    single.command()(ingest.ingest)
+    _run(single, "bench-ingest")
+
+
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which takes longer than a small ingest does."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def _run(program: typer.Typer, name: str) -> None:
+    # Nothing here multiplies matrices, and starting BLAS's threads slows NumPy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.meta_path.insert(0, _WithoutPandas())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    sys.exit(invoke(program, name, sys.argv[1:]))
+
+
+def invoke(program: typer.Typer, name: str, arguments: list[str]) -> int:
+    """Run a command and give its exit status. 1 is kept for a failed check."""
+    try:
+        program(arguments, prog_name=name)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BenchhouseError as error:
+        for line in f"error: {error}".split("\n"):
+            note(line)
+        return Exit.USAGE if isinstance(error, UsageError) else Exit.INCOMPLETE
+    except Exception:
+        traceback.print_exc()
+        return Exit.INCOMPLETE
+    return Exit.OK

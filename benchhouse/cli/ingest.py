@@ -1,0 +1,100 @@
+"""`benchhouse ingest`, which is also `bench-ingest`."""
+
+from typing import Annotated
+
+import typer
+
+from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
+from ingest.options import DEFAULT_MAX_FILE_MB, MessageType
+from ingest.summary import IngestSummary
+from warehouse.report import Format
+from warehouse.report.escape import counted
+from warehouse.terms import RunMode
+
+_MOST_NAMED = 5
+_MOST_WARNINGS = 20
+
+
+def ingest(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")
+    ],
+    commit: Annotated[str | None, typer.Option(help="File the runs under this commit.")] = None,
+    machine: Annotated[str | None, typer.Option(help="File them under this machine.")] = None,
+    run_mode: Annotated[RunMode | None, typer.Option(help="File them in this run mode.")] = None,
+    suite: Annotated[str | None, typer.Option(help="File them under this suite.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Add a tag. Repeatable.")
+    ] = None,
+    path_pattern: Annotated[
+        str | None,
+        typer.Option(help="Take those from each path, as in '{machine}/{commit}/*'."),
+    ] = None,
+    message_type: Annotated[
+        MessageType | None,
+        typer.Option("--type", case_sensitive=False, help="Read every file as this message."),
+    ] = None,
+    keep_env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep this variable's value too. Repeatable; * works."),
+    ] = None,
+    max_file_mb: Annotated[
+        int | None, typer.Option(help=f"Size limit for a file. Default: {DEFAULT_MAX_FILE_MB}.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", help="Processes. Default: the cores, up to 4.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Add result files to the warehouse.
+
+    Example: bench-ingest results/ --commit 3f2a9c1 --machine h100
+    """
+    with progress_bar("ingesting files") as progress:
+        summary = open_warehouse(warehouse).ingest(
+            paths,
+            commit=commit,
+            machine=machine,
+            run_mode=run_mode and run_mode.value,
+            suite=suite,
+            tags=pairs(tag, "tag"),
+            path_pattern=path_pattern,
+            message_type=message_type,
+            keep_env=keep_env or (),
+            max_file_mb=max_file_mb,
+            jobs=jobs,
+            progress=progress,
+        )
+    _print_notes(summary)
+    if form is Format.TABLE:
+        print_lines([_sentence(summary)])
+    else:
+        print_record(summary, form)
+    if not summary.ok:
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def _print_notes(summary: IngestSummary) -> None:
+    for file in summary.passed_over[:_MOST_NAMED]:
+        note(f"passed over: {file.path}: {file.cause}")
+    if (more := len(summary.passed_over) - _MOST_NAMED) > 0:
+        note(f"passed over: {more} more; --format json lists them all")
+    for warning in summary.warnings[:_MOST_WARNINGS]:
+        note(f"warning: {warning}")
+    if (more := len(summary.warnings) - _MOST_WARNINGS) > 0:
+        note(f"warning: {more} more; --format json lists them all")
+    for file in summary.rejected:
+        note(f"rejected: {file.path}: {file.cause}")
+    if not summary.ok and not summary.rejected:
+        note("error: no result files were found")
+
+
+def _sentence(summary: IngestSummary) -> str:
+    return (
+        f"{counted(summary.added, 'run')} added ({counted(summary.results_added, 'result')}), "
+        f"{summary.already_present:,} already present, "
+        f"{counted(len(summary.rejected), 'file')} rejected, "
+        f"{len(summary.passed_over):,} passed over"
+    )

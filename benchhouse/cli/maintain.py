@@ -1,0 +1,141 @@
+"""`info`, `verify`, `compact`, `remove` and `export`."""
+
+from dataclasses import astuple, fields
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
+from ingest.options import Encoding
+from warehouse.errors import UsageError
+from warehouse.report import Format
+from warehouse.report.escape import counted, for_terminal
+
+if TYPE_CHECKING:
+    from benchhouse import Selection
+
+RunIds = Annotated[list[str] | None, typer.Argument(metavar="[RUN_ID]...", help="Only these runs.")]
+Commit = Annotated[str | None, typer.Option(help="Only runs of this commit.")]
+Machine = Annotated[str | None, typer.Option(help="Only runs on this machine.")]
+Mode = Annotated[str | None, typer.Option(help="Only runs in this run mode.")]
+Suite = Annotated[str | None, typer.Option(help="Only runs of this suite.")]
+Tags = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only runs with this tag.")]
+Before = Annotated[
+    str | None, typer.Option(metavar="DATE", help="Only runs that started before this (ISO, UTC).")
+]
+
+
+def info(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
+    """Sum up what the warehouse holds.
+
+    Example: benchhouse info --format json
+    """
+    print_record(open_warehouse(warehouse).info(), form)
+
+
+def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
+    """Read every file and name the damaged ones.
+
+    Example: benchhouse verify -w /mnt/bench-warehouse
+    """
+    found = open_warehouse(warehouse).verify()
+    if form is Format.TABLE:
+        total = (
+            f"{counted(found.batches, 'batch', 'batches')} checked, "
+            f"{counted(len(found.problems), 'problem')}"
+        )
+        print_lines(map(for_terminal, [*found.problems, total]))
+    else:
+        print_record(found, form)
+    if found.leftovers:
+        note(f"note: {counted(len(found.leftovers), 'file')} of unfinished writes, never read")
+    if found.problems:
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def compact(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
+    """Merge batches, and free the space of removed runs. Safe beside readers and writers.
+
+    Example: benchhouse compact
+    """
+    print_record(open_warehouse(warehouse).compact(), form)
+
+
+def remove(
+    run_ids: RunIds = None,
+    commit: Commit = None,
+    machine: Machine = None,
+    run_mode: Mode = None,
+    suite: Suite = None,
+    tag: Tags = None,
+    before: Before = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Remove the runs that meet every condition, and list them.
+
+    Example: benchhouse remove --run-mode presubmit --before 2026-01-01 --dry-run
+    """
+    selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
+    runs = open_warehouse(warehouse).remove(selection, dry_run=dry_run)
+    print_rows([field.name for field in fields(runs[0])], map(astuple, runs), form)
+    total = counted(len(runs), "run")
+    note(f"would remove {total}" if dry_run else f"removed {total}; compact frees the space")
+
+
+def export(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")],
+    run_ids: RunIds = None,
+    commit: Commit = None,
+    machine: Machine = None,
+    run_mode: Mode = None,
+    suite: Suite = None,
+    tag: Tags = None,
+    before: Before = None,
+    encoding: Annotated[Encoding, typer.Option(help="How to encode them.")] = Encoding.BINARY,
+    original_type: Annotated[
+        bool,
+        typer.Option("--original-type", help="Write the type that came in, not TestResults."),
+    ] = False,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Write the stored messages, a file for each run, and list the files.
+
+    Example: benchhouse export -o exported/ --commit 3f2a9c1 --encoding json
+    """
+    selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
+    paths = open_warehouse(warehouse).export(
+        output, selection, encoding=encoding, original_type=original_type
+    )
+    print_rows(["run_id", "path"], [(path.stem, str(path)) for path in paths], form)
+
+
+def _selection(
+    run_ids: list[str] | None,
+    commit: str | None,
+    machine: str | None,
+    run_mode: str | None,
+    suite: str | None,
+    tags: list[str] | None,
+    before: str | None,
+) -> "Selection":
+    from benchhouse import Selection
+
+    try:
+        moment = None if before is None else datetime.fromisoformat(before)
+    except ValueError:
+        raise UsageError(f"--before takes a date such as 2026-01-31, not {before!r}") from None
+    return Selection(
+        run_ids=run_ids or (),
+        commit=commit,
+        machine=machine,
+        run_mode=run_mode,
+        suite=suite,
+        tags=pairs(tags, "tag"),
+        before=moment,
+    )

@@ -1,0 +1,80 @@
+"""Printing: data to stdout, everything else to stderr."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from enum import IntEnum
+from typing import Any
+
+from warehouse.errors import BenchhouseError
+from warehouse.report import Format
+from warehouse.report.escape import for_terminal
+
+
+class Exit(IntEnum):
+    OK = 0
+    CHECK_FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+
+
+def note(line: str) -> None:
+    print(for_terminal(line), file=sys.stderr)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    on_screen = sys.stdout.isatty()
+    try:
+        for line in lines:
+            # CSV keeps control characters for programs, but a terminal would obey them.
+            print("\n".join(map(for_terminal, line.split("\n"))) if on_screen else line)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # as after `| head`
+            raise BenchhouseError(f"cannot write the output: {error.strerror}") from error
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) -> None:
+    from warehouse.report.rows import render_rows
+
+    print_lines(render_rows(columns, rows, form))
+
+
+def print_record(record: Any, form: Format) -> None:
+    """Print a dataclass."""
+    from dataclasses import asdict
+
+    from warehouse.report.rows import render_record
+
+    print_lines(render_record(asdict(record), form))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """A callback for (done, total). The bar appears on a terminal, if there is more to come."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn(label),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,  # a thread here would stop ingest from forking its workers
+    )
+    task = bar.add_task(label)
+    with ExitStack() as stack:
+
+        def update(done: int, total: int) -> None:
+            if done < total and not bar.live.is_started:
+                stack.enter_context(bar)
+            bar.update(task, completed=done, total=total, refresh=True)
+
+        yield update

@@ -1,0 +1,88 @@
+"""`benchhouse sql` and `benchhouse query`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+from benchhouse.cli.output import print_lines, print_rows
+from ingest.reading import Rejected
+from ingest.text import as_utf8, decode
+from warehouse.errors import UsageError
+from warehouse.report import Format
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+
+def sql(
+    statement: Annotated[
+        str | None, typer.Argument(metavar="[SQL]", help="Without it, or with -, read stdin.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="Read SQL from here.")] = None,
+    param: Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="K=V", help="Bind $K to V. Repeatable."),
+    ] = None,
+    print_views: Annotated[
+        bool, typer.Option("--print-views", help="Print SQL that defines the views in DuckDB.")
+    ] = False,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Run SQL over the views: runs, entries, results, ops and trace_events.
+
+    Example: benchhouse sql 'SELECT count(*) FROM runs WHERE machine = $m' -p m=h100
+    """
+    if (statement is not None) + (file is not None) + print_views > 1:
+        raise UsageError("give only one of SQL, --file and --print-views")
+    opened = open_warehouse(warehouse)
+    if print_views:
+        from warehouse.session import shell_script
+        from warehouse.store import Store
+
+        print_lines([shell_script(Store(opened.path))])
+        return
+    text = _read_sql(file) if statement is None or statement == "-" else statement
+    _print_relation(opened.sql(text, pairs(param, "parameter")), form)
+
+
+def query(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Which query.")] = None,
+    parameters: Annotated[
+        list[str] | None, typer.Argument(metavar="[K=V]...", help="Its parameters.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Run a named query, or list them.
+
+    Example: benchhouse query compare_commits base=3f2a9c1 head=8be0d47 metric=wall_time
+    """
+    if name is None:
+        from warehouse.sql_files import named_queries
+
+        rows = [(query.name, query.summary, query.usage) for query in named_queries()]
+        print_rows(["name", "summary", "parameters"], rows, form)
+    else:
+        relation = open_warehouse(warehouse).query(name, **pairs(parameters, "parameter"))
+        _print_relation(relation, form)
+
+
+def _read_sql(file: Path | None) -> str:
+    if file is None and sys.stdin.isatty():
+        raise UsageError("give the SQL as an argument, with --file, or on stdin")
+    try:
+        data = file.read_bytes() if file else sys.stdin.buffer.read()
+        text = as_utf8(data)
+        return decode(data if text is None else text)
+    except OSError as error:
+        raise UsageError(f"{file}: cannot be read: {error.strerror}") from error
+    except Rejected as error:
+        raise UsageError(f"{file or '<stdin>'}: {error}") from error
+
+
+def _print_relation(relation: "DuckDBPyRelation", form: Format) -> None:
+    print_rows(relation.columns, relation.iter_rows(), form)

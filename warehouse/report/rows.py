@@ -1,0 +1,137 @@
+"""Rows in each output format."""
+
+import base64
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from rich.cells import cell_len
+
+from warehouse.report import Format
+from warehouse.report.escape import for_markdown, for_spreadsheet, for_terminal
+
+Row = Sequence[Any]
+
+
+def render_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> Iterator[str]:
+    """Lines of output. CSV and JSON carry every digit; the other two are for reading."""
+    renderers = {
+        Format.TABLE: _table,
+        Format.CSV: _csv,
+        Format.JSON: _json,
+        Format.MARKDOWN: _markdown,
+    }
+    return renderers[form](columns, rows)
+
+
+def render_record(record: Mapping[str, Any], form: Format) -> Iterator[str]:
+    """A single set of named values: an object in JSON, and a line for each in a table."""
+    if form is Format.JSON:
+        return iter([to_json(record, indent=2)])
+    if form is Format.CSV:
+        return _csv(list(record), [list(record.values())])
+    pairs = [(name, _readable(value)) for name, value in record.items()]
+    if form is Format.MARKDOWN:
+        return _markdown(["name", "value"], pairs)
+    return aligned([[name, for_terminal(text)] for name, text in pairs], [False, False])
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(_plain(value), indent=indent)
+
+
+def aligned(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[str]:
+    """Columns padded to the width that they take on a terminal."""
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (
+            gap + cell if flush else cell + gap
+            for cell, gap, flush in zip(row, gaps, right, strict=True)
+        )
+        yield "  ".join(padded).rstrip()
+
+
+def markdown_table(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[str]:
+    """The first row is the header. The cells must be escaped already."""
+    rule = ["---:" if flush else "---" for flush in right]
+    return (f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's types. NaN and infinity become strings, as in protobuf's JSON."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else json.dumps(value)
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case Mapping():
+            return {str(_plain(key)): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case datetime() if value.tzinfo:
+            return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
+        case bytes():
+            return base64.b64encode(value).decode()
+    return str(value)
+
+
+def _exact(value: Any) -> str:
+    plain = _plain(value)
+    if plain is None or isinstance(plain, str):
+        return plain or ""
+    return str(value) if isinstance(value, Decimal) else json.dumps(plain, ensure_ascii=False)
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+    return _exact(value)
+
+
+def _numeric_columns(count: int, rows: Sequence[Row]) -> list[bool]:
+    return [any(type(row[i]) in (int, float, Decimal) for row in rows) for i in range(count)]
+
+
+def _table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    rows = list(rows)
+    cells = [[for_terminal(_readable(value)) for value in row] for row in (columns, *rows)]
+    rule = ["-" * max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return aligned([cells[0], rule, *cells[1:]], _numeric_columns(len(columns), rows))
+
+
+def _markdown(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    rows = list(rows)
+    cells = [[for_markdown(_readable(value)) for value in row] for row in (columns, *rows)]
+    return markdown_table(cells, _numeric_columns(len(columns), rows))
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    def line(row: Row) -> str:
+        text = io.StringIO()
+        csv.writer(text).writerow(
+            for_spreadsheet(value) if isinstance(value, str) else _exact(value) for value in row
+        )
+        return text.getvalue().removesuffix("\r\n")
+
+    yield line(columns)
+    yield from map(line, rows)
+
+
+def _json(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    previous = "["
+    for row in rows:
+        yield previous if previous == "[" else f"{previous},"
+        previous = "  " + to_json(dict(zip(columns, row, strict=True)))
+    yield "[]" if previous == "[" else f"{previous}\n]"
