@@ -36,7 +36,7 @@ def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> Filed
     allowed.redact(header.run_configuration.env_vars)
     after = header.SerializeToString(deterministic=True)
     # Serialized messages merge when joined end to end.
-    wire = run.wire if after == before else after + bulk.SerializeToString()
+    wire = run.wire if after == before else b"".join([after, *bulk])
     return FiledRun(wire, header, run.format, run.message_type, source)
 
 

@@ -103,7 +103,7 @@ def load(source: Source, limit: int) -> bytes:
         raise Rejected(source.problem)
     try:
         piped = source.piped
-        with Path(source.path).open("rb") if piped is None else io.BytesIO(piped) as file:
+        with io.FileIO(source.path) if piped is None else io.BytesIO(piped) as file:
             head = file.read(_HEAD)
             file.seek(0)
             _refuse_other_kinds(head)

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from ingest import readers
 from ingest.convert import convert
-from ingest.convert.columns import decode
+from ingest.convert.columns import as_array, decode
 from ingest.convert.identity import run_ids
 from ingest.convert.runs import run_warnings
 from ingest.filing import FiledRun, file_run
@@ -98,7 +98,8 @@ class Stager:
     def _stage_new(
         self, runs: list[FiledRun], also_present: Container[str], staged: Staged
     ) -> None:
-        bulk = decode([run.wire for run in runs])
+        wires = as_array([run.wire for run in runs])
+        bulk = decode(wires)
         new: dict[str, FiledRun] = {}
         for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
             stored = run_id in self._index and not self._index[run_id].removed
@@ -108,8 +109,9 @@ class Stager:
         if not new:
             return
         if len(new) < len(runs):
-            bulk = decode([run.wire for run in new.values()])
-        converted = convert(list(new.values()), list(new), bulk)
+            wires = as_array([run.wire for run in new.values()])
+            bulk = decode(wires)
+        converted = convert(list(new.values()), list(new), wires, bulk)
         tables = converted.tables | {"runs": runs_table(converted.runs, self._index)}
         staged.batches.append(self._store.stage({name: [table] for name, table in tables.items()}))
         staged.run_ids.update(new)

@@ -1,5 +1,6 @@
 """Staging shares of an ingest in several processes. Threads would queue for the GIL."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -15,6 +16,7 @@ from ingest.sources import Source
 from ingest.staging import Staged, Stager
 from warehouse.errors import BenchhouseError
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _stager: Stager
 
 
@@ -51,9 +53,18 @@ def _start_worker(stager: Stager) -> None:
     global _stager
     _stager = stager
     # Parsed JSON is many containers and no cycles; looking for cycles would double its cost.
+    gc.freeze()
     gc.disable()
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds things up
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each large block back, and the next batch faults it in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def _exit_with_parent() -> None:

@@ -3,6 +3,7 @@
 Heavy libraries are imported inside the commands, so that --help stays quick.
 """
 
+import gc
 import io
 import os
 import sys
@@ -87,7 +88,11 @@ def _run(program: typer.Typer, name: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    sys.exit(invoke(program, name, sys.argv[1:]))
+    # Imports make many objects and little garbage: collect seldom, and not at all on exit.
+    gc.set_threshold(200_000)
+    status = invoke(program, name, sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def invoke(program: typer.Typer, name: str, arguments: list[str]) -> int:

@@ -25,7 +25,9 @@ class Converted:
     tables: dict[str, pa.Table]
 
 
-def convert(runs: Sequence[FiledRun], run_ids: Sequence[str], bulk: Columns) -> Converted:
+def convert(
+    runs: Sequence[FiledRun], run_ids: Sequence[str], wires: pa.BinaryArray, bulk: Columns
+) -> Converted:
     entries = gather_entries(bulk, run_ids)
     built = {
         "entries": (entries_table(entries), entries.run),
@@ -40,7 +42,7 @@ def convert(runs: Sequence[FiledRun], run_ids: Sequence[str], bulk: Columns) -> 
             row[ROW_COUNTS[name]] = count
     messages = {
         "run_id": pa.array(run_ids, pa.string()),
-        "message": pa.array([run.wire for run in runs], pa.binary()),
+        "message": wires,
     }
     tables = {name: table for name, (table, _) in built.items()}
     return Converted(rows, tables | {"messages": build_table("messages", messages)})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -64,12 +65,21 @@ class _Irregular(Exception):
     """Valid bytes that protobuf reads by merging or overwriting, which ptars does not do."""
 
 
-def decode(wires: Sequence[bytes]) -> Columns:
+def as_array(wires: Sequence[bytes]) -> pa.BinaryArray:
+    """In one copy, where `pa.array` would grow its buffer step by step."""
+    offsets = np.array(list(accumulate(map(len, wires), initial=0)), np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(wires))]
+    return pa.Array.from_buffers(pa.binary(), len(wires), buffers)
+
+
+def decode(wires: pa.BinaryArray) -> Columns:
     """One row for each serialized TestResults. Maps come out sorted by key."""
     try:
-        return _decode(wires)
+        return _decode(wires, TestResults.DESCRIPTOR)
     except (_Irregular, ValueError):
-        return _decode([_rewritten(wire) for wire in wires])
+        return _decode(
+            as_array([_rewritten(wire.as_py()) for wire in wires]), TestResults.DESCRIPTOR
+        )
 
 
 def _rewritten(wire: bytes) -> bytes:
@@ -78,9 +88,9 @@ def _rewritten(wire: bytes) -> bytes:
     return run.SerializeToString()
 
 
-def _decode(wires: Sequence[bytes]) -> Columns:
-    batch = arrow_handler(TestResults.DESCRIPTOR).list_to_record_batch(list(wires))
-    return _columns(batch.to_struct_array(), TestResults.DESCRIPTOR)
+def _decode(wires: pa.BinaryArray, descriptor: Descriptor) -> Columns:
+    batch = arrow_handler(descriptor).array_to_record_batch(wires)
+    return _columns(batch.to_struct_array(), descriptor)
 
 
 def _columns(structs: pa.StructArray, descriptor: Descriptor) -> Columns:
@@ -90,14 +100,12 @@ def _columns(structs: pa.StructArray, descriptor: Descriptor) -> Columns:
         if not pa.types.is_list(array.type):
             fields[field.name] = array
             continue
-        nested = nested_type(field)
-        items = _columns(array.values, nested) if nested else array.values
-        column = Nested(array.offsets.to_numpy(), items)
-        if not column.is_empty:
-            if is_map(field):
-                column = _sorted_map(column)
-            elif not is_repeated(field) and column.lengths.max() > 1:
-                raise _Irregular
+        column = Nested(array.offsets.to_numpy(), array.values)
+        if not is_repeated(field) and not column.is_empty and column.lengths.max() > 1:
+            raise _Irregular
+        if nested := nested_type(field):
+            decoder = _sorted_pairs if is_map(field) else _messages
+            column.items = decoder(column, nested)
         fields[field.name] = column
     for oneof in descriptor.oneofs:
         members = [fields[field.name] for field in oneof.fields]
@@ -115,26 +123,32 @@ def validity(array: pa.Array) -> NDArray[np.bool_]:
     return valid
 
 
-def _sorted_map(column: Nested) -> Nested:
-    keys, values = column.items["key"], column.items["value"]
-    if isinstance(values, Nested) and values.items.count != len(keys):
+def _messages(column: Nested, descriptor: Descriptor) -> Columns:
+    return _columns(column.items, descriptor)
+
+
+def _sorted_pairs(column: Nested, descriptor: Descriptor) -> Columns:
+    encoded = column.items.dictionary_encode()
+    distinct = _decode(encoded.dictionary, descriptor)
+    keys, values = distinct["key"], distinct["value"]
+    if isinstance(values, Nested) and values.items.count != distinct.count:
         raise _Irregular  # a key with no value
-    encoded = keys.dictionary_encode()
-    ranks = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)
-    places = (column.parents.astype(np.int64) << 32) | ranks[encoded.indices.to_numpy()]
-    if (places[1:] > places[:-1]).all():
-        return column
+    if column.is_empty:
+        return distinct
+    codes = encoded.indices.to_numpy()
+    ranks = pc.rank(keys, tiebreaker="dense").to_numpy().astype(np.int64)
+    places = (column.parents.astype(np.int64) << 32) | ranks[codes]
     order = np.argsort(places, kind="stable")
     if not np.diff(places[order]).all():
         raise _Irregular  # a repeated key
+    rows = pa.array(codes[order])
     if isinstance(values, Nested):
-        values = Nested(values.offsets, _reordered(values.items, order))
+        values = Nested(np.arange(len(rows) + 1, dtype=np.int32), _taken(values.items, rows))
     else:
-        values = values.take(order)
-    pairs = Columns(column.items.descriptor, len(keys), {"key": keys.take(order), "value": values})
-    return Nested(column.offsets, pairs)
+        values = values.take(rows)
+    return Columns(descriptor, len(rows), {"key": keys.take(rows), "value": values})
 
 
-def _reordered(columns: Columns, order: NDArray[np.intp]) -> Columns:
-    fields = {name: array.take(order) for name, array in columns.fields.items()}
-    return Columns(columns.descriptor, columns.count, fields)
+def _taken(columns: Columns, rows: pa.Array) -> Columns:
+    fields = {name: array.take(rows) for name, array in columns.fields.items()}
+    return Columns(columns.descriptor, len(rows), fields)

@@ -37,7 +37,10 @@ class Entries:
 
     def keys_at(self, rows: Indices) -> dict[str, pa.Array]:
         positions = pa.array(rows)
-        return {name: column.take(positions) for name, column in self.keys.items()}
+        return {
+            name: pc.take(column, positions, boundscheck=False)
+            for name, column in self.keys.items()
+        }
 
 
 def gather_entries(bulk: Columns, run_ids: Sequence[str]) -> Entries:

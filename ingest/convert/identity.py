@@ -18,7 +18,7 @@ from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
-from ingest.convert.columns import Columns, Indices, Nested, decode, validity
+from ingest.convert.columns import Columns, Indices, Nested, as_array, decode, validity
 from ingest.schema import Field, is_map, is_repeated, packed_class
 from ingest.schema.bulk import columnar_fields, split_bulk
 
@@ -34,8 +34,8 @@ def run_ids(headers: Sequence[Message], bulk: Columns) -> list[str]:
 def identify(wires: Sequence[bytes]) -> list[str]:
     """The ids of stored messages. One that does not parse gets an empty id."""
     try:
-        return run_ids([split_bulk(wire)[0] for wire in wires], decode(wires))
-    except DecodeError:
+        return run_ids([split_bulk(wire)[0] for wire in wires], decode(as_array(wires)))
+    except (DecodeError, EOFError, ValueError):
         return [""] if len(wires) == 1 else [identify([wire])[0] for wire in wires]
 
 

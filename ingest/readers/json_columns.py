@@ -76,7 +76,8 @@ def _column(values: list[Any], field: Field) -> pa.Array:
         if None in items:
             raise _Unusual
         pairs = [keys, _column(items, nested.fields_by_name["value"])]
-        return _lists(map(len, maps), pa.StructArray.from_arrays(pairs, ["key", "value"]))
+        batch = pa.RecordBatch.from_arrays(pairs, ["key", "value"])
+        return _lists(map(len, maps), arrow_handler(nested).record_batch_to_array(batch))
     if is_repeated(field):
         lists = _groups(values, list)
         items = list(chain.from_iterable(lists))

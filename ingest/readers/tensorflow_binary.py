@@ -5,7 +5,10 @@ unknown one. So a type is ruled out when it would have to do that, or when its n
 a nested message read as text. Of the types left, the one that knows the most bytes is taken.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from functools import cache
+from itertools import islice
 
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -13,13 +16,13 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from ingest.options import Encoding, MessageType
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
 from ingest.reading import Reading, Rejected
-from ingest.schema import is_map, is_repeated
+from ingest.schema import Descriptor, is_map, is_repeated
 from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, TestResults, TraceOpts
+from ingest.schema.wire import field_spans
 
 _NAME_FIELDS = ("target", "name", "node", "op")
 _LEVELS_INSPECTED = 3
-_FIXED_SIZES = {1: 8, 5: 4}  # by wire type
-_VARINT, _DELIMITED = 0, 2
+_MOST_FIELDS_WALKED = 10**6
 _FIRST_TAG = b"\n"  # field 1, delimited: how every writer starts these messages
 
 
@@ -28,7 +31,7 @@ def read(data: bytes, forced: MessageType | None) -> Reading:
     if message is not None:
         return Reading([as_run(message, Encoding.BINARY, data)])
     wanted = forced or "benchmark message"
-    if _runs_past_its_end(data) and data.startswith(_FIRST_TAG):
+    if data.startswith(_FIRST_TAG) and _runs_past_its_end(data):
         raise Rejected(f"cut short: a protobuf field runs past the end, at byte {len(data)}")
     if any("depth" in error.lower() for error in errors):
         raise Rejected(TOO_DEEP)
@@ -95,8 +98,8 @@ def _has_misfit_field(message: Message) -> bool:
 def _has_real_names(message: Message, parts: list[Message]) -> bool:
     if isinstance(message, TraceOpts):
         return True
-    values = [getattr(part, field, None) for part in parts for field in _NAME_FIELDS]
-    names = [value for value in values if isinstance(value, str) and value]
+    values = (getattr(part, field) for part in parts for field in _name_fields(part.DESCRIPTOR))
+    names = list(filter(None, values))
     if isinstance(message, TestResults):
         if [field.number for field, _ in message.ListFields()] == [1]:
             return False  # the same bytes as any other message that has only its first field
@@ -105,6 +108,12 @@ def _has_real_names(message: Message, parts: list[Message]) -> bool:
     elif len(parts) == 1 and [field.number for field, _ in message.ListFields()] == [1]:
         return False
     return bool(names) and all(name[0] >= " " for name in names)
+
+
+@cache
+def _name_fields(descriptor: Descriptor) -> list[str]:
+    texts = (field for field in descriptor.fields if field.type == field.TYPE_STRING)
+    return [field.name for field in texts if field.name in _NAME_FIELDS]
 
 
 def _has_named_entry(entries: BenchmarkEntries) -> bool:
@@ -127,28 +136,8 @@ def _known_share(message: Message) -> float:
 
 
 def _runs_past_its_end(data: bytes) -> bool:
-    position = 0
     try:
-        while position < len(data):
-            tag, position = _varint(data, position)
-            if tag & 7 == _VARINT:
-                _, position = _varint(data, position)
-            elif tag & 7 == _DELIMITED:
-                size, position = _varint(data, position)
-                position += size
-            elif tag & 7 in _FIXED_SIZES:
-                position += _FIXED_SIZES[tag & 7]
-            else:
-                return False
-    except IndexError:
-        return True
-    return position > len(data)
-
-
-def _varint(data: bytes, position: int) -> tuple[int, int]:
-    value = 0
-    for index in range(10):
-        value |= (data[position + index] & 0x7F) << 7 * index
-        if data[position + index] < 0x80:
-            break
-    return value, position + index + 1
+        deque(islice(field_spans(data), _MOST_FIELDS_WALKED), maxlen=0)
+    except (EOFError, ValueError) as error:
+        return isinstance(error, EOFError)
+    return False

@@ -5,6 +5,7 @@ modules refuse older runtimes. A private pool avoids both. Pass `POOL` to every 
 text-format call, or a packed GPUInfo cannot be resolved.
 """
 
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -32,6 +33,7 @@ def _load() -> descriptor_pool.DescriptorPool:
 POOL = _load()
 
 
+@lru_cache(maxsize=64)
 def packed_class(type_url: str) -> type[Message] | None:
     """The class for the contents of an `Any`, or None if the schema lacks it."""
     name = type_url.rpartition("/")[2]
@@ -43,6 +45,7 @@ def packed_class(type_url: str) -> type[Message] | None:
         return None
 
 
+@cache
 def is_repeated(field: Field) -> bool:
     # protobuf 6 added `is_repeated`, and 7 dropped `label`.
     if hasattr(field, "is_repeated"):
@@ -50,5 +53,6 @@ def is_repeated(field: Field) -> bool:
     return bool(field.label == field.LABEL_REPEATED)  # type: ignore[union-attr]
 
 
+@cache
 def is_map(field: Field) -> bool:
     return field.message_type is not None and field.message_type.GetOptions().map_entry

@@ -7,9 +7,13 @@ import ptars
 
 from ingest.schema import Descriptor
 from ingest.schema.bulk import columnar_descriptor
+from ingest.schema.messages import TestResults
 
 
 @cache
+def _handlers() -> Any:
+    return ptars.HandlerPool([columnar_descriptor(TestResults.DESCRIPTOR).file])
+
+
 def arrow_handler(descriptor: Descriptor) -> Any:
-    copy = columnar_descriptor(descriptor)
-    return ptars.HandlerPool([copy.file]).get_for_message(copy)
+    return _handlers().get_for_message(columnar_descriptor(descriptor))

@@ -6,14 +6,15 @@
 
 from functools import cache
 
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
-from google.protobuf.message import Message
 
-from ingest.schema import Descriptor, Field, is_repeated
+from ingest.schema import Descriptor, Field, is_map, is_repeated
 from ingest.schema.messages import TestResults
+from ingest.schema.wire import field_spans
 
 BULK_FIELDS = ("entries", "traces")
+_BULK_NUMBERS = {TestResults.DESCRIPTOR.fields_by_name[name].number for name in BULK_FIELDS}
 # These reach the recursive AttrValue, which has no columnar form. They stay as bytes.
 OPAQUE_TYPES = ("tensorflow.OpInfo", "tensorflow.OpPerformance")
 
@@ -38,7 +39,8 @@ def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
     """Declare a copy in which every message field, maps included, is a plain list.
 
     The wire format lets a single message come in pieces and a map repeat a key. ptars does
-    not merge those as protobuf does, but as lists they can at least be noticed.
+    not merge those as protobuf does, but as lists they can at least be noticed. A map's
+    pairs stay as bytes: most recur in every run, so only the distinct ones need decoding.
     """
     if any(message.name == _flat_name(descriptor) for message in file.message_type):
         return
@@ -52,9 +54,10 @@ def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
             copy.oneof_index = len(message.oneof_decl)
             message.oneof_decl.add(name=f"_{field.name}")
         if nested := nested_type(field):
+            _declare(file, nested)
+        if nested and not is_map(field):
             copy.type = FieldDescriptorProto.TYPE_MESSAGE
             copy.type_name = f".bulk.{_flat_name(nested)}"
-            _declare(file, nested)
         elif field.message_type is not None:
             copy.type = FieldDescriptorProto.TYPE_BYTES
         elif field.enum_type is not None:
@@ -67,11 +70,6 @@ def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
 def _pool() -> descriptor_pool.DescriptorPool:
     file = FileDescriptorProto(name="bulk.proto", package="bulk", syntax="proto3")
     _declare(file, TestResults.DESCRIPTOR)
-    undecoded = file.message_type.add(name="Undecoded")
-    for field in columnar_fields(TestResults.DESCRIPTOR):
-        undecoded.field.add(
-            name=field.name, number=field.number, type="TYPE_BYTES", label="LABEL_REPEATED"
-        )
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return pool
@@ -82,15 +80,11 @@ def columnar_descriptor(descriptor: Descriptor) -> Descriptor:
     return copy
 
 
-@cache
-def _undecoded_class() -> type[Message]:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName("bulk.Undecoded"))
-
-
-def split_bulk(wire: bytes) -> tuple[TestResults, Message]:
-    """A run without its bulk, and a message that serializes to the bulk alone."""
-    rest = _undecoded_class().FromString(wire)
-    bulk = _undecoded_class()(**{name: getattr(rest, name) for name in BULK_FIELDS})
-    for name in BULK_FIELDS:
-        rest.ClearField(name)
-    return TestResults.FromString(rest.SerializeToString()), bulk
+def split_bulk(wire: bytes) -> tuple[TestResults, list[memoryview]]:
+    """A run without its bulk, and the stretches of `wire` that hold the bulk."""
+    view = memoryview(wire)
+    header: list[memoryview] = []
+    bulk: list[memoryview] = []
+    for number, start, end in field_spans(wire):
+        (bulk if number in _BULK_NUMBERS else header).append(view[start:end])
+    return TestResults.FromString(b"".join(header)), bulk

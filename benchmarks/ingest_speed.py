@@ -1,0 +1,117 @@
+"""bench-ingest against three baselines, as whole processes, and its peak memory.
+
+The workload is 2,000 runs of 500 entries, each with three scalars, two extras and two
+metrics. It takes about ten minutes and 4 GB of scratch space.
+"""
+
+import argparse
+import hashlib
+import random
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import duckdb
+from google.protobuf import json_format
+from measure import Figure, command, peak_megabytes, report, seconds
+
+from benchhouse import GPUInfo, TestResults
+from ingest.schema import POOL
+
+ENTRIES = 500
+VALUES_PER_ENTRY = 5
+
+
+def new_run(rng):
+    run = TestResults(name="//bench:kernels", target="//bench:kernels_test", run_mode="cbuild")
+    run.machine_configuration.device_info.add().Pack(GPUInfo(model="NVIDIA H100 80GB HBM3"))
+    run.run_configuration.env_vars.update(OMP_NUM_THREADS="8", HOME="/home/runner")
+    for index in range(ENTRIES):
+        took = rng.lognormvariate(-8, 1)
+        entry = run.entries.entry.add(
+            name=f"KernelBenchmark.matmul/float32/{index + 1}x512x64",
+            iters=100,
+            wall_time=took,
+            cpu_time=took * rng.uniform(1, 2),
+            throughput=rng.uniform(1e3, 1e6),
+        )
+        entry.extras["batch_size"].double_value = 2 ** (index % 8)
+        entry.extras["device"].string_value = "/gpu:0"
+        entry.metrics.add(name="flops_per_second", value=rng.uniform(1e12, 1e14))
+        entry.metrics.add(name="peak_memory", value=rng.uniform(1e6, 1e9))
+    return run
+
+
+def write_workload(scratch, count):
+    """Folders `binary` and `json` with the same runs, and `large` with ten times as many."""
+    rng = random.Random(0)
+    for name in ("binary", "json", "large"):
+        (scratch / name).mkdir()
+    for number in range(count):
+        run = new_run(rng)
+        for copy in reversed(range(10)):
+            label = f"{copy}-{number:05}"
+            run.commit_id.hash = hashlib.sha1(label.encode()).hexdigest()
+            run.start_time = 1_760_000_000 + 600 * (copy * count + number)
+            (scratch / "large" / f"{label}.pb").write_bytes(run.SerializeToString())
+        (scratch / "binary" / f"{label}.pb").write_bytes(run.SerializeToString())
+        text = json_format.MessageToJson(run, descriptor_pool=POOL)
+        (scratch / "json" / f"{label}.json").write_text(text)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=3, help="the median is reported")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, output = Path(folder), Path(folder) / "output"
+        write_workload(scratch, options.runs)
+
+        def ours(source):
+            return [command("bench-ingest"), scratch / source, "-w", output]
+
+        def baseline(way, source):
+            script = Path(__file__).with_name("ingest_baselines.py")
+            return [sys.executable, script, way, scratch / source, output]
+
+        def checked(measure, arguments, runs=options.runs):
+            """A way that wrote fewer rows must not count as fast."""
+            figure = measure(arguments)
+            files = [
+                str(p) for p in output.rglob("*.parquet") if "results" in (p.stem, p.parent.name)
+            ]
+            assert len(duckdb.read_parquet(files)) == runs * ENTRIES * VALUES_PER_ENTRY
+            shutil.rmtree(output)
+            return figure
+
+        ways = {
+            "bench-ingest, binary": ours("binary"),
+            "Python loop": baseline("loop", "binary"),
+            "protarrow": baseline("protarrow", "binary"),
+            "bench-ingest, JSON": ours("json"),
+            "json_format.Parse loop": baseline("json", "json"),
+        }
+        rounds = [[checked(seconds, way) for way in ways.values()] for _ in range(options.repeats)]
+        times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+        binary, loop, protarrow, json, parse = times
+        memory = {
+            "binary": checked(peak_megabytes, ours("binary")),
+            "JSON": checked(peak_megabytes, ours("json")),
+            "ten times the binary input": checked(peak_megabytes, ours("large"), 10 * options.runs),
+        }
+    report(
+        [
+            *(Figure(f"seconds: {name}", took) for name, took in zip(ways, times, strict=True)),
+            Figure("times as fast as the Python loop", loop / binary, at_least=5),
+            Figure("times as fast as protarrow", protarrow / binary, at_least=9),
+            Figure("times as fast as the json_format.Parse loop", parse / json, at_least=10),
+            *(Figure(f"peak MB: {name}", peak, at_most=1000) for name, peak in memory.items()),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()

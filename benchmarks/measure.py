@@ -1,0 +1,68 @@
+"""Timing whole processes, and printing figures against their targets."""
+
+import os
+import platform
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_POLL_SECONDS = 0.02
+
+
+def command(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def seconds(arguments):
+    start = time.perf_counter()
+    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def peak_megabytes(arguments):
+    """The most resident memory that a process and its workers held at once.
+
+    Pages that they share count once for each, so this errs on the high side.
+    """
+    peak = 0
+    with psutil.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            except psutil.Error:
+                pass  # one of them ended between the two calls
+            time.sleep(_POLL_SECONDS)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    return peak / 1e6
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def met(self):
+        too_low = self.at_least is not None and not self.value >= self.at_least
+        too_high = self.at_most is not None and not self.value <= self.at_most
+        return not (too_low or too_high)
+
+
+def report(figures):
+    """Print the figures, and exit with 1 if one misses its target."""
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for figure in figures:
+        line = f"{figure.name:64} {figure.value:9.3f}"
+        if figure.at_least is not None or figure.at_most is not None:
+            bound = f">= {figure.at_least}" if figure.at_most is None else f"<= {figure.at_most}"
+            line += f"  target {bound}: {'met' if figure.met else 'MISSED'}"
+        print(line)
+    sys.exit(0 if all(figure.met for figure in figures) else 1)
