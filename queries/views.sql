@@ -56,25 +56,25 @@ SELECT
 FROM runs
 WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id));
 
--- One row for each series, run mode and point: the median of its finite values.
--- `series` is the one definition of which results are comparable. Values in different units
--- are never pooled either, so `unit` stands beside it in every join.
-CREATE OR REPLACE VIEW _points AS
+-- Every finite value, with its series and its place in history. `series` is the one definition
+-- of which results are comparable. Values in different units are never pooled either, so `unit`
+-- stands beside it in every join.
+CREATE OR REPLACE VIEW _measurements AS
+SELECT struct_pack(suite, benchmark, metric, machine, build_mode, timing_method) AS series, *
+FROM _placed_runs JOIN _values USING (run_id)
+WHERE value IS NOT NULL;
+
+-- One row for each series, run mode and point: the median of the values there. A median holds
+-- its values in memory, so queries narrow the measurements down first.
+CREATE OR REPLACE MACRO _points(measurements) AS TABLE
 SELECT
-    struct_pack(suite, benchmark, metric, machine, build_mode, timing_method) AS series,
-    *
-FROM (
-    SELECT
-        suite, benchmark, metric, machine, build_mode, timing_method,
-        unit, run_mode, point, point_time, commit_id,
-        median(value) AS value,
-        count(DISTINCT run_id) AS runs,
-        max(better) AS better,
-        max(base_commit_id) AS base_commit_id
-    FROM _placed_runs JOIN _values USING (run_id)
-    WHERE value IS NOT NULL
-    GROUP BY ALL
-);
+    series, unit, run_mode, point, point_time, commit_id,
+    median(value) AS value,
+    count(DISTINCT run_id) AS runs,
+    max(better) AS better,
+    max(base_commit_id) AS base_commit_id
+FROM query_table(measurements)
+GROUP BY ALL;
 
 -- The change from one value to another, as a fraction. A rise is positive also below zero.
 CREATE OR REPLACE MACRO _change(base, head) AS

@@ -50,4 +50,4 @@ def _merged(stubs: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    compile_schema(ROOT / "ingest" / "schema")
+    compile_schema(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "ingest" / "schema")

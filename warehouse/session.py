@@ -20,7 +20,12 @@ T = TypeVar("T")
 
 _VIEWED_TABLES = tuple(table for table in SCHEMAS if table != "messages")
 # These are raised for the statement's own faults, never for a file's.
-_STATEMENT_ERRORS = (duckdb.ParserException, duckdb.CatalogException, duckdb.ConversionException)
+_STATEMENT_ERRORS = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.ConversionException,
+)
 
 
 class Session:
@@ -67,21 +72,24 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 def in_session(store: Store, action: Callable[[Session], T]) -> T:
     """Call `action` on the warehouse as it is now, again if compaction gets in the way."""
+    session = None
+
+    def attempt(batches: list[str]) -> T:
+        nonlocal session
+        session = None
+        session = Session(store, batches)
+        return action(session)
+
     try:
-        return store.reading(lambda batches: action(Session(store, batches)))
+        return store.reading(attempt)
     except duckdb.Error as error:
         # DuckDB does not always name the file that it could not read.
-        if _may_be_damage(error) and (problems := verify(store).problems):
+        statements_fault = session is not None and isinstance(error, _STATEMENT_ERRORS)
+        if not statements_fault and (problems := verify(store).problems):
             raise WarehouseError(problems[0]) from error
-        if isinstance(error, duckdb.OutOfMemoryException):
+        if session is None or isinstance(error, duckdb.OutOfMemoryException):
             raise WarehouseError(f"{store.root}: {error}") from error
         raise UsageError(str(error)) from error
-
-
-def _may_be_damage(error: duckdb.Error) -> bool:
-    if isinstance(error, duckdb.BinderException):
-        return "_stored_" in str(error) or "Referenced column" not in str(error)
-    return not isinstance(error, _STATEMENT_ERRORS)
 
 
 def shell_script(store: Store) -> str:

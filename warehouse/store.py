@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -17,8 +18,8 @@ from warehouse.tables import DEPENDENT_TABLES, FORMAT_VERSION, SCHEMAS
 MARKER = "benchhouse.json"
 _SUFFIX = ".parquet"
 _STAMP = "%Y%m%dT%H%M%S%f"
-# How often a reader starts over before it concludes that compaction will never let it finish.
-_ATTEMPTS = 50
+# How long a reader keeps starting over before it concludes that compaction will not let it finish.
+_PATIENCE_SECONDS = 3600
 
 T = TypeVar("T")
 
@@ -84,7 +85,8 @@ class Store:
     def reading(self, action: Callable[[list[str]], T]) -> T:
         """Call `action` on the published batches, and again if compaction took one away."""
         self.require()
-        for _ in range(_ATTEMPTS):
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
             batches = self.batches()
             try:
                 return action(batches)

@@ -77,15 +77,18 @@ def decode(wires: pa.BinaryArray) -> Columns:
     try:
         return _decode(wires, TestResults.DESCRIPTOR)
     except (_Irregular, ValueError):
-        return _decode(
-            as_array([_rewritten(wire.as_py()) for wire in wires]), TestResults.DESCRIPTOR
-        )
+        return _decode(as_array(list(map(_regular, wires.to_pylist()))), TestResults.DESCRIPTOR)
 
 
-def _rewritten(wire: bytes) -> bytes:
-    run = TestResults.FromString(wire)
-    run.DiscardUnknownFields()
-    return run.SerializeToString()
+def _regular(wire: bytes) -> bytes:
+    """The run as it is if ptars can read it, else as protobuf writes it out again."""
+    try:
+        _decode(as_array([wire]), TestResults.DESCRIPTOR)
+    except (_Irregular, ValueError):
+        run = TestResults.FromString(wire)
+        run.DiscardUnknownFields()
+        return run.SerializeToString()
+    return wire
 
 
 def _decode(wires: pa.BinaryArray, descriptor: Descriptor) -> Columns:

@@ -23,7 +23,8 @@ from ingest.schema.wire import field_spans
 _NAME_FIELDS = ("target", "name", "node", "op")
 _LEVELS_INSPECTED = 3
 _MOST_FIELDS_WALKED = 10**6
-_FIRST_TAG = b"\n"  # field 1, delimited: how every writer starts these messages
+_FIRST_TAG = b"\n"  # field 1, delimited: how most of these messages start
+_OPENING_TAGS = tuple(bytes([number << 3 | 2]) for number in (1, 2, 3, 4))  # if field 1 is unset
 
 
 def read(data: bytes, forced: MessageType | None) -> Reading:
@@ -31,11 +32,13 @@ def read(data: bytes, forced: MessageType | None) -> Reading:
     if message is not None:
         return Reading([as_run(message, Encoding.BINARY, data)])
     wanted = forced or "benchmark message"
-    if data.startswith(_FIRST_TAG) and _runs_past_its_end(data):
+    if data.startswith(_OPENING_TAGS) and _runs_past_its_end(data):
         raise Rejected(f"cut short: a protobuf field runs past the end, at byte {len(data)}")
+    if _has_only_its_first_field(data):
+        raise Rejected("cut short, or a bare name with no entries; --type says what it is")
     if any("depth" in error.lower() for error in errors):
         raise Rejected(TOO_DEEP)
-    if data.startswith(_FIRST_TAG):
+    if data.startswith(_OPENING_TAGS):
         raise Rejected(f"not a valid {wanted}: damaged, {TOO_DEEP}, or of another type")
     raise Rejected(f"binary data that is not a {wanted}")
 
@@ -133,6 +136,14 @@ def _known_share(message: Message) -> float:
     known.CopyFrom(message)
     known.DiscardUnknownFields()
     return known.ByteSize() / message.ByteSize()
+
+
+def _has_only_its_first_field(data: bytes) -> bool:
+    try:
+        run = TestResults.FromString(data)
+    except DecodeError:
+        return False
+    return run == TestResults(target=run.target) and run.target.isprintable()
 
 
 def _runs_past_its_end(data: bytes) -> bool:

@@ -18,13 +18,16 @@
 -- column change DOUBLE: from base to head, as a fraction; 0.1 is 10% more
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
-WITH sides AS (
+WITH chosen AS (
     SELECT *
-    FROM _points
+    FROM _measurements
     WHERE commit_id IN ($base::VARCHAR, $head::VARCHAR)
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _matches(suite, $suite::VARCHAR)
+), sides AS (
+    SELECT *
+    FROM _points(chosen)
     QUALIFY row_number() OVER (
         PARTITION BY series, unit, commit_id
         ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode

@@ -19,16 +19,37 @@
 -- column change DOUBLE: from base to head, as a fraction; 0.1 is 10% more
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
-WITH candidates AS (
-    SELECT
-        *,
-        struct_update(series, suite := _on_any_machine(suite), machine := NULL::VARCHAR) AS shared,
-        count(DISTINCT machine) OVER (PARTITION BY shared, unit, point) AS machines
-    FROM _points
+WITH both_machines AS NOT MATERIALIZED (
+    SELECT * REPLACE (struct_update(series, suite := _on_any_machine(suite)) AS series)
+    FROM _measurements
     WHERE machine IN ($base::VARCHAR, $head::VARCHAR)
         AND if($commit::VARCHAR IS NULL, run_mode = 'cbuild', commit_id = $commit::VARCHAR)
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(_on_any_machine(suite), _on_any_machine($suite::VARCHAR))
+), shared_times AS (
+    SELECT struct_update(series, machine := NULL::VARCHAR) AS shared, unit, point_time
+    FROM both_machines
+    GROUP BY ALL
+    HAVING min(machine) <> max(machine)
+), ends AS (
+    SELECT shared, unit, max(point_time) AS point_time FROM shared_times GROUP BY ALL
+    UNION
+    SELECT struct_update(series, machine := NULL::VARCHAR), unit, max(point_time)
+    FROM both_machines
+    GROUP BY series, unit
+), newest AS (
+    SELECT m.*
+    FROM both_machines AS m SEMI JOIN ends
+        ON ends.shared = struct_update(m.series, machine := NULL::VARCHAR)
+        AND ends.unit IS NOT DISTINCT FROM m.unit
+        AND ends.point_time = m.point_time
+), candidates AS (
+    SELECT
+        *,
+        series.machine,
+        struct_update(series, machine := NULL::VARCHAR) AS shared,
+        count(DISTINCT series.machine) OVER (PARTITION BY shared, unit, point) AS machines
+    FROM _points(newest)
 ), sides AS (
     SELECT *
     FROM candidates

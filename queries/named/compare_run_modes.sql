@@ -21,32 +21,36 @@
 -- column change DOUBLE: from base to head, as a fraction; 0.1 is 10% more
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
-WITH chosen AS (
+WITH chosen AS NOT MATERIALIZED (
     SELECT *, {'series': series, 'unit': unit} AS line
-    FROM _points
+    FROM _measurements
     WHERE _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _matches(suite, $suite::VARCHAR)
-), bases AS (
-    SELECT * FROM chosen WHERE run_mode = $base::VARCHAR
-), latest_bases AS (
-    SELECT line, point_time, max(point) AS point FROM bases GROUP BY ALL
+), head_values AS (
+    SELECT * FROM chosen WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
 ), heads AS (
-    SELECT head.*, coalesce(same.point, declared.point, earlier.point) AS counterpart
-    FROM chosen AS head
-    ASOF LEFT JOIN latest_bases AS earlier
-        ON earlier.line = head.line AND head.point_time >= earlier.point_time
-    LEFT JOIN bases AS same ON same.line = head.line AND same.point = head.point
-    LEFT JOIN bases AS declared ON declared.line = head.line AND declared.point = head.base_commit_id
-    WHERE head.run_mode = $head::VARCHAR AND _matches(head.commit_id, $commit::VARCHAR)
-), pairs AS (
-    SELECT
-        heads.*, bases.commit_id AS base_commit, bases.value AS base,
-        coalesce(heads.better, bases.better) AS direction
-    FROM heads LEFT JOIN bases ON bases.line = heads.line AND bases.point = heads.counterpart
+    SELECT *, {'series': series, 'unit': unit} AS line FROM _points(head_values)
+), base_values AS NOT MATERIALIZED (
+    SELECT * FROM chosen SEMI JOIN heads USING (line) WHERE run_mode = $base::VARCHAR
+), paired AS (
+    SELECT heads.*, coalesce(same.point, declared.point, earlier.point) AS counterpart
+    FROM heads
+    ASOF LEFT JOIN base_values AS earlier
+        ON earlier.line = heads.line AND heads.point_time >= earlier.point_time
+    LEFT JOIN base_values AS same ON same.line = heads.line AND same.point = heads.point
+    LEFT JOIN base_values AS declared
+        ON declared.line = heads.line AND declared.point = heads.base_commit_id
+    GROUP BY ALL
+), counterpart_values AS (
+    SELECT * FROM base_values WHERE point IN (SELECT counterpart FROM paired)
 )
 SELECT
-    series.*, unit, base_commit, commit_id AS head_commit, base, value AS head,
-    _change(base, value) AS change, direction AS better
-FROM pairs
-ORDER BY point_time, point, series, unit
+    unnest(head.series), head.unit, base.commit_id AS base_commit, head.commit_id AS head_commit,
+    base.value AS base, head.value AS head, _change(base.value, head.value) AS change,
+    coalesce(head.better, base.better) AS better
+FROM paired AS head
+LEFT JOIN _points(counterpart_values) AS base
+    ON base.series = head.series AND base.unit IS NOT DISTINCT FROM head.unit
+    AND base.point = head.counterpart
+ORDER BY head.point_time, head.point, head.series, head.unit

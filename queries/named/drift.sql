@@ -21,13 +21,25 @@
 
 WITH origin AS (
     SELECT DISTINCT point_time AS origin_time FROM _placed_runs WHERE commit_id = $since::VARCHAR
-), sides AS (
-    SELECT *, point <> $since::VARCHAR AND point_time >= origin_time AS later
-    FROM _points, origin
+), main AS NOT MATERIALIZED (
+    SELECT *
+    FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _matches(suite, $suite::VARCHAR)
+), ends AS (
+    SELECT series, unit, max(point_time) AS point_time
+    FROM main, origin
+    GROUP BY series, unit, point_time > origin_time
+), at_ends AS (
+    SELECT main.*
+    FROM main SEMI JOIN ends
+        ON ends.series = main.series AND ends.unit IS NOT DISTINCT FROM main.unit
+        AND ends.point_time = main.point_time
+), sides AS (
+    SELECT *, point <> $since::VARCHAR AND point_time >= origin_time AS later
+    FROM _points(at_ends), origin
     QUALIFY row_number() OVER (
         PARTITION BY series, unit, later ORDER BY point_time DESC, point DESC
     ) = 1

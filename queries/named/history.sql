@@ -16,13 +16,17 @@
 -- column runs BIGINT: how many runs that is
 -- column change DOUBLE: from the commit before, as a fraction
 
+WITH chosen AS (
+    SELECT *
+    FROM _measurements
+    WHERE run_mode = 'cbuild'
+        AND benchmark = $benchmark::VARCHAR
+        AND _matches(metric, $metric::VARCHAR)
+        AND _matches(machine, $machine::VARCHAR)
+        AND _matches(suite, $suite::VARCHAR)
+)
 SELECT
     series.*, unit, commit_id, point_time AS time, value, runs,
     _change(lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point), value) AS change
-FROM _points
-WHERE run_mode = 'cbuild'
-    AND benchmark = $benchmark::VARCHAR
-    AND _matches(metric, $metric::VARCHAR)
-    AND _matches(machine, $machine::VARCHAR)
-    AND _matches(suite, $suite::VARCHAR)
+FROM _points(chosen)
 ORDER BY series, unit, point_time, point

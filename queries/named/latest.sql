@@ -13,11 +13,22 @@
 -- column time TIMESTAMP WITH TIME ZONE: that commit's place in history
 -- column value DOUBLE: the median over that commit's runs
 
+WITH main AS NOT MATERIALIZED (
+    SELECT *
+    FROM _measurements
+    WHERE run_mode = 'cbuild'
+        AND _matches(metric, $metric::VARCHAR)
+        AND _matches(machine, $machine::VARCHAR)
+        AND _matches(suite, $suite::VARCHAR)
+), ends AS (
+    SELECT series, unit, max(point_time) AS point_time FROM main GROUP BY ALL
+), newest AS (
+    SELECT main.*
+    FROM main SEMI JOIN ends
+        ON ends.series = main.series AND ends.unit IS NOT DISTINCT FROM main.unit
+        AND ends.point_time = main.point_time
+)
 SELECT series.*, unit, commit_id, point_time AS time, value
-FROM _points
-WHERE run_mode = 'cbuild'
-    AND _matches(metric, $metric::VARCHAR)
-    AND _matches(machine, $machine::VARCHAR)
-    AND _matches(suite, $suite::VARCHAR)
-QUALIFY row_number() OVER (PARTITION BY series, unit ORDER BY point_time DESC, point DESC) = 1
+FROM _points(newest)
+QUALIFY row_number() OVER (PARTITION BY series, unit ORDER BY point DESC) = 1
 ORDER BY series, unit

@@ -17,13 +17,25 @@
 -- column median DOUBLE: their median value
 -- column noise DOUBLE: the median move, as a fraction
 
-WITH recent AS (
+WITH main AS NOT MATERIALIZED (
     SELECT *
-    FROM _points
+    FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _matches(suite, $suite::VARCHAR)
+), starts AS (
+    SELECT series, unit, list_min(max(point_time, $last)) AS point_time
+    FROM (SELECT DISTINCT series, unit, point_time FROM main)
+    GROUP BY ALL
+), late AS (
+    SELECT main.*
+    FROM main JOIN starts
+        ON starts.series = main.series AND starts.unit IS NOT DISTINCT FROM main.unit
+    WHERE main.point_time >= starts.point_time
+), recent AS (
+    SELECT *
+    FROM _points(late)
     QUALIFY row_number() OVER (
         PARTITION BY series, unit ORDER BY point_time DESC, point DESC
     ) <= $last

@@ -1,0 +1,72 @@
+import io
+import json
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import FIXTURES, ROOT
+
+from benchhouse import Warehouse
+from benchhouse.cli import app, invoke
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test works in an empty folder, out of reach of the developer's own settings."""
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    for name in ("BENCHHOUSE_WAREHOUSE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def warehouse(_isolated):
+    return Warehouse()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Data that may not be committed. It lies beside the checkout, where it is present at all."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("no ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def expected():
+    return json.loads((FIXTURES / "tensorflow" / "expected.json").read_text())
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        status = invoke(app, "benchhouse", list(map(str, arguments)))
+        outcome = Outcome(status, *capsys.readouterr())
+        assert "Traceback" not in outcome.err, outcome.err
+        return outcome
+
+    return run

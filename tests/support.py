@@ -1,0 +1,74 @@
+"""Building runs for tests, briefly."""
+
+import itertools
+import sys
+from pathlib import Path
+
+from google.protobuf import json_format, text_format
+
+import benchhouse
+from ingest.schema import POOL
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+BIN = Path(sys.executable).parent
+ENCODINGS = ("binary", "json", "snake", "text")
+DAY = 86_400
+_numbers = itertools.count()
+
+
+def make_run(times=None, *, commit="c1", day=1, machine="gpu", mode="", suite="s", **fields):
+    """`times` maps benchmarks to a wall time, or to a dict of BenchmarkEntry fields."""
+    run = benchhouse.TestResults(
+        name=suite, machine=machine, run_mode=mode, start_time=int(day * DAY), **fields
+    )
+    if commit:
+        run.commit_id.hash = commit
+    for name, value in ({"a": 1.0} if times is None else times).items():
+        run.entries.entry.add(
+            name=name, **value if isinstance(value, dict) else {"wall_time": value}
+        )
+    return run
+
+
+def encode(message, encoding="binary"):
+    if encoding == "binary":
+        return message.SerializeToString()
+    if encoding == "text":
+        return text_format.MessageToString(message, descriptor_pool=POOL).encode()
+    return json_format.MessageToJson(
+        message, descriptor_pool=POOL, preserving_proto_field_name=encoding == "snake"
+    ).encode()
+
+
+def write(content, name=None):
+    """Write a message or bytes below the working folder."""
+    path = Path(name or f"in/{next(_numbers):06}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else encode(content))
+    return path
+
+
+def add(warehouse, *contents, **options):
+    summary = warehouse.ingest([write(content) for content in contents], **options)
+    assert summary.rejected == summary.passed_over == ()
+    return summary
+
+
+def rows(warehouse, sql):
+    return warehouse.sql(sql).fetchall()
+
+
+def stored(warehouse):
+    """The exported messages, oldest run first."""
+    paths = warehouse.export(f"out/{next(_numbers)}")
+    return [benchhouse.TestResults.FromString(path.read_bytes()) for path in paths]
+
+
+def delimited(number, payload):
+    """One length-delimited field in the wire format."""
+    return _varint(number << 3 | 2) + _varint(len(payload)) + payload
+
+
+def _varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)

@@ -1,0 +1,200 @@
+import pytest
+from support import add, make_run
+
+from benchhouse import NotFoundError, UsageError
+from warehouse.sql_files import named_queries
+
+
+def ask(warehouse, name, columns, **parameters):
+    return warehouse.query(name, **parameters).select(columns).fetchall()
+
+
+def history(*times, **fields):
+    """Commits c1, c2, ... on days 1, 2, ..."""
+    return [make_run(t, commit=f"c{day}", day=day, **fields) for day, t in enumerate(times, 1)]
+
+
+def test_latest(warehouse):
+    add(
+        warehouse,
+        *history({"a": 1, "gone": 7}, {"a": 2}),
+        make_run({"a": 4}, commit="c2", day=3),
+        make_run({"a": 9}, commit="c1", day=4),  # a late rerun of an old commit
+        make_run({"a": 99}, commit="pr", day=5, mode="presubmit"),
+    )
+    assert ask(warehouse, "latest", "benchmark, commit_id, value") == [
+        ("a", "c2", 3),
+        ("gone", "c1", 7),
+    ]
+
+
+def test_history(warehouse):
+    add(
+        warehouse,
+        *history({"a": 4, "b": 1}, {"a": 5}, {"a": 10}),
+        make_run({"a": 99}, commit="c2", day=9, mode="culprit"),
+        make_run({"a": 99}, machine="other"),
+    )
+    assert ask(warehouse, "history", "commit_id, value, change", benchmark="a", machine="gpu") == [
+        ("c1", 4, None),
+        ("c2", 5, 0.25),
+        ("c3", 10, 1),
+    ]
+
+
+def test_commit_times_order_a_backfill(warehouse):
+    add(
+        warehouse,
+        make_run(commit="new", day=8, commit_id={"commit_time": 200}),
+        make_run(commit="old", day=9, commit_id={"commit_time": 100}),
+    )
+    assert ask(warehouse, "history", "commit_id", benchmark="a") == [("old",), ("new",)]
+
+
+def test_compare_commits(warehouse):
+    add(
+        warehouse,
+        *history({"a": 2, "gone": 1}, {"a": 3, "new": 1}),
+        make_run({"a": 99}, commit="c2", mode="culprit"),
+    )
+    found = ask(warehouse, "compare_commits", "benchmark, base, head, change", base="c1", head="c2")
+    assert found == [("a", 2, 3, 0.5), ("gone", 1, None, None), ("new", None, 1, None)]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        make_run(commit="c2", machine="other"),
+        make_run(commit="c2", suite="other"),
+        make_run(commit="c2", build_configuration={"mode": "dbg"}),
+        make_run({"a": {"wall_time": 1, "timing_method": "events"}}, commit="c2"),
+        make_run({"a": {"metrics": [{"name": "wall_time", "value": 1, "unit": "B"}]}}, commit="c2"),
+    ],
+)
+def test_unlike_results_are_never_compared(warehouse, other):
+    add(warehouse, make_run(), other)
+    assert ask(warehouse, "compare_commits", "change", base="c1", head="c2") == [(None,), (None,)]
+
+
+def test_change_from_zero_and_below(warehouse):
+    def metrics(**values):
+        return {"a": {"metrics": [{"name": name, "value": v} for name, v in values.items()]}}
+
+    add(warehouse, *history(metrics(x=0, y=0, z=-2), metrics(x=0, y=1, z=-1)))
+    found = ask(warehouse, "compare_commits", "change", base="c1", head="c2")
+    assert found == [(0,), (None,), (0.5,)]
+
+
+def test_compare_machines(warehouse):
+    add(
+        warehouse,
+        *history({"a": 8}, {"a": 4}, {"a": 2, "b": 5}, machine="v100", suite="s|Tesla_V100"),
+        *history({"a": 2, "b": 10}, {"a": 1}, machine="h100"),
+    )
+    columns, sides = "benchmark, base_commit, head_commit, change", {"base": "v100", "head": "h100"}
+    assert ask(warehouse, "compare_machines", columns, **sides) == [
+        ("a", "c2", "c2", -0.75),
+        ("b", "c3", "c1", 1),
+    ]
+    assert ask(warehouse, "compare_machines", columns, commit="c1", **sides) == [
+        ("a", "c1", "c1", -0.75),
+        ("b", None, "c1", None),
+    ]
+
+
+def test_compare_run_modes(warehouse):
+    add(
+        warehouse,
+        *history({"a": 1}, {"a": 2}, {"a": 4}),
+        make_run({"a": 3, "new": 1}, commit="p1", day=2.5, mode="presubmit"),
+        make_run({"a": 3}, commit="p2", day=9, mode="presubmit", commit_id={"base_hash": "c1"}),
+        make_run({"a": 1}, commit="c2", day=9, mode="culprit"),
+    )
+    columns = "benchmark, base_commit, head_commit, change"
+    assert ask(warehouse, "compare_run_modes", columns) == [
+        ("a", "c2", "p1", 0.5),
+        ("new", None, "p1", None),
+        ("a", "c1", "p2", 2),
+    ]
+    assert ask(warehouse, "compare_run_modes", columns, head="culprit") == [("a", "c2", "c2", -0.5)]
+
+
+def test_noisiest(warehouse):
+    add(
+        warehouse,
+        *history(
+            {"wild": 4, "step": 1},
+            {"wild": 8, "step": 1},
+            {"wild": 4, "step": 9, "young": 1},
+            {"wild": 8, "step": 9, "young": 5},
+        ),
+    )
+    assert ask(warehouse, "noisiest", "benchmark, commits, noise") == [
+        ("wild", 4, 1),
+        ("step", 4, 0),
+    ]
+    assert ask(warehouse, "noisiest", "benchmark, noise", last=3, top=1) == [("step", 4)]
+
+
+def test_drift(warehouse):
+    add(
+        warehouse,
+        *history(
+            {"creep": 1, "gap": 4}, {"creep": 8, "gone": 1}, {"creep": 9}, {"creep": 10, "gap": 2}
+        ),
+    )
+    assert ask(warehouse, "drift", "benchmark, base_commit, head_commit, change", since="c2") == [
+        ("gap", "c1", "c4", -0.5),
+        ("creep", "c2", "c4", 0.25),
+        ("gone", "c2", None, None),
+    ]
+
+
+def test_coverage_gaps(warehouse):
+    add(
+        warehouse,
+        *history({"a": 1, "b": 1, "c": 1}, {"a": 1, "b": {"status": "ERROR"}}, machine="x"),
+        *history({"a": 1}, machine="y"),
+    )
+    assert ask(warehouse, "coverage_gaps", "benchmark, machine, gap, last_commit") == [
+        ("a", "y", "stopped", "c1"),
+        ("b", "x", "error", "c1"),
+        ("b", "y", "never run", None),
+        ("c", "x", "stopped", "c1"),
+        ("c", "y", "never run", None),
+    ]
+
+
+@pytest.mark.parametrize("query", named_queries(), ids=lambda query: query.name)
+def test_each_query_has_the_columns_that_it_documents_and_a_test(warehouse, query):
+    add(warehouse, make_run(), make_run(mode="presubmit"))
+    examples = {"COMMIT": "c1", "MACHINE": "gpu", "TEXT": "a"}
+    given = {p.name: examples[p.type] for p in query.parameters if p.required}
+    relation = warehouse.query(query.name, **given)
+    assert list(zip(relation.columns, map(str, relation.types), strict=True)) == [
+        (column.name, column.type) for column in query.columns
+    ]
+    assert f"test_{query.name}" in globals()
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "error", "words"),
+    [
+        ("nope", {}, UsageError, "there are: compare_commits"),
+        ("drift", {}, UsageError, "needs 'since'"),
+        ("latest", {"gpu": "x"}, UsageError, "no parameter 'gpu'"),
+        ("noisiest", {"top": "many"}, UsageError, "whole number"),
+        ("drift", {"since": "abcd"}, UsageError, "ambiguous"),
+        ("drift", {"since": "ffff"}, NotFoundError, "no commit 'ffff'"),
+        ("drift", {"since": "1234"}, NotFoundError, "no commit '1234'"),
+        ("latest", {"machine": "x' OR true --"}, NotFoundError, "it has: 'gpu'"),
+        ("latest", {"metric": "walltime"}, NotFoundError, "did you mean 'wall_time'"),
+        ("history", {"benchmark": "z"}, NotFoundError, "no results for benchmark 'z'"),
+    ],
+)
+def test_a_wrong_parameter_is_an_error_not_an_empty_answer(
+    warehouse, name, parameters, error, words
+):
+    add(warehouse, *(make_run(commit=commit) for commit in ("abcd11", "abcd22", "12345")))
+    with pytest.raises(error, match=words):
+        warehouse.query(name, **parameters)
