@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+DEMO := -w build/demo-warehouse
+
+.PHONY: demo test test-integration lint proto docs bench pins
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	rm -rf build/demo-warehouse
+	$(BIN)/bench-ingest examples/results $(DEMO)
+	$(BIN)/benchhouse query compare_machines base=A100 head=H100 metric=wall_time $(DEMO)
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-integration: $(READY)
+	$(BIN)/pytest -m integration
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: $(READY)
+	$(BIN)/python tools/compile_schema.py
+
+docs: $(READY)
+	UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
+
+bench: $(READY)
+	$(BIN)/python benchmarks/ingest_speed.py
+
+pins:
+	rm -rf build/pins
+	$(PYTHON) -m venv build/pins
+	build/pins/bin/python -m pip install --quiet --editable '.[dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > requirements-dev.txt
