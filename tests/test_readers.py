@@ -116,6 +116,21 @@ def test_a_misspelt_key_among_many_entries_is_named(warehouse):
     assert "unknown field 'walltime'" in add(warehouse, data).warnings[0]
 
 
+@pytest.mark.parametrize("encoding", ["json", "text"])
+def test_an_unknown_status_is_not_taken_for_ok(warehouse, encoding):
+    run = make_run({"a": {"wall_time": 1, "status": "SKIPPED"}})
+    add(warehouse, encode(run, encoding).replace(b"SKIPPED", b"TIMED_OUT"))
+    assert rows(warehouse, "SELECT status FROM entries") == [("error",)]
+
+
+@pytest.mark.parametrize("count", [1, 20])
+def test_a_null_metric_is_not_zero(warehouse, count):
+    entry = {"name": "a", "metrics": [{"name": "null", "value": None}, {"name": "zero"}]}
+    add(warehouse, json.dumps({"entry": [entry] * count}).encode())
+    found = rows(warehouse, "SELECT DISTINCT metric, value FROM results ORDER BY 1")
+    assert found == [("null", None), ("zero", 0)]
+
+
 def test_bare_nan_in_json_is_read(warehouse):
     add(warehouse, json.dumps({"entry": [{"name": "a", "wall_time": math.inf}]}).encode())
     assert rows(warehouse, "SELECT value, non_finite FROM results") == [(None, math.inf)]

@@ -6,6 +6,7 @@ from functools import cache
 from ingest.options import MessageType
 from ingest.readers.tensorflow_runs import CLASSES
 from ingest.schema import Descriptor, Field
+from ingest.schema.messages import BenchmarkEntry
 
 # One of these must be there. Names such as "name" and "target" are in all sorts of files.
 _TELLING_FIELDS = {
@@ -20,6 +21,11 @@ _TELLING_FIELDS = {
     MessageType.BENCHMARK_ENTRY: "iters cpu_time wall_time throughput extras metrics op_info",
     MessageType.TRACE_OPTS: " ".join(CLASSES[MessageType.TRACE_OPTS].DESCRIPTOR.fields_by_name),
 }
+
+
+def unknown_enum_stand_in(enum: str) -> int:
+    """The number for a value whose name is unknown. An unknown status must not read as OK."""
+    return BenchmarkEntry.ERROR if enum == "tensorflow.BenchmarkEntry.Status" else 0
 
 
 @cache

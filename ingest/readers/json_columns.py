@@ -16,6 +16,7 @@ from ingest.schema.arrow import arrow_handler
 from ingest.schema.bulk import nested_type
 from ingest.schema.messages import TestResults
 
+METRIC_VALUE = "tensorflow.MetricEntry.value"
 _NONE = type(None)
 _NON_FINITE = {name: float(name) for name in ("NaN", "Infinity", "-Infinity")}
 _INTEGERS = {FieldDescriptor.TYPE_INT64: pa.int64(), FieldDescriptor.TYPE_INT32: pa.int32()}
@@ -61,7 +62,11 @@ def _structs(objects: list[Any], descriptor: Descriptor) -> pa.StructArray:
         field = fields_by_spelling(descriptor)[key]
         if field.name in columns:
             raise _Unusual
-        columns[field.name] = _column(list(map(dict.get, objects, repeat(key))), field)
+        column = _column(list(map(dict.get, objects, repeat(key))), field)
+        maybe_null = field.full_name == METRIC_VALUE and column.null_count
+        if maybe_null and None in map(dict.get, objects, repeat(key), repeat(0)):
+            raise _Unusual
+        columns[field.name] = column
     return pa.StructArray.from_arrays(list(columns.values()), list(columns))
 
 

@@ -9,8 +9,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from ingest.options import Encoding, MessageType
-from ingest.readers.field_names import fields_by_spelling, type_with_fields
-from ingest.readers.json_columns import encode_entries
+from ingest.readers.field_names import fields_by_spelling, type_with_fields, unknown_enum_stand_in
+from ingest.readers.json_columns import METRIC_VALUE, encode_entries
 from ingest.readers.json_documents import json_documents, json_start
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
 from ingest.reading import NotResults, Reading, Rejected, Run
@@ -121,6 +121,8 @@ class _Cleaner:
                 raise ValueError(f"{descriptor.name} has {fields[key].name} in two spellings")
             elif item is not None:
                 cleaned[fields[key].name] = self._field(item, fields[key], depth)
+            elif fields[key].full_name == METRIC_VALUE:
+                cleaned[key] = "NaN"  # many writers put null for NaN; protobuf would read 0
         return cleaned
 
     def _field(self, value: Any, field: Field, depth: int) -> Any:
@@ -143,7 +145,7 @@ class _Cleaner:
             if value.upper() in field.enum_type.values_by_name:
                 return value.upper()
             self._left_out(f"unknown enum value {value!r}")
-            return 0
+            return unknown_enum_stand_in(field.enum_type.full_name)
         return value
 
     def _packed(self, value: dict[str, Any], depth: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError, Message
 
 from ingest.options import Encoding, MessageType
-from ingest.readers.field_names import type_with_fields
+from ingest.readers.field_names import type_with_fields, unknown_enum_stand_in
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
 from ingest.reading import Reading, Rejected
 from ingest.schema import POOL, Descriptor, packed_class
@@ -23,7 +23,7 @@ _FIRST_FIELD = re.compile(
 )
 _ALL_FIELDS = {name for kind in CLASSES.values() for name in kind.DESCRIPTOR.fields_by_name}
 _UNKNOWN_FIELD = re.compile(r'"[\w.]+" has no field named "(.+?)"')
-_UNKNOWN_ENUM = re.compile(r'Enum type "[\w.]+" has no value named (\w+)')
+_UNKNOWN_ENUM = re.compile(r'Enum type "([\w.]+)" has no value named (\w+)')
 _UNKNOWN_ENUMS_ALLOWED = 20
 _DEEPEST = 100
 _LONGEST_CAUSE = 160
@@ -83,8 +83,8 @@ def _parse(source: str, kind: type[Message], warnings: list[str]) -> Message:
                 if not pool.stood_in:
                     warnings.append(f"unknown fields were left out, such as {field[1]!r}")
             elif enum := _UNKNOWN_ENUM.search(cause):
-                warnings.append(f"unknown enum value {enum[1]!r} was left out")
-                source = _without_enum_value(source, enum[1])
+                warnings.append(f"unknown enum value {enum[2]!r} was left out")
+                source = _with_word_replaced(source, enum[2], unknown_enum_stand_in(enum[1]))
             else:
                 break
         else:
@@ -95,9 +95,9 @@ def _parse(source: str, kind: type[Message], warnings: list[str]) -> Message:
     raise Rejected(f"not valid {kind.DESCRIPTOR.name} text: {_brief(cause)}")
 
 
-def _without_enum_value(source: str, name: str) -> str:
+def _with_word_replaced(source: str, name: str, number: int) -> str:
     token = re.compile(rf"{_STRING_OR_COMMENT}|\b({name})\b")
-    return token.sub(lambda found: "0" if found[1] else found[0], source)
+    return token.sub(lambda found: str(number) if found[1] else found[0], source)
 
 
 def _brief(cause: str) -> str:
