@@ -1,12 +1,14 @@
 """benchhouse.toml: finding it and reading it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchhouse._policy import read_policy
 from benchhouse._toml import Section, read_toml
 from ingest.options import DEFAULT_MAX_FILE_MB
 from warehouse.errors import UsageError
+from warehouse.policy import Policy
 
 FILE_NAME = "benchhouse.toml"
 _DEFAULT_WAREHOUSE = "bench-warehouse"
@@ -17,6 +19,7 @@ class Settings:
     warehouse: str | None = None
     keep_env: tuple[str, ...] = ()
     max_file_mb: int = DEFAULT_MAX_FILE_MB
+    policy: Policy = field(default_factory=Policy)
 
     def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path:
         if given == "":
@@ -46,7 +49,10 @@ def _settings(top: Section, folder: Path) -> Settings:
     ingest = top.section("ingest")
     limit = ingest.value("max_file_mb", int)
     settings = Settings(
-        warehouse, ingest.texts("keep_env"), DEFAULT_MAX_FILE_MB if limit is None else limit
+        warehouse,
+        ingest.texts("keep_env"),
+        DEFAULT_MAX_FILE_MB if limit is None else limit,
+        read_policy(top),
     )
     top.refuse_unread_keys()
     return settings

@@ -1,5 +1,7 @@
 """A TOML file read strictly: a wrong type or a key that nothing reads is an error."""
 
+import re
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +14,7 @@ T = TypeVar("T")
 _TYPE_NAMES: dict[type, str] = {
     str: "text in quotes",
     int: "a whole number",
+    date: "a date such as 2026-01-31, without quotes",
     list: "a list",
     dict: "a table",
 }
@@ -45,6 +48,33 @@ class Section:
         child = Section(self._path, self.value(key, dict) or {}, f"{self._prefix}{key}.")
         self._children.append(child)
         return child
+
+    def sections(self, key: str) -> list["Section"]:
+        self._asked.append(key)
+        items = self._values.get(key, [])
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            raise self.error(key, f"must be written as [[{key}]] tables")
+        children = [Section(self._path, item, f"{key}[{n}].") for n, item in enumerate(items, 1)]
+        self._children += children
+        return children
+
+    def fraction(self, key: str) -> float | None:
+        """Written as "5%" or as 0.05. A bare 5 is refused: it would mean 500%."""
+        self._asked.append(key)
+        value = self._values.get(key)
+        if value is None:
+            return None
+        if isinstance(value, str) and (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", value)):
+            return float(found[1]) / 100
+        if type(value) in (int, float) and 0 <= value <= 1:
+            return float(value)
+        raise self.error(key, f'must be a percentage such as "5%", or from 0 to 1, not {value!r}')
+
+    def required(self, key: str, value: T | None) -> T:
+        if value is None or value == "":
+            self.refuse_unread_keys()  # a misspelling is the likelier cause
+            raise self.error(key, "is required")
+        return value
 
     def refuse_unread_keys(self) -> None:
         for key in self._values:

@@ -10,13 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from benchhouse._settings import load_settings
 from ingest.options import Encoding, Labels, MessageType, Options
-from warehouse.errors import UsageError
+from warehouse.errors import BenchhouseError, UsageError
+from warehouse.policy import Pattern
 from warehouse.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
     from ingest.summary import IngestSummary
+    from warehouse.analysis.changes import Changes
+    from warehouse.analysis.compare import Comparison
+    from warehouse.analysis.replay import Replay
+    from warehouse.analysis.verdicts import Check
     from warehouse.compaction import Compaction
     from warehouse.runs import Info, RunInfo, Selection
     from warehouse.verification import Verification
@@ -52,6 +57,10 @@ class Warehouse:
         run_mode: str | None = None,
         suite: str | None = None,
         tags: Mapping[str, str] | None = None,
+        branch: str | None = None,
+        base: str | None = None,
+        start_time: str | None = None,
+        ci: bool = False,
         path_pattern: str | None = None,
         message_type: str | None = None,
         keep_env: Sequence[str] = (),
@@ -65,19 +74,94 @@ class Warehouse:
         script needs an `if __name__ == "__main__"` guard. `progress` is called with the number
         of files done and their total.
         """
+        from benchhouse._ci import ci_labels
+        from benchhouse._git import ancestry_of
         from ingest.pipeline import run_ingest
+        from warehouse.ancestry import record_commits
 
+        labels = Labels(
+            commit=commit,
+            machine=machine,
+            run_mode=run_mode,
+            suite=suite,
+            tags=tags or {},
+            branch=branch,
+            base=base,
+            start_time=start_time,
+        )
         options = Options(
-            labels=Labels(
-                commit=commit, machine=machine, run_mode=run_mode, suite=suite, tags=tags or {}
-            ),
+            labels=labels.over(ci_labels()) if ci else labels,
             path_pattern=path_pattern,
             message_type=None if message_type is None else _choice(MessageType, message_type),
             keep_env=(*self._settings.keep_env, *_several(keep_env)),
             max_file_mb=self._settings.max_file_mb if max_file_mb is None else max_file_mb,
             jobs=jobs,
         )
-        return run_ingest(self._store, _several(paths), options, progress)
+        summary, commit_ids = run_ingest(self._store, _several(paths), options, progress)
+        if commits := ancestry_of(commit_ids):
+            record_commits(self._store, commits)
+        return summary
+
+    def check(
+        self,
+        commit: str,
+        *,
+        base: str | None = None,
+        machine: str | None = None,
+        suite: str | None = None,
+        select: Sequence[str] = (),
+        fail_on: Sequence[str] = (),
+    ) -> Check:
+        """Judge a commit's runs against the main branch's history."""
+        from benchhouse._judging import Scope, check
+
+        scope = Scope(machine, suite, _several(select), _several(fail_on))
+        return check(self._store, self._settings.policy, scope, commit, base)
+
+    def replay(
+        self,
+        *,
+        last: int = 30,
+        machine: str | None = None,
+        suite: str | None = None,
+        select: Sequence[str] = (),
+        fail_on: Sequence[str] = (),
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Replay:
+        """Check each of the main branch's last commits against the ones before it."""
+        from benchhouse._judging import Scope, replay_gate
+
+        scope = Scope(machine, suite, _several(select), _several(fail_on))
+        return replay_gate(self._store, self._settings.policy, scope, last, progress)
+
+    def changes(
+        self,
+        *,
+        since: str | None = None,
+        machine: str | None = None,
+        suite: str | None = None,
+        benchmark: str = "*",
+        metric: str = "*",
+    ) -> Changes:
+        """Find the commit ranges at which the main branch's series stepped."""
+        from benchhouse._judging import Scope, changes
+
+        pattern = Pattern(benchmark=benchmark, metric=metric)
+        return changes(self._store, self._settings.policy, Scope(machine, suite), pattern, since)
+
+    def compare(self, base: PathLike, head: PathLike) -> Comparison:
+        """Compare two sides: commits, git refs, result files, or `commit=C,machine=M,...`."""
+        from benchhouse._judging import compare_sides
+
+        def ingest(scratch: Path, path: str) -> None:
+            summary = Warehouse(scratch).ingest(path)
+            if not summary.ok:
+                notes = summary.rejected or summary.passed_over
+                lines = [f"{note.path}: {note.cause}" for note in notes]
+                raise BenchhouseError("\n".join(lines) or f"{path}: no result files were found")
+
+        texts = os.fspath(base), os.fspath(head)
+        return compare_sides(self._store, self._settings.policy, texts, ingest)
 
     def sql(
         self, query: str, parameters: Mapping[str, Any] | Sequence[Any] | None = None

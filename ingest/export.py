@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from google.protobuf import json_format, text_format
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError
 
 from ingest.options import Encoding, MessageType
 from ingest.readers.tensorflow_runs import original_message
@@ -21,20 +21,28 @@ def export_runs(
 ) -> list[Path]:
     kinds = {run.run_id: MessageType(run.message_type) for run in select(store, selection)}
     written: dict[str, Path] = {}
+    refused: dict[str, Exception] = {}
 
     def write_remaining(batches: list[str]) -> None:
         remaining = [run_id for run_id in kinds if run_id not in written]
         for run_id, wire in stored_messages(store, batches, remaining):
             kind = kinds[run_id] if original_type else MessageType.TEST_RESULTS
             path = folder / f"{run_id}{_SUFFIXES[encoding]}"
-            _write(path, _encoded(wire, kind, encoding, run_id))
-            written[run_id] = path
+            try:
+                _write(path, _encoded(wire, kind, encoding))
+                written[run_id] = path
+            except (TypeError, DecodeError, json_format.Error) as error:
+                refused[run_id] = error  # an Any of unknown type, or a damaged one
 
     store.reading(write_remaining)
+    if refused:
+        lines = [f"run {run_id} has no {encoding} form: {why}" for run_id, why in refused.items()]
+        lines.append(f"{len(written)} others were written; only binary can hold every run")
+        raise BenchhouseError("\n".join(lines))
     return [written[run_id] for run_id in kinds]
 
 
-def _encoded(wire: bytes, kind: MessageType, encoding: Encoding, run_id: str) -> bytes:
+def _encoded(wire: bytes, kind: MessageType, encoding: Encoding) -> bytes:
     if encoding is Encoding.BINARY and kind is MessageType.TEST_RESULTS:
         return wire
     message = original_message(TestResults.FromString(wire), kind)
@@ -42,16 +50,7 @@ def _encoded(wire: bytes, kind: MessageType, encoding: Encoding, run_id: str) ->
         return message.SerializeToString()
     if encoding is Encoding.TEXT:
         return text_format.MessageToString(message, descriptor_pool=POOL).encode()
-    return _as_json(message, run_id)
-
-
-def _as_json(message: Message, run_id: str) -> bytes:
-    try:
-        return json_format.MessageToJson(message, descriptor_pool=POOL).encode() + b"\n"
-    except (TypeError, json_format.Error) as error:
-        raise BenchhouseError(
-            f"run {run_id} has no JSON form ({error}); export it as binary or text"
-        ) from error
+    return json_format.MessageToJson(message, descriptor_pool=POOL).encode() + b"\n"
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ingest.options import Labels
+from ingest.options import Labels, parse_time
 from ingest.reading import Run
 from ingest.redaction import AllowList
 from ingest.schema.bulk import split_bulk
@@ -25,6 +25,14 @@ def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> Filed
     before = header.SerializeToString(deterministic=True)
     if labels.commit and labels.commit != commit_of(header):
         header.commit_id.hash = labels.commit
+    if labels.branch:
+        header.commit_id.branch = labels.branch
+    if labels.base:
+        header.commit_id.base_hash = labels.base
+    if labels.head:
+        header.commit_id.head_hash = labels.head
+    if labels.start_time:
+        header.start_time = int(parse_time(labels.start_time).timestamp())
     if labels.machine:
         header.machine = labels.machine
     if labels.run_mode:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from warehouse.errors import UsageError
@@ -30,6 +31,15 @@ class Encoding(StrEnum):
     TEXT = "text"
 
 
+def parse_time(text: str) -> datetime:
+    """An ISO date or time, in UTC unless it says otherwise."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not a date such as 2026-01-31 or 2026-01-31T09:30") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Labels:
     """What to file a run under, in place of what it says itself."""
@@ -38,20 +48,29 @@ class Labels:
     machine: str | None = None
     run_mode: str | None = None
     suite: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    head: str | None = None
+    start_time: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        texts = [*self._scalars().values(), *self.tags, *self.tags.values()]
+        if wrong := [value for value in texts if not isinstance(value, str)]:
+            raise UsageError(f"labels and tags must be text, not {wrong[0]!r}")
         for name, value in self._scalars().items():
             # An empty value is most often a shell variable that was never set.
             if not value.strip():
                 raise UsageError(f"the {name.replace('_', ' ')} is empty")
         if "" in self.tags:
             raise UsageError("a tag has no name")
-        for text in (*self._scalars().values(), *self.tags, *self.tags.values()):
+        for text in texts:
             if text.encode(errors="replace").decode() != text:
                 raise UsageError(f"{text!r} is not valid UTF-8")
         if self.run_mode is not None and self.run_mode not in list(RunMode):
             raise UsageError(f"run mode {self.run_mode!r} is not one of {', '.join(RunMode)}")
+        if self.start_time is not None:
+            parse_time(self.start_time)
 
     def over(self, other: "Labels") -> "Labels":
         """These labels, with `other` filling the gaps."""

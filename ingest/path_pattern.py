@@ -1,5 +1,6 @@
 """Labels taken from folder names, as in `{machine}/{commit}/*`."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from ingest.reading import Rejected
 from ingest.sources import Source
 from warehouse.errors import UsageError
 
-_FIELDS = ("commit", "machine", "run_mode", "suite")
+_FIELDS = ("commit", "machine", "run_mode", "suite", "start_time")
 _TAG = "tag:"
 _TOKENS = re.compile(r"(\{[^{}]*\}|\*\*/|\*\*|\*|\?)")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -27,7 +28,7 @@ class PathPattern:
     def labels(self, source: Source) -> Labels:
         # In a folder the whole path must match: matching only its end would silently take
         # the wrong folders' names for a file that lies deeper than the rest.
-        path = source.within or Path(source.path).as_posix()
+        path = source.within or Path(os.path.normpath(Path(source.path).absolute())).as_posix()
         found = (self._whole if source.within else self._ending).fullmatch(path)
         if not found:
             raise Rejected(f"{path!r} does not match the path pattern {self._pattern!r}")
@@ -44,7 +45,7 @@ class PathPattern:
         if "{" not in token and "}" not in token:
             return re.escape(token)
         name = token[1:-1] if token[0] + token[-1] == "{}" else ""
-        name = name.replace("run-mode", "run_mode")
+        name = name if name.startswith(_TAG) else name.replace("-", "_")
         if name not in _FIELDS and not (name.startswith(_TAG) and name != _TAG):
             known = ", ".join(f"{{{field}}}" for field in (*_FIELDS, f"{_TAG}NAME"))
             raise UsageError(f"path pattern: {token!r} is not one of {known}")

@@ -23,7 +23,8 @@ _MOST_JOBS = 4  # by default: each worker holds a batch in memory
 
 def run_ingest(
     store: Store, paths: Iterable[str], options: Options, progress: Progress | None = None
-) -> IngestSummary:
+) -> tuple[IngestSummary, set[str]]:
+    """The summary, and the commits that the runs name."""
     stager = Stager(store, current_index(store), options)
     sources = list(discover(paths, options.max_file_mb << 20))
     jobs = options.jobs or min(_usable_cores(), _MOST_JOBS)
@@ -48,7 +49,7 @@ def run_ingest(
             done += len(share)
             if progress:
                 progress(done, len(sources))
-    return IngestSummary(
+    summary = IngestSummary(
         added=len(added),
         already_present=sum(staged.already_present for staged in outcomes),
         results_added=sum(staged.results for staged in outcomes),
@@ -56,6 +57,7 @@ def run_ingest(
         passed_over=tuple(note for staged in outcomes for note in staged.passed_over),
         warnings=_once_each(note for staged in outcomes for note in staged.warnings),
     )
+    return summary, {commit for staged in outcomes for commit in staged.commits}
 
 
 def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:

@@ -77,11 +77,11 @@ def _piped(path: str, stream: IO[bytes], limit: int) -> Source:
 
 def _walk(folder: str, within: str, seen: set[tuple[int, int]]) -> Iterator[Source]:
     status = Path(folder).stat()
-    if (status.st_dev, status.st_ino) in seen:  # a link that leads back up
+    if (status.st_dev, status.st_ino) in seen:  # reached before, by another link
         return
-    seen = seen | {(status.st_dev, status.st_ino)}
+    seen.add((status.st_dev, status.st_ino))
     with os.scandir(folder) as listing:
-        items = sorted(listing, key=lambda item: item.name)
+        items = sorted(listing, key=lambda item: (item.is_symlink(), item.name))
     skipped = _VERSION_CONTROL
     if any(item.name == MARKER for item in items):
         skipped = skipped | {MARKER, *SCHEMAS}
@@ -149,7 +149,7 @@ def _refuse_other_kinds(head: bytes) -> None:
         if head.startswith(magic):
             raise NotResults(kind)
     if head[257:263] in (b"ustar\0", b"ustar "):
-        raise NotResults("a tar archive")
+        raise Rejected("a tar archive; unpack it first")
     for magic, kind in _UNSUPPORTED_COMPRESSION.items():
         if head.startswith(magic):
             raise Rejected(f"compressed with {kind}; only gzip is read")

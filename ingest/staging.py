@@ -2,14 +2,13 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 from ingest import readers
 from ingest.convert import convert
 from ingest.convert.columns import as_array, decode
 from ingest.convert.identity import run_ids
 from ingest.convert.runs import run_warnings
-from ingest.filing import FiledRun, file_run
+from ingest.filing import FiledRun, commit_of, file_run
 from ingest.options import Options
 from ingest.path_pattern import PathPattern
 from ingest.reading import NotResults, Rejected
@@ -28,6 +27,8 @@ NO_COMMIT = "no commit, so comparisons by commit will miss it; see --commit and 
 class Staged:
     batches: list[str] = field(default_factory=list)
     run_ids: set[str] = field(default_factory=set)
+    # Of every run that was read, new or not.
+    commits: set[str] = field(default_factory=set)
     results: int = 0
     already_present: int = 0
     rejected: list[FileNote] = field(default_factory=list)
@@ -78,9 +79,8 @@ class Stager:
                 load(source, options.max_file_mb << 20), name, options.message_type
             )
         except (Rejected, NotResults) as refusal:
-            # Folders collect the likes of .gitkeep and .DS_Store.
-            hidden = source.within is not None and PurePath(source.within).name.startswith(".")
-            harmless = hidden or (isinstance(refusal, NotResults) and source.piped is None)
+            other = isinstance(refusal, NotResults) or readers.is_clutter(name, refusal)
+            harmless = other and source.piped is None
             cause = str(refusal) if harmless or isinstance(refusal, Rejected) else None
             note = FileNote(name, cause or f"{refusal}, not benchmark results")
             (staged.passed_over if harmless else staged.rejected).append(note)
@@ -105,6 +105,10 @@ class Stager:
             stored = run_id in self._index and not self._index[run_id].removed
             if not (stored or run_id in also_present or run_id in staged.run_ids):
                 new.setdefault(run_id, run)
+        for run in runs:
+            staged.commits.update(
+                filter(None, [commit_of(run.header), run.header.commit_id.base_hash])
+            )
         staged.already_present += len(runs) - len(new)
         if not new:
             return

@@ -20,3 +20,6 @@ FROM read_parquet(getvariable('ops_files'), hive_partitioning = false);
 CREATE OR REPLACE VIEW _stored_trace_events AS
 SELECT *, parse_filename(filename, true) AS batch
 FROM read_parquet(getvariable('trace_events_files'), hive_partitioning = false);
+
+CREATE OR REPLACE VIEW _stored_commits AS
+SELECT * FROM read_parquet(getvariable('commits_files'), hive_partitioning = false);

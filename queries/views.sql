@@ -12,8 +12,8 @@ CREATE OR REPLACE VIEW runs AS
 SELECT
     run_id, suite, commit_id, run_mode, machine, hostname, gpu_model, start_time, format, source,
     message_type, target, run_time, build_mode, branch, base_commit_id, head_commit_id,
-    commit_time, dirty, cpu_model, gpu_count, software, tags, env_vars, arguments, trace_options,
-    written_at
+    pending_changelist, commit_time, dirty, cpu_model, gpu_count, gpu_state, software, tags,
+    env_vars, arguments, trace_options, written_at
 FROM _current_runs;
 
 CREATE OR REPLACE VIEW entries AS
@@ -41,20 +41,55 @@ CREATE OR REPLACE VIEW trace_events AS
 SELECT run_id, benchmark, name, category, start, duration, device, stream
 FROM _stored_trace_events SEMI JOIN _current_runs USING (run_id, batch);
 
--- Each run's place in history. A point is a commit, or the run itself if it has none. It is
--- dated by the commit, else by its first run, so a late rerun does not make an old commit new.
+CREATE OR REPLACE VIEW commits AS
+SELECT commit_id, any_value(parents) AS parents, max(commit_time) AS commit_time
+FROM _stored_commits
+GROUP BY commit_id;
+
+-- A hash that some runs abbreviate, with its longest spelling. A changelist abbreviates nothing.
+CREATE OR REPLACE VIEW _spellings AS
+WITH names AS (SELECT commit_id AS name FROM runs UNION SELECT base_commit_id FROM runs)
+SELECT short.name AS short, max(long.name) AS long
+FROM names AS short JOIN names AS long
+    ON left(long.name, 7) = left(short.name, 7) AND starts_with(long.name, short.name)
+WHERE long.name <> short.name AND regexp_full_match(long.name, '[0-9a-f]*[a-f][0-9a-f]*')
+GROUP BY short.name
+HAVING starts_with(max(long.name), min(long.name));
+
+-- Each run's place in history. A point is a commit (with its pending changelist, if any), or the
+-- run itself if it has none. It is dated by the commit, else by its first run, so a late rerun
+-- does not make an old commit new. No two points have the same time.
 CREATE OR REPLACE VIEW _placed_runs AS
-SELECT
-    *,
-    coalesce(commit_id, run_id) AS point,
-    coalesce(
-        min(commit_time) OVER same_point,
-        min(start_time) FILTER (run_mode = 'cbuild') OVER same_point,
-        min(start_time) OVER same_point,
-        min(written_at) OVER same_point
+WITH spelt AS (
+    SELECT runs.* REPLACE (
+        coalesce(own.long, commit_id) AS commit_id,
+        coalesce(base.long, base_commit_id) AS base_commit_id
+    )
+    FROM runs
+    LEFT JOIN _spellings AS own ON own.short = commit_id
+    LEFT JOIN _spellings AS base ON base.short = base_commit_id
+), dated AS (
+    SELECT
+        spelt.*,
+        concat_ws('+', coalesce(commit_id, run_id), pending_changelist) AS point,
+        coalesce(
+            min(git_time) OVER same_point,
+            min(commit_time) OVER same_point,
+            min(start_time) FILTER (run_mode = 'cbuild') OVER same_point,
+            min(start_time) OVER same_point,
+            min(written_at) OVER same_point
+        ) AS point_time
+    FROM spelt
+    LEFT JOIN (SELECT commit_id AS full_id, commit_time AS git_time FROM commits)
+        ON left(full_id, 7) = left(commit_id, 7) AND starts_with(full_id, commit_id)
+    WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist)
+)
+SELECT * REPLACE (
+    point_time + to_microseconds(
+        dense_rank() OVER (PARTITION BY point_time ORDER BY try_cast(commit_id AS BIGINT), point) - 1
     ) AS point_time
-FROM runs
-WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id));
+)
+FROM dated;
 
 -- Every finite value, with its series and its place in history. `series` is the one definition
 -- of which results are comparable. Values in different units are never pooled either, so `unit`
@@ -86,3 +121,6 @@ CREATE OR REPLACE MACRO _matches(actual, wanted) AS wanted IS NULL OR actual = w
 -- TensorFlow's reporter adds the GPU to a suite's name, as in //bench:conv|NVIDIA_A100.
 CREATE OR REPLACE MACRO _on_any_machine(suite) AS
 regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)$', '');
+
+CREATE OR REPLACE MACRO _in_suite(suite, wanted) AS
+_matches(suite, wanted) OR _on_any_machine(suite) = wanted;

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import BIN, add, encode, make_run, rows, stored, write
 
-from benchhouse import GPUInfo, MetricEntry, UsageError
+from benchhouse import GPUInfo, MetricEntry, UsageError, Warehouse
 
 LABELS = "SELECT commit_id, machine, run_mode, suite, tags FROM runs"
 
@@ -65,6 +65,20 @@ def test_a_path_pattern_labels_a_backfill(warehouse):
     assert warehouse.ingest("in/t4/c7-fp16/run", path_pattern=pattern, suite="flag").added == 0
     assert warehouse.ingest("in", path_pattern="{machine}/**", machine="flag").ok
     assert rows(warehouse, "SELECT machine FROM runs WHERE suite = 's'") == [("flag",)]
+
+
+def test_a_backfill_without_times_is_warned_of_and_can_be_given_them(warehouse):
+    for day, commit in enumerate(["ff", "00", "77"], 1):
+        write(make_run({"a": day}).entries, f"in/2026-01-0{day}_{commit}/report")
+    Path("in/latest_link").symlink_to("2026-01-03_77")
+    (warning,) = Warehouse("other").ingest("in", path_pattern="*_{commit}/*").warnings
+    assert "no start time" in warning
+    assert warehouse.ingest("in", path_pattern="{start_time}_{commit}/*").warnings == ()
+    assert warehouse.query("history", benchmark="a").select("value").fetchall() == [
+        (1,),
+        (2,),
+        (3,),
+    ]
 
 
 def test_machine_suite_and_commit_fall_back_in_order(warehouse):

@@ -51,6 +51,41 @@ def test_commit_times_order_a_backfill(warehouse):
     assert ask(warehouse, "history", "commit_id", benchmark="a") == [("old",), ("new",)]
 
 
+def test_changelists_with_no_time_are_in_numeric_order(warehouse):
+    add(warehouse, *(make_run({"a": n}, commit=str(n), day=0) for n in (100, 98, 99)))
+    assert ask(warehouse, "history", "value", benchmark="a") == [(98,), (99,), (100,)]
+    assert ask(warehouse, "drift", "base, head", since="100") == [(100, None)]
+
+
+def test_a_short_and_a_long_hash_are_one_commit(warehouse):
+    proposal = {"mode": "presubmit", "commit_id": {"base_hash": "aaaa111"}}
+    add(
+        warehouse,
+        make_run({"a": 1}, commit="aaaa11112222", day=1),
+        make_run({"b": 2}, commit="aaaa1111", day=1),
+        make_run({"a": 5, "b": 2}, commit="bbbb11112222", day=2),
+        make_run({"a": 2}, commit="pr", day=3, **proposal),
+    )
+    sides = {"base": "aaaa1111", "head": "BBBB1111222233334444"}
+    assert ask(warehouse, "compare_commits", "change", **sides) == [(4,), (0,)]
+    assert ask(warehouse, "compare_run_modes", "change") == [(1,)]
+
+
+def test_proposals_on_one_changelist_or_on_two_bases_stay_apart(warehouse):
+    def proposal(value, day, commit="c1", **fields):
+        return make_run({"a": value}, commit=commit, day=day, mode="presubmit", commit_id=fields)
+
+    add(
+        warehouse,
+        *history({"a": 1}, {"a": 5}),
+        proposal(1, 3, pending_changelist=201),
+        proposal(3, 4, pending_changelist=202),
+        proposal(1, 5, "pr", base_hash="c1"),
+        proposal(5, 6, "pr", base_hash="c2"),
+    )
+    assert ask(warehouse, "compare_run_modes", "base, head") == [(1, 1), (1, 3), (1, 1), (5, 5)]
+
+
 def test_compare_commits(warehouse):
     add(
         warehouse,

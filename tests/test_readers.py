@@ -25,6 +25,7 @@ SAVED_AS = {
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "leading blank line": lambda data: b"\n" + data,
     "comment line": lambda data: b"# nightly\n" + data,
+    "log lines first": lambda data: b"WARNING:tensorflow: slow\n" * 4000 + data,
     "one line": lambda data: data.replace(b"\n", b" "),
 }
 
@@ -71,8 +72,11 @@ def test_the_type_can_be_forced(warehouse, data):
 
 
 def test_forcing_the_wrong_type_is_refused(warehouse):
-    summary = warehouse.ingest([write(RUN), write(encode(RUN, "json"))], message_type="OpInfo")
-    assert (summary.added, len(summary.rejected)) == (0, 2)
+    summary = warehouse.ingest(
+        [write(RUN), write(encode(RUN, "json")), write(encode(RUN, "text"))],
+        message_type="BenchmarkEntry",
+    )
+    assert (summary.added, len(summary.rejected)) == (0, 3)
 
 
 def test_a_newer_schema_in_binary_is_kept_whole(warehouse):
@@ -160,6 +164,10 @@ BAD_FILES = {
     "cut gzip": (gzip.compress(encode(RUN))[:40], "cut short"),
     "damaged gzip": (gzip.compress(encode(RUN))[:-8] + bytes(8), "damaged"),
     "zstd": (b"\x28\xb5\x2f\xfd" + bytes(9), "zstd"),
+    "tar": (bytes(257) + b"ustar\0" + bytes(300), "unpack it"),
+    "two runs joined": (encode(RUN) + encode(make_run(commit="c2")), "several runs"),
+    "wrapped run": (b'{"results": [' + encode(RUN, "json") + b"]}", "wrapped"),
+    "logs between entries": (b'entry { name: "a" }\nI0101 done\nentry { name: "b" }', "line 2"),
     "garbage": (random.Random(1).randbytes(500), "not a benchmark message"),
     "zeros": (bytes(500), "not a benchmark message"),
     "deep binary": (nested_op(200), "levels deep"),
@@ -211,6 +219,8 @@ OTHER_FILES = {
     "video.json": b'{"duration": 5, "codec": "av1"}',
     "ci.yml": b'name: "CI"\nop: "x"\nsteps: {',
     "table.csv": b"name,time\na,1\n",
+    "__init__.py": b"",
+    "build.log": b"10%\b\b\b99%",
     ".gitkeep": b"",
     ".DS_Store": b"\0\0\0\1Bud1",
 }
@@ -222,6 +232,18 @@ def test_other_files_are_passed_over_and_counted(cli, name):
     write(RUN, "in/good")
     outcome = cli("ingest", "in")
     assert (outcome.status, outcome.out.split(", ")[-1]) == (0, "1 passed over\n")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'{"runMode": "cbuild", "runConfiguration": {"envVars": "TOKEN=hunter2"}}',
+        b'run_configuration { env_vars { key: "TOKEN" value: hunter2 } }',
+    ],
+)
+def test_a_rejection_does_not_quote_the_environment(warehouse, data):
+    (note,) = warehouse.ingest(write(data)).rejected
+    assert "hunter2" not in note.cause
 
 
 def test_prose_under_a_results_name_is_rejected(warehouse):

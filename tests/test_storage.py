@@ -133,7 +133,7 @@ def test_an_export_ingests_as_the_same_runs(cli, warehouse, encoding):
 def test_export_says_when_json_cannot_hold_a_run(cli, warehouse):
     add(warehouse, make_run(machine_configuration={"device_info": [{"type_url": "a/x.TPU"}]}))
     outcome = cli("export", "-o", "out", "--encoding", "json")
-    assert (outcome.status, "export it as binary or text" in outcome.err) == (3, True)
+    assert (outcome.status, "only binary can hold" in outcome.err) == (3, True)
 
 
 def test_info(cli, warehouse):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from warehouse.ancestry import commits_table, read_commits
 from warehouse.index import read_index
 from warehouse.store import Store
 from warehouse.tables import SCHEMAS
@@ -43,10 +44,10 @@ def _compact(store: Store, batches: list[str]) -> None:
     for group in _groups(store, batches):
         if len(group) == 1 and _run_count(store, group[0]) == len(winners[group[0]]):
             continue
-        if any(winners[batch] for batch in group):
-            tables = {name: _regrouped(_rows(store, name, group, winners)) for name in SCHEMAS}
-            # The copy outranks its inputs by name, so racing compactions agree on what to keep.
-            store.publish(store.stage(tables, after=batches[-1]))
+        tables = {name: _regrouped(_rows(store, name, group, winners)) for name in SCHEMAS}
+        tables["commits"] = iter([commits_table(read_commits(store, group).values())])
+        # The copy outranks its inputs by name, so racing compactions agree on what to keep.
+        store.publish(store.stage(tables, after=batches[-1]))
         for batch in group:
             store.delete(batch)
 

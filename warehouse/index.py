@@ -40,7 +40,11 @@ def read_index(store: Store, batches: Iterable[str]) -> dict[str, Filed]:
 
 
 def current_index(store: Store) -> dict[str, Filed]:
-    return store.reading(lambda batches: read_index(store, batches)) if store.exists() else {}
+    def read(batches: list[str]) -> dict[str, Filed]:
+        store.require_files(batches)  # or a run with no rows would count as already present
+        return read_index(store, batches)
+
+    return store.reading(read) if store.exists() else {}
 
 
 def runs_table(

@@ -6,7 +6,9 @@ from typing import Any
 
 import duckdb
 
+from warehouse.ancestry import same_commit
 from warehouse.errors import NotFoundError, UsageError
+from warehouse.report.words import some
 from warehouse.session import Session
 from warehouse.sql_files import NamedQuery, Parameter
 
@@ -29,7 +31,7 @@ def resolve(session: Session, column: str, text: str) -> str:
     if text in known:
         return text
     if column in _ABBREVIATED:
-        matches = [value for value in known if _abbreviates(text, value, column)]
+        matches = [value for value in known if _abbreviates(text, value)]
         if len(matches) == 1:
             return str(matches[0])
         if matches:
@@ -38,15 +40,16 @@ def resolve(session: Session, column: str, text: str) -> str:
     raise NotFoundError(f"the warehouse has no {noun} {text!r}; it has: {_listed(known)}")
 
 
-def _abbreviates(text: str, value: str, column: str) -> bool:
-    # Changelist 1234 is not short for changelist 12345.
-    changelist = column == "commit_id" and value.isdigit() and len(value) < 20
-    return len(text) >= _SHORTEST_PREFIX and not changelist and value.startswith(text.lower())
+def _abbreviates(text: str, value: str) -> bool:
+    return (
+        same_commit(text, value, _SHORTEST_PREFIX)
+        if len(text) <= len(value)
+        else same_commit(text, value)
+    )
 
 
 def _listed(values: Sequence[str]) -> str:
-    more = f" and {len(values) - _MOST_SHOWN} more" if len(values) > _MOST_SHOWN else ""
-    return ", ".join(map(repr, values[:_MOST_SHOWN])) + more or "none"
+    return some(list(map(repr, values)), _MOST_SHOWN) or "none"
 
 
 def run_named(

@@ -67,8 +67,9 @@ def read_parquet(
     """
     wanted = pa.schema(schema.field(name) for name in columns or schema.names)
     rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
-    with _naming_damage(path), path.open("rb") as file:
-        reader = pq.ParquetFile(file, page_checksum_verification=True)
+    with _naming_damage(path), pa.OSFile(str(path)) as file:
+        # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
+        reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
         if absent := set(wanted.names) - set(reader.schema_arrow.names):
             raise WarehouseError(f"{path}: damaged: no column {', '.join(sorted(absent))}")
         for part in reader.iter_batches(rows, columns=wanted.names, use_threads=False):
@@ -81,8 +82,8 @@ def read_parquet(
 def _naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError:
-        raise
+    except FileNotFoundError as error:
+        raise FileNotFoundError(error.errno, error.strerror, str(path)) from None
     except (OSError, ValueError, pa.ArrowException) as error:
         if isinstance(error, OSError) and error.strerror:
             raise WarehouseError(f"{path}: cannot be read: {error.strerror}") from error

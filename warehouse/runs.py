@@ -25,6 +25,12 @@ class Selection:
     tags: Mapping[str, str] = field(default_factory=dict)
     before: datetime | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.run_ids, str):
+            raise UsageError("run_ids must be a list of ids")
+        if not isinstance(self.before, datetime | None):
+            raise UsageError("before must be a datetime")
+
 
 @dataclass(frozen=True)
 class RunInfo:

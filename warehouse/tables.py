@@ -23,9 +23,13 @@ TRACE_OPTIONS = pa.struct(
         for kind in ("step", "kernel", "extended", "gpu", "sample")
     ]
 )
+GPU_STATE = pa.struct(
+    [(name, pa.float64()) for name in ("sm_clock_mhz", "temperature_c", "power_w")]
+    + [("throttle_mask", pa.int64())]
+)
 EXTRA = pa.struct([("number", pa.float64()), ("text", pa.string())])
 
-# For each table but `runs` and `messages`, the column of `runs` that counts its rows.
+# For the tables with any number of rows for a run, the column of `runs` that counts them.
 ROW_COUNTS = {
     "entries": "entry_count",
     "results": "result_count",
@@ -56,10 +60,12 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("branch", pa.string()),
             ("base_commit_id", pa.string()),
             ("head_commit_id", pa.string()),
+            ("pending_changelist", pa.int64()),
             ("commit_time", TIME),
             ("dirty", pa.bool_()),
             ("cpu_model", pa.string()),
             ("gpu_count", pa.int32()),
+            ("gpu_state", GPU_STATE),
             ("software", TEXT_MAP),
             ("tags", TEXT_MAP),
             ("env_vars", TEXT_MAP),
@@ -80,10 +86,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("timing_method", pa.string()),
             ("parameters", TEXT_MAP),
             ("extras", pa.map_(pa.string(), EXTRA)),
-            ("sm_clock_mhz", pa.float64()),
-            ("temperature_c", pa.float64()),
-            ("power_w", pa.float64()),
-            ("throttle_mask", pa.int64()),
+            *GPU_STATE,
         ]
     ),
     "results": pa.schema(
@@ -132,9 +135,17 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("stream", pa.string()),
         ]
     ),
+    # Git ancestry. Its rows belong to no run, and are never removed.
+    "commits": pa.schema(
+        [
+            pa.field("commit_id", pa.string(), nullable=False),
+            ("parents", _TEXTS),
+            pa.field("commit_time", TIME, nullable=False),
+        ]
+    ),
 }
 
-# The tables whose rows count only while their batch's `runs` row wins.
+# The tables whose files count only once their batch's `runs` file is there.
 DEPENDENT_TABLES = tuple(name for name in SCHEMAS if name != "runs")
 
 

@@ -42,7 +42,7 @@ def _problems(store: Store, batch: str, identify: Identify | None) -> Iterator[s
                 expected = _expected_rows(store, batch)
                 continue
             found = _found_rows(store, table, batch, identify)
-            if expected and found != expected[table]:
+            if table in expected and found != expected[table]:
                 run_id = min((found - expected[table]) + (expected[table] - found))
                 yield (
                     f"{path}: damaged: run {run_id} has {found[run_id]} rows, "
@@ -67,6 +67,8 @@ def _expected_rows(store: Store, batch: str) -> dict[str, Counter[str]]:
 def _found_rows(store: Store, table: str, batch: str, identify: Identify | None) -> Counter[str]:
     found: Counter[str] = Counter()
     for part in store.read(table, batch):
+        if "run_id" not in part.column_names:
+            continue
         for count in part["run_id"].value_counts().to_pylist():
             found[count["values"]] += count["counts"]
         if table == "messages" and identify:

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from benchhouse.cli import ingest, maintain, sql
+from benchhouse.cli import ingest, judge, maintain, sql
 from benchhouse.cli.output import Exit, note
 from warehouse.errors import BenchhouseError, UsageError
 
@@ -37,6 +37,9 @@ def _print_version(asked: bool) -> None:
 app = _new_app()
 for _command in (
     ingest.ingest,
+    judge.compare,
+    judge.check,
+    judge.changes,
     sql.sql,
     sql.query,
     maintain.info,

@@ -9,7 +9,7 @@ from benchhouse.cli.output import Exit, note, print_lines, print_record, progres
 from ingest.options import DEFAULT_MAX_FILE_MB, MessageType
 from ingest.summary import IngestSummary
 from warehouse.report import Format
-from warehouse.report.escape import counted
+from warehouse.report.words import counted
 from warehouse.terms import RunMode
 
 _MOST_NAMED = 5
@@ -27,9 +27,15 @@ def ingest(
     tag: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="Add a tag. Repeatable.")
     ] = None,
+    branch: Annotated[str | None, typer.Option(help="Record this branch.")] = None,
+    base: Annotated[str | None, typer.Option(help="Record this commit as their base.")] = None,
+    start_time: Annotated[str | None, typer.Option(help="When they began (ISO, UTC).")] = None,
+    ci: Annotated[
+        bool, typer.Option("--ci", help="Take commit, base, branch and run mode from the CI job.")
+    ] = False,
     path_pattern: Annotated[
         str | None,
-        typer.Option(help="Take those from each path, as in '{machine}/{commit}/*'."),
+        typer.Option(help="Take labels from each path, as in '{machine}/{commit}/*'."),
     ] = None,
     message_type: Annotated[
         MessageType | None,
@@ -60,6 +66,10 @@ def ingest(
             run_mode=run_mode and run_mode.value,
             suite=suite,
             tags=pairs(tag, "tag"),
+            branch=branch,
+            base=base,
+            start_time=start_time,
+            ci=ci,
             path_pattern=path_pattern,
             message_type=message_type,
             keep_env=keep_env or (),

@@ -1,7 +1,6 @@
 """`info`, `verify`, `compact`, `remove` and `export`."""
 
 from dataclasses import astuple, fields
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +8,15 @@ import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
-from ingest.options import Encoding
-from warehouse.errors import UsageError
+from ingest.options import Encoding, parse_time
 from warehouse.report import Format
-from warehouse.report.escape import counted, for_terminal
+from warehouse.report.escape import for_terminal
+from warehouse.report.words import counted
 
 if TYPE_CHECKING:
     from benchhouse import Selection
+
+_LEFTOVER_CAUSES = "a writer is at work or was killed, or a file of runs/ was lost"
 
 RunIds = Annotated[list[str] | None, typer.Argument(metavar="[RUN_ID]...", help="Only these runs.")]
 Commit = Annotated[str | None, typer.Option(help="Only runs of this commit.")]
@@ -51,7 +52,7 @@ def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE)
     else:
         print_record(found, form)
     if found.leftovers:
-        note(f"note: {counted(len(found.leftovers), 'file')} of unfinished writes, never read")
+        note(f"note: {counted(len(found.leftovers), 'file')} in no batch: {_LEFTOVER_CAUSES}")
     if found.problems:
         raise typer.Exit(Exit.INCOMPLETE)
 
@@ -126,10 +127,6 @@ def _selection(
 ) -> "Selection":
     from benchhouse import Selection
 
-    try:
-        moment = None if before is None else datetime.fromisoformat(before)
-    except ValueError:
-        raise UsageError(f"--before takes a date such as 2026-01-31, not {before!r}") from None
     return Selection(
         run_ids=run_ids or (),
         commit=commit,
@@ -137,5 +134,5 @@ def _selection(
         run_mode=run_mode,
         suite=suite,
         tags=pairs(tags, "tag"),
-        before=moment,
+        before=None if before is None else parse_time(before),
     )

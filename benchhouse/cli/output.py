@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 from warehouse.errors import BenchhouseError
@@ -44,11 +45,18 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
 
 def print_record(record: Any, form: Format) -> None:
     """Print a dataclass."""
-    from dataclasses import asdict
-
     from warehouse.report.rows import render_record
 
-    print_lines(render_record(asdict(record), form))
+    print_lines(render_record(vars(record), form))
+
+
+def write_file(path: Path, text: str, *, append: bool = False) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a" if append else "w", encoding="utf-8", newline="") as file:
+            file.write(text)
+    except OSError as error:
+        raise BenchhouseError(f"{path}: cannot be written: {error.strerror}") from error
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ingest.convert.columns import Columns, Indices, Nested
 from ingest.schema.messages import BenchmarkEntry
-from warehouse.tables import EXTRA, build_table
+from warehouse.tables import EXTRA, GPU_STATE, build_table
 from warehouse.terms import Status
 
 _STATUSES = (Status.OK, Status.ERROR, Status.SKIPPED)
@@ -83,7 +83,6 @@ def entries_table(entries: Entries) -> pa.Table:
     extras = pa.StructArray.from_arrays(
         [value.only("double_value"), value.only("string_value")], fields=list(EXTRA)
     )
-    state = ("sm_clock_mhz", "temperature_c", "power_w", "throttle_mask")
     return build_table(
         "entries",
         {
@@ -94,7 +93,7 @@ def entries_table(entries: Entries) -> pa.Table:
             "timing_method": entries.timing_method,
             "parameters": _map(columns["parameters"], columns["parameters"].items["value"]),
             "extras": _map(columns["extras"], extras),
-            **{name: columns["gpu_state"].only(name) for name in state},
+            **{name: columns["gpu_state"].only(name) for name in GPU_STATE.names},
         },
     )
 

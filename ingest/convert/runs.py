@@ -24,6 +24,7 @@ def run_row(run: FiledRun) -> dict[str, Any]:
     gpus = _gpu_models(machine)
     gpu_model = " + ".join(sorted(set(filter(None, gpus)))) or None
     cpu_model = machine.cpu_info.cpu_info or None
+    framework = {"tensorflow": header.tf_version} if header.tf_version else {}
     traced = header.HasField("trace_opts")
     return {
         "suite": header.name or header.target or None,
@@ -42,11 +43,13 @@ def run_row(run: FiledRun) -> dict[str, Any]:
         "branch": commit.branch or None,
         "base_commit_id": commit.base_hash or None,
         "head_commit_id": commit.head_hash or None,
+        "pending_changelist": commit.pending_changelist or None,
         "commit_time": _moment(commit.commit_time),
         "dirty": commit.dirty or bool(commit.snapshot),
         "cpu_model": cpu_model,
         "gpu_count": len(gpus),
-        "software": sorted(machine.software.items()),
+        "gpu_state": _gpu_state(machine),
+        "software": sorted({**framework, **machine.software}.items()),
         "tags": sorted(header.tags.items()),
         "env_vars": sorted(header.run_configuration.env_vars.items()),
         "arguments": list(header.run_configuration.argument),
@@ -62,8 +65,15 @@ def run_warnings(run: FiledRun, row: dict[str, Any]) -> list[str]:
     warnings = []
     if row["run_mode"] not in list(RunMode):
         warnings.append(f"run mode {row['run_mode']!r} is not cbuild, so it forms no history")
-    if run.header.start_time and not row["start_time"]:
-        warnings.append("start_time is not a date in Unix seconds, so the views show none")
+    times = {"start_time": run.header.start_time, "commit_time": run.header.commit_id.commit_time}
+    for name, seconds in times.items():
+        if seconds and not row[name]:
+            warnings.append(f"{name} is not a date in Unix seconds, so the views show none")
+    if row["commit_id"] and not (row["start_time"] or row["commit_time"]):
+        warnings.append(
+            "no start time, so unless git knows the commit it is ordered by when it was "
+            "ingested; see --start-time"
+        )
     if not (row["entry_count"] or row["trace_options"] or row["event_count"]):
         warnings.append("the run has no benchmark entries")
     return warnings
@@ -71,6 +81,12 @@ def run_warnings(run: FiledRun, row: dict[str, Any]) -> list[str]:
 
 def _moment(seconds: int) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < _YEAR_9999 else None
+
+
+def _gpu_state(machine: MachineConfiguration) -> dict[str, float] | None:
+    if not machine.gpu_states:
+        return None
+    return {field.name: value for field, value in machine.gpu_states[0].ListFields()}
 
 
 def _gpu_models(machine: MachineConfiguration) -> list[str]:

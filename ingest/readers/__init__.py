@@ -38,6 +38,17 @@ def read(data: bytes, name: str, forced: MessageType | None = None) -> Reading:
     raise NotResults("text of another kind")
 
 
+def is_clutter(name: str, refusal: Exception) -> bool:
+    """Whether a file that could not be read is of a kind that any folder collects."""
+    suffix = _suffix(name)
+    familiar = PurePath(name).name.startswith(".") or suffix in {
+        ".log",
+        ".pyc",
+        *_DOCUMENT_SUFFIXES,
+    }
+    return familiar and str(refusal).startswith(("empty file", "binary data that is not"))
+
+
 def _read_text(text: bytes, forced: MessageType | None) -> Reading | None:
     if not text or text.isspace():
         raise Rejected("empty file: only white space")

@@ -5,6 +5,7 @@ from functools import cache
 
 from ingest.options import MessageType
 from ingest.readers.tensorflow_runs import CLASSES
+from ingest.reading import Rejected
 from ingest.schema import Descriptor, Field
 from ingest.schema.messages import BenchmarkEntry
 
@@ -32,6 +33,13 @@ def unknown_enum_stand_in(enum: str) -> int:
 def fields_by_spelling(descriptor: Descriptor) -> dict[str, Field]:
     """Each field under both its snake_case and its camelCase name."""
     return {name: field for field in descriptor.fields for name in (field.name, field.json_name)}
+
+
+def checked_type(found: MessageType | None, forced: MessageType | None) -> MessageType | None:
+    """Forcing a type settles doubt. It must not drop the fields of a file that leaves none."""
+    if found and forced and found is not forced:
+        raise Rejected(f"its fields are those of {found}, not {forced}")
+    return forced or found
 
 
 def type_with_fields(scalars: Collection[str], messages: Collection[str]) -> MessageType | None:

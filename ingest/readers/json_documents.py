@@ -11,14 +11,13 @@ from ingest.reading import Rejected
 from ingest.text import decode
 
 # An object, or a list of them, at the start of a line. "[INFO] ..." is a log line.
-_START = re.compile(rb"""^[ \t]*(?:\[\s*+)*+\{\s*+(?:["'}/]|\w+\s*:|\Z)""", re.MULTILINE)
+_START = re.compile(rb"""^[ \t]*(?:\[\s*+){0,3}+\{\s*+(?:["'}/]|\w+\s*:|\Z)""", re.MULTILINE)
 _GAP = re.compile(r"\s*")
-_LONGEST_PREAMBLE = 64 * 1024
 
 
 def json_start(text: bytes) -> int | None:
     """Where the JSON begins, after any log or comment lines."""
-    found = _START.search(text, 0, _LONGEST_PREAMBLE)
+    found = _START.search(text)
     return found.start() if found else None
 
 

@@ -21,6 +21,7 @@ from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, TestResults
 from ingest.schema.wire import field_spans
 
 _NAME_FIELDS = ("target", "name", "node", "op")
+_ONCE_IN_A_RUN = (TestResults.COMMIT_ID_FIELD_NUMBER, TestResults.START_TIME_FIELD_NUMBER)
 _LEVELS_INSPECTED = 3
 _MOST_FIELDS_WALKED = 10**6
 _FIRST_TAG = b"\n"  # field 1, delimited: how most of these messages start
@@ -29,6 +30,8 @@ _OPENING_TAGS = tuple(bytes([number << 3 | 2]) for number in (1, 2, 3, 4))  # if
 
 def read(data: bytes, forced: MessageType | None) -> Reading:
     message, _, errors = _identify(data, forced)
+    if isinstance(message, TestResults) and _is_several_runs(data):
+        raise Rejected("several runs joined end to end, which protobuf would merge into one")
     if message is not None:
         return Reading([as_run(message, Encoding.BINARY, data)])
     wanted = forced or "benchmark message"
@@ -110,7 +113,7 @@ def _has_real_names(message: Message, parts: list[Message]) -> bool:
             names.append("trace")
     elif len(parts) == 1 and [field.number for field, _ in message.ListFields()] == [1]:
         return False
-    return bool(names) and all(name[0] >= " " for name in names)
+    return bool(names) and all(name[0] >= " " or name[0] in "\t\x1b" for name in names)
 
 
 @cache
@@ -136,6 +139,11 @@ def _known_share(message: Message) -> float:
     known.CopyFrom(message)
     known.DiscardUnknownFields()
     return known.ByteSize() / message.ByteSize()
+
+
+def _is_several_runs(data: bytes) -> bool:
+    numbers = [number for number, _, _ in field_spans(data)]
+    return any(numbers.count(number) > 1 for number in _ONCE_IN_A_RUN)
 
 
 def _has_only_its_first_field(data: bytes) -> bool:

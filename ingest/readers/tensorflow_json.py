@@ -9,7 +9,12 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from ingest.options import Encoding, MessageType
-from ingest.readers.field_names import fields_by_spelling, type_with_fields, unknown_enum_stand_in
+from ingest.readers.field_names import (
+    checked_type,
+    fields_by_spelling,
+    type_with_fields,
+    unknown_enum_stand_in,
+)
 from ingest.readers.json_columns import METRIC_VALUE, encode_entries
 from ingest.readers.json_documents import json_documents, json_start
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
@@ -20,6 +25,7 @@ from ingest.schema.messages import BenchmarkEntries, TestResults
 _DEEPEST = 100
 _LONGEST_CAUSE = 200
 _ANY = "google.protobuf.Any"
+_RUN_INSIDE = re.compile(rb'"entries"\s*:\s*\{\s*"entry"')
 _ENTRY_KEY = re.compile(rb'"(entry|op_?[pP]erformance)"\s*:')
 
 
@@ -37,7 +43,11 @@ def read(text: bytes, forced: MessageType | None) -> Reading | None:
             raise
         return None
     objects = [item for top in documents for item in (top if isinstance(top, list) else [top])]
-    kinds = [(forced or _type_of(item)) if isinstance(item, dict) else None for item in objects]
+    kinds = [
+        checked_type(_type_of(item), forced) if isinstance(item, dict) else None for item in objects
+    ]
+    if not any(kinds) and _RUN_INSIDE.search(text):
+        raise Rejected("a run is wrapped in other JSON; it must be at the top, or in a list")
     if not any(kinds):
         raise NotResults("JSON of another kind")
     reading = Reading()
@@ -89,6 +99,8 @@ def _parse(item: dict[str, Any], kind: type[Message], warnings: list[str]) -> Me
     except (json_format.ParseError, ValueError, TypeError, OverflowError) as error:
         # The parser repeats "Failed to parse x field: " for every level on the way down.
         cause = re.sub(r"^(Failed to parse \w+ field: )+", r"\1", str(error)).rstrip(".")
+        if "env_vars" in cause:  # the rest would quote secrets
+            cause = "env_vars must map names to strings"
         name = kind.DESCRIPTOR.name
         raise Rejected(f"not a valid {name}: {cause[:_LONGEST_CAUSE]}") from error
     return message
@@ -109,7 +121,7 @@ class _Cleaner:
             inner = value.get("value", 0) if isinstance(value, dict) else value
             return self._value(inner, descriptor.fields[0], depth)
         if not isinstance(value, dict):
-            raise ValueError(f"{descriptor.name} must be an object, not {value!r:.40}")
+            raise ValueError(f"{descriptor.name} must be an object")
         if descriptor.full_name == _ANY:
             return self._packed(value, depth)
         fields = fields_by_spelling(descriptor)

@@ -8,7 +8,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError, Message
 
 from ingest.options import Encoding, MessageType
-from ingest.readers.field_names import type_with_fields, unknown_enum_stand_in
+from ingest.readers.field_names import checked_type, type_with_fields, unknown_enum_stand_in
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
 from ingest.reading import Reading, Rejected
 from ingest.schema import POOL, Descriptor, packed_class
@@ -22,6 +22,10 @@ _FIRST_FIELD = re.compile(
     rb"""(?:\s|#.*)*+(\w++)\s*+(?:[{<]|:\s*+(?:[\[{<"'\d.-]|\w+\s*$))""", re.M
 )
 _ALL_FIELDS = {name for kind in CLASSES.values() for name in kind.DESCRIPTOR.fields_by_name}
+_SURE_SIGN = re.compile(
+    rb"^(?:entries *:? *\{\s*entry|entry *:? *\{\s*name|op_performance) *[:{]", re.M
+)
+_FIRST_KNOWN_LINE = re.compile(rf'^(?:{"|".join(sorted(_ALL_FIELDS))})(?::? *{{|: *")', re.M)
 _UNKNOWN_FIELD = re.compile(r'"[\w.]+" has no field named "(.+?)"')
 _UNKNOWN_ENUM = re.compile(r'Enum type "([\w.]+)" has no value named (\w+)')
 _UNKNOWN_ENUMS_ALLOWED = 20
@@ -31,19 +35,23 @@ _LONGEST_CAUSE = 160
 
 def read(text: bytes, forced: MessageType | None) -> Reading | None:
     """None if the text does not begin like a message."""
-    first = _FIRST_FIELD.match(text)
-    if not first:
-        return None
-    familiar = first[1].decode() in _ALL_FIELDS
-    if not familiar and not re.search(rb"^(entry|entries|op_performance) *{", text, re.M):
+    first, sign = _FIRST_FIELD.match(text), _SURE_SIGN.search(text)
+    familiar = bool(first and first[1].decode() in _ALL_FIELDS)
+    if not familiar and not sign:
         return None
     source = decode(text).replace("\r\n", "\n").replace("\r", "\n")
+    if not first and (start := _FIRST_KNOWN_LINE.search(source)):
+        # TensorFlow prints to stdout, after its logs. Blank lines keep the line numbers true.
+        source = "\n" * source.count("\n", 0, start.start()) + source[start.start() :]
     scalars, messages, unclosed = _outline(source)
-    kind = forced or type_with_fields(scalars, messages)
-    if kind is None and "entries" in messages:
-        kind = MessageType.TEST_RESULTS
+    found = type_with_fields(scalars, messages)
+    kind = checked_type(
+        found or (MessageType.TEST_RESULTS if "entries" in messages else None), forced
+    )
     if unclosed and (kind or familiar):
         raise Rejected("text format is cut short: a message is not closed")
+    if kind is None and sign:
+        raise Rejected("benchmark entries are mixed with other text")
     if kind is None:
         return None
     reading = Reading()
@@ -104,7 +112,8 @@ def _brief(cause: str) -> str:
     """The parser quotes the whole line before the cause, and a line can be the whole file."""
     if found := re.match(r"(\d+):(\d+) : (?:'.*': )?(.*)", cause, re.DOTALL):
         cause = f"line {found[1]}, column {found[2]}: {found[3]}"
-    return cause[:_LONGEST_CAUSE]
+    # Text that is not a string may be a secret from the environment, with its quotes lost.
+    return re.sub(r"(Expected string|String missing ending quote).*", r"\1", cause)[:_LONGEST_CAUSE]
 
 
 class _PoolWithStandIns:

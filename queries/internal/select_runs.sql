@@ -1,6 +1,6 @@
 -- The runs that meet every condition. A NULL or an empty list sets no condition.
 SELECT run_id, suite, commit_id, machine, run_mode, start_time, source, message_type
-FROM runs
+FROM _placed_runs
 WHERE (len($run_ids::VARCHAR[]) = 0 OR list_contains($run_ids::VARCHAR[], run_id))
     AND _matches(commit_id, $commit_id::VARCHAR)
     AND _matches(machine, $machine::VARCHAR)

@@ -24,13 +24,13 @@ WITH chosen AS (
     WHERE commit_id IN ($base::VARCHAR, $head::VARCHAR)
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 ), sides AS (
     SELECT *
     FROM _points(chosen)
     QUALIFY row_number() OVER (
         PARTITION BY series, unit, commit_id
-        ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode
+        ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode, point_time DESC
     ) = 1
 )
 SELECT

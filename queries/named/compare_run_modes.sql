@@ -26,9 +26,12 @@ WITH chosen AS NOT MATERIALIZED (
     FROM _measurements
     WHERE _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 ), head_values AS (
-    SELECT * FROM chosen WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
+    -- One commit tried on two bases is two comparisons.
+    SELECT * REPLACE (concat_ws(' on ', point, base_commit_id) AS point)
+    FROM chosen
+    WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
 ), heads AS (
     SELECT *, {'series': series, 'unit': unit} AS line FROM _points(head_values)
 ), base_values AS NOT MATERIALIZED (
@@ -38,7 +41,7 @@ WITH chosen AS NOT MATERIALIZED (
     FROM heads
     ASOF LEFT JOIN base_values AS earlier
         ON earlier.line = heads.line AND heads.point_time >= earlier.point_time
-    LEFT JOIN base_values AS same ON same.line = heads.line AND same.point = heads.point
+    LEFT JOIN base_values AS same ON same.line = heads.line AND same.commit_id = heads.commit_id
     LEFT JOIN base_values AS declared
         ON declared.line = heads.line AND declared.point = heads.base_commit_id
     GROUP BY ALL

@@ -1,5 +1,6 @@
 -- The benchmarks with no value at their suite's newest main-branch commit, by machine.
--- Every machine that has run a suite is expected to run all of its benchmarks.
+-- Every machine that has run a suite is expected to run all of its benchmarks. Runs with no
+-- commit are left out.
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
 -- column suite VARCHAR: the suite
@@ -11,7 +12,9 @@
 WITH history AS (
     SELECT run_id, _on_any_machine(suite) AS suite, machine, commit_id, (point_time, point) AS place
     FROM _placed_runs
-    WHERE run_mode = 'cbuild' AND _matches(_on_any_machine(suite), _on_any_machine($suite::VARCHAR))
+    WHERE run_mode = 'cbuild'
+        AND commit_id IS NOT NULL
+        AND _matches(_on_any_machine(suite), _on_any_machine($suite::VARCHAR))
 ), machines AS (
     SELECT suite, machine, max(max(place)) OVER (PARTITION BY suite) AS newest
     FROM history

@@ -20,14 +20,14 @@
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
 WITH origin AS (
-    SELECT DISTINCT point_time AS origin_time FROM _placed_runs WHERE commit_id = $since::VARCHAR
+    SELECT min(point_time) AS origin_time FROM _placed_runs WHERE commit_id = $since::VARCHAR
 ), main AS NOT MATERIALIZED (
     SELECT *
     FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 ), ends AS (
     SELECT series, unit, max(point_time) AS point_time
     FROM main, origin
@@ -38,7 +38,7 @@ WITH origin AS (
         ON ends.series = main.series AND ends.unit IS NOT DISTINCT FROM main.unit
         AND ends.point_time = main.point_time
 ), sides AS (
-    SELECT *, point <> $since::VARCHAR AND point_time >= origin_time AS later
+    SELECT *, point_time > origin_time AS later
     FROM _points(at_ends), origin
     QUALIFY row_number() OVER (
         PARTITION BY series, unit, later ORDER BY point_time DESC, point DESC

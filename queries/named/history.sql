@@ -23,7 +23,7 @@ WITH chosen AS (
         AND benchmark = $benchmark::VARCHAR
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 )
 SELECT
     series.*, unit, commit_id, point_time AS time, value, runs,

@@ -19,7 +19,7 @@ WITH main AS NOT MATERIALIZED (
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 ), ends AS (
     SELECT series, unit, max(point_time) AS point_time FROM main GROUP BY ALL
 ), newest AS (
@@ -30,5 +30,4 @@ WITH main AS NOT MATERIALIZED (
 )
 SELECT series.*, unit, commit_id, point_time AS time, value
 FROM _points(newest)
-QUALIFY row_number() OVER (PARTITION BY series, unit ORDER BY point DESC) = 1
 ORDER BY series, unit

@@ -23,7 +23,7 @@ WITH main AS NOT MATERIALIZED (
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
-        AND _matches(suite, $suite::VARCHAR)
+        AND _in_suite(suite, $suite::VARCHAR)
 ), starts AS (
     SELECT series, unit, list_min(max(point_time, $last)) AS point_time
     FROM (SELECT DISTINCT series, unit, point_time FROM main)

@@ -11,7 +11,9 @@ pytestmark = pytest.mark.integration
 WRITE_RUN = """
 import benchhouse, pathlib, sys
 run = benchhouse.TestResults(name="s", tags={name: name for name in "qwerty"})
-run.entries.entry.add(name="a", wall_time=2, extras={k: {"double_value": 1} for k in "asdf"})
+entry = run.entries.entry.add(name="a", wall_time=2)
+for name in "asdf":
+    entry.extras[name].double_value = 1
 pathlib.Path(sys.argv[1]).write_bytes(run.SerializeToString())
 """
 

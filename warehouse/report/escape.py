@@ -7,7 +7,9 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 # Words joined by marks that mean nothing in Markdown, nor to GitHub's autolinks.
-_PLAIN_MARKDOWN = re.compile(r"(?!.*www\.)(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ ./,=%+()-])*")
+_PLAIN_MARKDOWN = re.compile(
+    r"(?!.*www\.)(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ ./,=%+()\u00b1;'?-]|: |^~$)*"
+)
 _FORMULA_START = ("=", "+", "-", "@")
 
 
@@ -15,21 +17,17 @@ def for_terminal(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def for_markdown(text: str) -> str:
-    """Safe in a table cell too. A code span is the one form that also stops @mentions."""
+def for_markdown(text: str, *, in_table: bool = True) -> str:
+    """A code span is the one form that also stops @mentions."""
     text = for_terminal(text)
     if _PLAIN_MARKDOWN.fullmatch(text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if text[0] in "` " or text[-1] in "` " else ""
-    return fence + padding + text.replace("|", "\\|") + padding + fence
+    return fence + padding + (text.replace("|", "\\|") if in_table else text) + padding + fence
 
 
 def for_spreadsheet(text: str) -> str:
     """A leading apostrophe is how spreadsheets mark a cell as text."""
     risky = text.lstrip().startswith(_FORMULA_START) or text.startswith(("\t", "\r"))
     return f"'{text}" if risky else text
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

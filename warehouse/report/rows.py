@@ -6,6 +6,7 @@ import io
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -84,6 +85,8 @@ def _plain(value: Any) -> Any:
             return value.total_seconds()
         case bytes():
             return base64.b64encode(value).decode()
+        case _ if is_dataclass(value):
+            return _plain(vars(value))
     return str(value)
 
 

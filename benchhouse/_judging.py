@@ -1,0 +1,175 @@
+"""`check`, `changes` and `compare`: where the warehouse, git and result files meet."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchhouse import _git
+from warehouse.analysis.changes import Changes, find_changes
+from warehouse.analysis.check import Gate
+from warehouse.analysis.compare import Comparison, compare
+from warehouse.analysis.replay import Replay, replay
+from warehouse.analysis.series import RunRow, newest_points, runs_in_order
+from warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
+from warehouse.analysis.verdicts import Check
+from warehouse.ancestry import Ancestry, read_commits
+from warehouse.errors import BenchhouseError, NotFoundError, UsageError
+from warehouse.lookup import resolve
+from warehouse.policy import Pattern, Policy
+from warehouse.session import Session, in_session
+from warehouse.store import Store
+from warehouse.terms import Verdict
+
+_FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
+_SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")
+
+
+@dataclass(frozen=True)
+class Scope:
+    machine: str | None = None
+    suite: str | None = None
+    select: Sequence[str] = ()
+    fail_on: Sequence[str] = ()
+
+
+def _stored_commit(session: Session, text: str) -> str:
+    """The commit of some run, given its id, the start of that, or a git ref."""
+    try:
+        return resolve(session, "commit_id", text)
+    except NotFoundError:
+        if not (hashed := _git.resolve_ref(text)):
+            raise
+    with suppress(NotFoundError):
+        return resolve(session, "commit_id", hashed)
+    raise NotFoundError(f"the warehouse has no run of {text} ({hashed})")
+
+
+def _gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
+    if wrong := [name for name in scope.fail_on if name not in _FAIL_ON]:
+        raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
+    named = [name for (name,) in session.rows("named_commits")]
+    stored = read_commits(session.store, session.batches)
+    ancestry = Ancestry(stored, _git.ancestry_of([*named, base]))
+    machine = scope.machine and resolve(session, "machine", scope.machine)
+    runs = [
+        run
+        for run in runs_in_order(session, ancestry)
+        if machine in (None, run.machine)
+        and scope.suite in (None, run.suite, run.suite_on_any_machine)
+    ]
+    if scope.suite is not None and not runs:
+        resolve(session, "suite", scope.suite)
+    return Gate(session, policy, ancestry, runs, scope.select, tuple(map(Verdict, scope.fail_on)))
+
+
+def check(store: Store, policy: Policy, scope: Scope, commit: str, base: str | None) -> Check:
+    def judge(session: Session) -> Check:
+        commit_id, base_id = _stored_commit(session, commit), base
+        if base is not None:
+            try:
+                base_id = _stored_commit(session, base)
+            except NotFoundError:  # the base itself need not have been measured
+                base_id = _git.resolve_ref(base) or base
+        gate = _gate(session, policy, scope, base_id)
+        head = newest_points([run for run in gate.runs if run.commit_id == commit_id], 1)
+        if not head:
+            raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
+        return gate.check(head, base_id)
+
+    return in_session(store, judge)
+
+
+def replay_gate(
+    store: Store,
+    policy: Policy,
+    scope: Scope,
+    last: int,
+    progress: Callable[[int, int], None] | None,
+) -> Replay:
+    if last < 1:
+        raise UsageError("the number of commits to replay must be at least 1")
+    return in_session(store, lambda session: replay(_gate(session, policy, scope), last, progress))
+
+
+def changes(
+    store: Store, policy: Policy, scope: Scope, pattern: Pattern, since: str | None
+) -> Changes:
+    def search(session: Session) -> Changes:
+        start = None if since is None else _stored_commit(session, since)
+        return find_changes(session, policy, _gate(session, policy, scope).runs, pattern, start)
+
+    return in_session(store, search)
+
+
+def compare_sides(
+    store: Store, policy: Policy, texts: tuple[str, str], ingest: Callable[[Path, str], None]
+) -> Comparison:
+    """`ingest` puts a result file into the warehouse at a path, or raises."""
+    with tempfile.TemporaryDirectory() as scratch:
+        stores = []
+        for number, text in enumerate(texts):
+            if _is_file(store, text):
+                ingest(Path(scratch, str(number)), text)
+                stores.append(Store(Path(scratch, str(number))))
+            else:
+                stores.append(store)
+        found = [
+            _find(own, text, own is not store) for own, text in zip(stores, texts, strict=True)
+        ]
+        sides = []
+        for number, (wanted, own, runs) in enumerate(found):
+            other_wanted, other, _ = found[1 - number]
+            chosen = narrowed(own, wanted, other, other_wanted)
+            sides.append(_load(stores[number], policy, wanted, chosen, runs))
+    return compare(sides[0], sides[1], policy)
+
+
+def _is_file(store: Store, text: str) -> bool:
+    """A folder named like a branch, such as `main`, is taken as a folder only with a slash."""
+    path = Path(text)
+    if text == "-" or (path.exists() and not path.is_dir()):
+        return True
+    if path.is_dir():
+        return text.endswith("/") or not (store.exists() and _git.resolve_ref(text))
+    if "=" not in text and not store.exists():
+        raise BenchhouseError(f"{text}: no such file, and no warehouse at {store.root}")
+    return False
+
+
+def _find(store: Store, text: str, whole: bool) -> tuple[Wanted, list[RunRow], list[RunRow]]:
+    def read(session: Session) -> tuple[Wanted, list[RunRow], list[RunRow]]:
+        wanted = Wanted(label=text, whole=True) if whole else _wanted(session, text)
+        runs = runs_in_order(session, Ancestry({}))
+        return wanted, candidates(runs, wanted), runs
+
+    return in_session(store, read)
+
+
+def _wanted(session: Session, text: str) -> Wanted:
+    if "=" not in text:
+        return Wanted(label=text, commit=_stored_commit(session, text))
+    fields: dict[str, str] = {}
+    name = ""
+    for part in text.split(","):
+        if "=" not in part and name:  # a comma inside a value
+            fields[name] += f",{part}"
+            continue
+        name, _, value = part.partition("=")
+        name = name.strip().replace("-", "_")
+        if name not in _SIDE_FIELDS or name in fields:
+            raise UsageError(f"{text}: a side takes each of {', '.join(_SIDE_FIELDS)} at most once")
+        fields[name] = value
+    wanted = Wanted(label=text, suite=fields.get("suite"), run_mode=fields.get("run_mode"))
+    if "commit" in fields:
+        wanted = replace(wanted, commit=_stored_commit(session, fields["commit"]))
+    if "machine" in fields:
+        wanted = replace(wanted, machine=resolve(session, "machine", fields["machine"]))
+    return wanted
+
+
+def _load(
+    store: Store, policy: Policy, wanted: Wanted, chosen: list[RunRow], runs: list[RunRow]
+) -> Side:
+    return in_session(store, lambda session: load_side(session, policy, wanted, chosen, runs))

@@ -1,0 +1,71 @@
+"""The parts of benchhouse.toml that say how to judge."""
+
+from datetime import date
+
+from benchhouse._toml import Section
+from warehouse.policy import FEWEST_RUNS, Acceptance, Mute, Pattern, Policy, Rename, Rule
+from warehouse.terms import Better
+
+
+def read_policy(top: Section) -> Policy:
+    check, default = top.section("check"), Policy()
+    history = check.value("history", int)
+    if history is not None and history < FEWEST_RUNS:
+        raise check.error("history", f"must be at least {FEWEST_RUNS}")
+    rate = check.fraction("false_alarm_rate")
+    if rate is not None and not 0 < rate < 1:
+        raise check.error("false_alarm_rate", "must be above 0 and below 1")
+    return Policy(
+        min_effect=_or(check.fraction("min_effect"), default.min_effect),
+        fallback_threshold=_or(check.fraction("fallback_threshold"), default.fallback_threshold),
+        false_alarm_rate=rate or default.false_alarm_rate,
+        history=history or default.history,
+        smallest_step=_or(top.section("changes").fraction("min_effect"), default.smallest_step),
+        rules=tuple(map(_rule, top.sections("rule"))),
+        renames=tuple(map(_rename, top.sections("rename"))),
+        mutes=tuple(map(_mute, top.sections("mute"))),
+        acceptances=tuple(map(_acceptance, top.sections("accept"))),
+    )
+
+
+def _or(value: float | None, default: float) -> float:
+    return default if value is None else value
+
+
+def _pattern(section: Section) -> Pattern:
+    parts = {name: section.value(name, str) for name in vars(Pattern())}
+    return Pattern(**{name: text for name, text in parts.items() if text is not None})
+
+
+def _rule(section: Section) -> Rule:
+    better = section.value("better", str)
+    if better is not None and better not in list(Better):
+        raise section.error("better", f'must be "lower" or "higher", not {better!r}')
+    return Rule(
+        _pattern(section),
+        section.fraction("min_effect"),
+        section.fraction("fallback_threshold"),
+        None if better is None else Better(better),
+    )
+
+
+def _rename(section: Section) -> Rename:
+    old, new = section.value("from", str), section.value("to", str)
+    suite = section.value("suite", str) or "*"
+    old, new = section.required("from", old), section.required("to", new)
+    if old.count("*") != new.count("*"):
+        raise section.error("to", "must have as many * as `from` has")
+    return Rename(old, new, suite)
+
+
+def _mute(section: Section) -> Mute:
+    pattern, reason = _pattern(section), section.value("reason", str)
+    return Mute(pattern, section.required("until", section.value("until", date)), reason)
+
+
+def _acceptance(section: Section) -> Acceptance:
+    pattern, commit = _pattern(section), section.value("commit", str)
+    up_to, reason = section.fraction("up_to"), section.value("reason", str)
+    return Acceptance(
+        pattern, section.required("up_to", up_to), section.required("reason", reason), commit
+    )

@@ -1,0 +1,189 @@
+"""`compare`, `check` and `changes`."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
+from benchhouse.cli.output import (
+    Exit,
+    note,
+    print_lines,
+    print_record,
+    print_rows,
+    progress_bar,
+    write_file,
+)
+from warehouse.errors import UsageError
+from warehouse.report import Format
+
+if TYPE_CHECKING:
+    from warehouse.analysis.verdicts import Check
+
+Machine = Annotated[str | None, typer.Option(help="Only this machine.")]
+Suite = Annotated[str | None, typer.Option(help="Only this suite.")]
+Everything = Annotated[bool, typer.Option("--all", help="List every row of each finding.")]
+_SIDE = "A commit, a git ref, a result file, or commit=C,machine=M,run_mode=R,suite=S."
+
+
+class CheckFormat(StrEnum):
+    TABLE = Format.TABLE
+    CSV = Format.CSV
+    JSON = Format.JSON
+    MARKDOWN = Format.MARKDOWN
+    JUNIT = "junit"
+
+
+def compare(
+    base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
+    head: Annotated[str, typer.Argument(metavar="HEAD", help="The same.")],
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Compare two commits, machines, run modes or result files.
+
+    Example: benchhouse compare main HEAD
+    """
+    from warehouse.report.compare import comparison_lines
+
+    found = open_warehouse(warehouse).compare(base, head)
+    _print(found, found.results, comparison_lines(found, form), form)
+    if not found.matched:
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def check(
+    commit: Annotated[str | None, typer.Option(help="The commit to judge, or a git ref.")] = None,
+    base: Annotated[str | None, typer.Option(help="Take history up to this commit.")] = None,
+    ci: Annotated[bool, typer.Option("--ci", help="Take those from GitHub or GitLab.")] = False,
+    machine: Machine = None,
+    suite: Suite = None,
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Only these benchmarks. Repeatable; * works."),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(metavar="suspect|missing", help="Fail on this verdict too.")
+    ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Run the gate over the main branch's history.")
+    ] = False,
+    last: Annotated[int, typer.Option(help="How many commits to replay.")] = 30,
+    markdown: Annotated[Path | None, typer.Option(help="Also write Markdown to this file.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML to this file.")] = None,
+    json: Annotated[Path | None, typer.Option(help="Also write JSON to this file.")] = None,
+    everything: Everything = False,
+    warehouse: WarehouseOption = None,
+    form: Annotated[
+        CheckFormat, typer.Option("--format", help="How to print.")
+    ] = CheckFormat.TABLE,
+) -> None:
+    """Judge a commit against the main branch's history. Exits with 1 on a regression.
+
+    Example: benchhouse check --commit HEAD --fail-on suspect
+    """
+    opened = open_warehouse(warehouse)
+    scope: dict[str, Any] = {"machine": machine, "suite": suite}
+    scope |= {"select": select or (), "fail_on": fail_on or ()}
+    if replay:
+        if commit or base or ci or markdown or junit or json or form is CheckFormat.JUNIT:
+            raise UsageError("--replay takes no commit, and writes no JUnit or report files")
+        from warehouse.report.check import replay_lines
+
+        with progress_bar("replaying commits") as progress:
+            replayed = opened.replay(last=last, progress=progress, **scope)
+        _print(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
+        return
+    if ci:
+        from benchhouse._ci import ci_labels
+
+        commit = commit or ci_labels().commit  # its base is in the runs, from `bench-ingest --ci`
+    if not commit:
+        raise UsageError("say which commit to judge, with --commit or --ci")
+    found = opened.check(commit, base=base, **scope)
+    files = {CheckFormat.MARKDOWN: markdown, CheckFormat.JUNIT: junit, CheckFormat.JSON: json}
+    for kind, path in files.items():
+        if path:
+            write_file(path, _document(found, kind))
+    _print_check(found, form, everything)
+    if not found.passed:
+        raise typer.Exit(Exit.CHECK_FAILED if found.outcome == "failed" else Exit.INCOMPLETE)
+
+
+def changes(
+    since: Annotated[str | None, typer.Option(help="Only steps after this commit.")] = None,
+    machine: Machine = None,
+    suite: Suite = None,
+    benchmark: Annotated[str, typer.Option(help="Only these benchmarks; * works.")] = "*",
+    metric: Annotated[str, typer.Option(help="Only these metrics; * works.")] = "*",
+    everything: Everything = False,
+    warehouse: WarehouseOption = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List the commit ranges at which the main branch's series stepped, newest first.
+
+    Example: benchhouse changes --since v2.0 --machine h100
+    """
+    from warehouse.report.changes import changes_markdown, changes_text
+
+    found = open_warehouse(warehouse).changes(
+        since=since, machine=machine, suite=suite, benchmark=benchmark, metric=metric
+    )
+    if form is Format.MARKDOWN:
+        print_lines(changes_markdown(found).splitlines())
+    else:
+        _print(found, found.changes, changes_text(found, everything=everything), form)
+
+
+def _print(report: Any, rows: Sequence[Any], lines: Iterable[str], form: Format) -> None:
+    """JSON has the whole report and CSV its rows; `lines` are for the other two formats."""
+    if form is Format.JSON:
+        print_record(report, form)
+    elif form is Format.CSV:
+        if rows:
+            print_rows([field.name for field in fields(rows[0])], map(astuple, rows), form)
+        for line in getattr(report, "notes", ()):
+            note(f"note: {line}")
+    else:
+        print_lines(lines)
+
+
+def _document(found: "Check", form: CheckFormat) -> str:
+    from warehouse.report.check import check_markdown
+    from warehouse.report.junit import check_junit
+    from warehouse.report.rows import to_json
+
+    if form is CheckFormat.JSON:
+        return to_json(found, indent=2) + "\n"
+    return check_junit(found) if form is CheckFormat.JUNIT else check_markdown(found)
+
+
+def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
+    from benchhouse._ci import on_github
+    from warehouse.report.check import check_markdown, check_text
+    from warehouse.report.github import SUMMARY_BYTES, annotations
+
+    lines = list(check_text(found, everything=everything))
+    if on_github():  # or a benchmark's name could pass for a workflow command
+        token = os.urandom(8).hex()
+        lines = [f"::stop-commands::{token}", *lines, f"::{token}::"]
+    if form in (CheckFormat.MARKDOWN, CheckFormat.JUNIT):
+        print_lines(_document(found, form).splitlines())
+    else:
+        _print(found, found.results, lines, Format(form))
+    if not on_github():
+        return
+    # The runner reads commands from both streams, and stdout may be carrying data.
+    for line in annotations(found):
+        print(line, file=sys.stdout if form is CheckFormat.TABLE else sys.stderr)
+    if name := os.environ.get("GITHUB_STEP_SUMMARY"):
+        summary = Path(name)
+        room = SUMMARY_BYTES - (summary.stat().st_size if summary.exists() else 0) - 1
+        if room > 0:
+            write_file(summary, "\n" + check_markdown(found, room), append=True)

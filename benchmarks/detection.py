@@ -1,0 +1,143 @@
+"""How well `check` and `changes` tell regressions from noise, with default settings.
+
+Every figure goes through result files, ingest and the public Warehouse methods. The real series
+are not part of the project: pass the folder that holds `noise/` and `tensorflow/`.
+"""
+
+import argparse
+import csv
+import json
+import runpy
+import tempfile
+from collections import defaultdict
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from histories import ingest_runs
+from measure import Figure, report
+
+from benchhouse import Warehouse
+
+
+def read(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def with_verdicts(check, *verdicts):
+    return [result.benchmark for result in check.results if result.verdict in verdicts]
+
+
+def real_gate(folder, new_warehouse, score_gate):
+    suites = defaultdict(lambda: defaultdict(dict))
+    for row in read(folder / "gate.csv"):
+        step = "candidate" if row["role"] != "history" else int(row["index"])
+        suites[row["suite"]][step][row["series"]] = float(row["value"])
+    for row in read(folder / "gate_rerun.csv"):
+        suites[row["suite"]]["rerun"][row["series"]] = float(row["value"])
+    red, flagged, confirmed = [], [], []
+    for suite, steps in suites.items():
+        warehouse, candidate, rerun = new_warehouse(), steps.pop("candidate"), steps.pop("rerun")
+        history = [(f"c{index}", "cbuild", index, times) for index, times in steps.items()]
+        ingest_runs(warehouse, [*history, ("head", "presubmit", 100, candidate)])
+        first = warehouse.check("head")
+        red += [(suite, name) for name in with_verdicts(first, "regressed")]
+        flagged += [(suite, name) for name in with_verdicts(first, "regressed", "suspect")]
+        ingest_runs(warehouse, [("head", "presubmit", 101, rerun)])
+        confirmed += [(suite, name) for name in with_verdicts(warehouse.check("head"), "regressed")]
+    truth = {
+        (r["suite"], r["series"]): float(r["true_change"]) for r in read(folder / "gate_truth.csv")
+    }
+    red, flagged, confirmed = (score_gate(truth, found) for found in (red, flagged, confirmed))
+    return [
+        Figure(
+            "real noise, one run: unchanged suites gone red", red["aa_alarm_share"], at_most=0.1
+        ),
+        Figure("real noise, one run: recall of regressed", red["recall"], at_least=0.15),
+        Figure("real noise, one run: F1 of regressed and suspect", flagged["f1"], at_least=0.62),
+        Figure(
+            "real noise, two runs: unchanged suites gone red",
+            confirmed["aa_alarm_share"],
+            at_most=0.1,
+        ),
+        Figure("real noise, two runs: recall of regressed", confirmed["recall"], at_least=0.37),
+    ]
+
+
+def real_history(folder, new_warehouse, score_history):
+    commits = defaultdict(dict)
+    for row in read(folder / "history.csv"):
+        commits[int(row["index"])][row["series"]] = float(row["value"])
+    # The series overlap in time, but `changes` looks at each alone, so one warehouse will do.
+    warehouse = new_warehouse()
+    ingest_runs(warehouse, [(f"c{n}", "cbuild", n, times) for n, times in commits.items()])
+    found = [(step.benchmark, int(step.commit_id[1:])) for step in warehouse.changes().changes]
+    truth = [(row["series"], int(row["index"])) for row in read(folder / "history_truth.csv")]
+    score = score_history(truth, found)
+    return [
+        Figure("real history: F1", score["f1"], at_least=0.75),
+        Figure("real history: precision", score["precision"], at_least=0.85),
+    ]
+
+
+def normal_noise(new_warehouse, histories=10, unchanged=10, size=3000):
+    rng = np.random.default_rng(0)
+    red, few, every = [], [], []
+    for _ in range(histories):
+        warehouse, levels = new_warehouse(), rng.lognormal(-8, 1, size)
+
+        def run(slower=0, levels=levels):
+            factors = np.where(np.arange(size) < slower, 1.1, 1) * rng.normal(1, 0.01, size)
+            return dict(enumerate((levels * factors).tolist()))
+
+        heads = {f"same{n}": run() for n in range(unchanged)} | {"few": run(30), "all": run(size)}
+        runs = [(f"c{n}", "cbuild", n, run()) for n in range(30)]
+        ingest_runs(warehouse, runs + [(c, "presubmit", 50, times) for c, times in heads.items()])
+        red += [not warehouse.check(f"same{n}").passed for n in range(unchanged)]
+        few.append(
+            sum(int(n) < 30 for n in with_verdicts(warehouse.check("few"), "regressed")) / 30
+        )
+        every.append(len(with_verdicts(warehouse.check("all"), "regressed")) / size)
+    return [
+        Figure(f"normal noise: of {len(red)} unchanged commits, red", np.mean(red), at_most=0.05),
+        Figure("normal noise: 10% slowdowns regressed, 30 at once", np.mean(few), at_least=0.95),
+        Figure("normal noise: 10% slowdowns regressed, all at once", np.mean(every), at_least=0.95),
+    ]
+
+
+def tensorflow(folder, new_warehouse):
+    warehouse, expected = new_warehouse(), json.loads((folder / "expected.json").read_text())
+    warehouse.ingest(folder / "results" / "binary")
+    slower, same = (
+        warehouse.check(expected[f"results/binary/{name}.pb"]["values"]["commit_id"]["hash"])
+        for name in ("presubmit_matmul_1p5x", "presubmit_same_work")
+    )
+    caught = "KernelBenchmark.benchmark_matmul" in with_verdicts(slower, "regressed", "suspect")
+    return [
+        Figure("TensorFlow: the 1.5x matmul is at least suspect", caught, at_least=1),
+        Figure("TensorFlow: the unchanged presubmit passes", same.passed, at_least=1),
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="without it, only normal noise is run")
+    data = parser.parse_args().data
+    with tempfile.TemporaryDirectory() as scratch:
+        numbers = count()
+
+        def new_warehouse():
+            return Warehouse(Path(scratch, str(next(numbers))))
+
+        figures = normal_noise(new_warehouse)
+        if data:
+            scorer = runpy.run_path(str(data / "noise" / "score.py"))
+            figures += real_gate(data / "noise", new_warehouse, scorer["score_gate"])
+            figures += real_history(data / "noise", new_warehouse, scorer["score_history"])
+            figures += tensorflow(data / "tensorflow", new_warehouse)
+    report(figures)
+
+
+if __name__ == "__main__":
+    main()

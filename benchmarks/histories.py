@@ -1,0 +1,20 @@
+"""Putting tables of numbers into a warehouse, by way of result files."""
+
+import tempfile
+from pathlib import Path
+
+from benchhouse import TestResults
+
+
+def ingest_runs(warehouse, runs):
+    """Each run is (commit, run mode, hour, {benchmark: seconds})."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (commit, run_mode, hour, times) in enumerate(runs):
+            run = TestResults(name="suite", machine="gpu", run_mode=run_mode)
+            run.commit_id.hash = commit
+            run.start_time = 1_760_000_000 + 3600 * hour
+            for name, seconds in times.items():
+                run.entries.entry.add(name=str(name), wall_time=seconds)
+            Path(folder, str(number)).write_bytes(run.SerializeToString())
+        summary = warehouse.ingest(folder)
+    assert summary.ok, summary

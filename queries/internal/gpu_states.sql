@@ -1,0 +1,10 @@
+-- The GPU's typical state for each benchmark at each place; the run's own if the entry has none.
+SELECT
+    suite, machine, benchmark, place,
+    median(coalesce(sm_clock_mhz, gpu_state.sm_clock_mhz)) AS clock,
+    median(coalesce(temperature_c, gpu_state.temperature_c)) AS temperature,
+    median(coalesce(power_w, gpu_state.power_w)) AS power,
+    bit_or(coalesce(throttle_mask, gpu_state.throttle_mask)) AS mask
+FROM runs JOIN _chosen USING (run_id) JOIN entries USING (run_id)
+GROUP BY ALL
+HAVING coalesce(clock, temperature, power, mask) IS NOT NULL

@@ -1,0 +1,2 @@
+-- Every commit that a run names, as its own or as its base.
+SELECT commit_id FROM runs UNION SELECT base_commit_id FROM runs

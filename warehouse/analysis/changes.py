@@ -1,0 +1,118 @@
+"""The commit ranges at which the main branch's series stepped."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from warehouse.analysis.findings import find
+from warehouse.analysis.judgements import finite
+from warehouse.analysis.series import RunRow, load_series
+from warehouse.analysis.verdicts import Finding, SeriesRow
+from warehouse.errors import NotFoundError
+from warehouse.policy import Pattern, Policy
+from warehouse.session import Session
+from warehouse.stats.arrays import count
+from warehouse.stats.steps import FEWEST_POINTS, find_steps
+from warehouse.terms import RunMode, Verdict, worse_sign
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(SeriesRow):
+    """The cause lies after `previous_commit_id`, up to and including `commit_id`."""
+
+    commit_id: str | None
+    previous_commit_id: str | None
+    change: float | None
+    before: float
+    after: float
+    verdict: Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Range:
+    previous_commit_id: str | None
+    commit_id: str | None
+    time: datetime
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """Newest first. `too_short` counts the series with too few commits to search."""
+
+    series: int
+    too_short: int
+    ranges: tuple[Range, ...]
+    changes: tuple[Change, ...]
+
+
+def find_changes(
+    session: Session, policy: Policy, runs: Sequence[RunRow], pattern: Pattern, since: str | None
+) -> Changes:
+    main = [run for run in runs if run.run_mode == RunMode.CBUILD]
+    points: dict[str, list[RunRow]] = defaultdict(list)
+    for run in main:
+        points[run.point].append(run)
+    at = list(points.values())
+    data = load_series(session, {r.run_id: n for n, own in enumerate(at) for r in own}, policy)
+    rows = np.flatnonzero([pattern.matches(key) for key in data.keys])
+    history, places = data.matrix()[rows], data.places()[rows]
+    searched = int((count(history) >= FEWEST_POINTS).sum())
+    if not searched:
+        raise NotFoundError(f"nothing to search: no series has {FEWEST_POINTS} main-branch commits")
+    start = max((run.point_time for run in runs if since and run.commit_id == since), default=None)
+    steps = find_steps(history)
+    spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
+    for row, column, before, after, size in zip(
+        steps.row, steps.column, steps.before, steps.after, steps.change, strict=True
+    ):
+        key, last, first = (
+            data.keys[rows[row]],
+            int(places[row, column - 1]),
+            int(places[row, column]),
+        )
+        limits = policy.limits(key, data.better[rows[row]], policy.smallest_step)
+        if abs(size) >= limits.min_effect and (start is None or at[first][0].point_time > start):
+            spans[first, last].append(
+                Change(
+                    **key._asdict(),
+                    commit_id=at[first][0].commit_id,
+                    previous_commit_id=at[last][0].commit_id,
+                    change=finite(size),
+                    before=float(before),
+                    after=float(after),
+                    verdict=_verdict(size, limits.better),
+                )
+            )
+    ordered = sorted(spans.items(), key=lambda item: item[0], reverse=True)
+    changes = [change for _, own in ordered for change in own]
+    keys, sizes = [change.key for change in changes], [change.change for change in changes]
+    ranges, position = [], 0
+    for (first, last), own in ordered:
+        verdicts = {position + n: change.verdict for n, change in enumerate(own)}
+        position += len(own)
+        groups = {(change.suite, change.machine) for change in own}
+        earlier = [run for own_runs in at[: last + 1] for run in own_runs if run.group in groups]
+        ranges.append(
+            Range(
+                previous_commit_id=own[0].previous_commit_id,
+                commit_id=own[0].commit_id,
+                time=at[first][0].point_time,
+                findings=find(session, policy, verdicts, keys, sizes, earlier, at[first]),
+            )
+        )
+    return Changes(
+        series=searched,
+        too_short=len(rows) - searched,
+        ranges=tuple(ranges),
+        changes=tuple(changes),
+    )
+
+
+def _verdict(size: float, better: str | None) -> Verdict:
+    if better is None:
+        return Verdict.SUSPECT
+    return Verdict.REGRESSED if worse_sign(better) * size > 0 else Verdict.IMPROVED

@@ -1,0 +1,154 @@
+"""The gate: one commit against the main branch's history."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from warehouse.analysis.baseline import History, choose_history
+from warehouse.analysis.decisions import decided, expired_mutes
+from warehouse.analysis.failures import with_failures
+from warehouse.analysis.findings import find
+from warehouse.analysis.judgements import judge_series
+from warehouse.analysis.series import Group, RunRow, by_group, newest_points
+from warehouse.analysis.verdicts import Baseline, Check, Judgement, Method, Outcome
+from warehouse.ancestry import Ancestry
+from warehouse.policy import FEWEST_RUNS, Pattern, Policy
+from warehouse.report.words import counted, group_name, some
+from warehouse.session import Session
+from warehouse.terms import Verdict
+
+# A run that lacks more than half of its suite, and more than this many, was meant as a subset.
+_MOST_MISSING_OF_A_SMALL_SUITE = 5
+_FEWEST_FOR_A_COMMON_SHIFT = 10
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`runs` are all those in scope, oldest first. `select` has patterns of benchmark names."""
+
+    session: Session
+    policy: Policy
+    ancestry: Ancestry
+    runs: Sequence[RunRow]
+    select: Sequence[str] = ()
+    fail_on: Sequence[Verdict] = ()
+
+    def check(self, head: Sequence[RunRow], base: str | None, *, explain: bool = True) -> Check:
+        """Judge the runs of one commit together. Without `explain` there are no findings."""
+        chosen = choose_history(self.runs, head, base, self.ancestry)
+        everywhere, groups = by_group(chosen.runs), by_group(head)
+        histories = {group: everywhere[group] for group in groups if group in everywhere}
+        results, notes = self._results(histories, head)
+        absent = _absent_groups(chosen, groups)
+        notes += [f"no run of {group_name(*group)}, which the baseline has" for group in absent]
+        notes += [f"no baseline for {group_name(*g)}" for g in groups if g not in histories]
+        failing = (Verdict.FAILED, Verdict.REGRESSED, *self.fail_on)
+        counts = Counter(result.verdict for result in results)
+        if any(counts[verdict] for verdict in failing) or (absent and Verdict.MISSING in failing):
+            outcome = Outcome.FAILED
+        else:
+            judged = any(result.method for result in results)
+            outcome = Outcome.PASSED if judged else Outcome.NOTHING_TO_JUDGE
+        moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
+        keys, changes = [result.key for result in results], [result.change for result in results]
+        before = [run for runs in histories.values() for run in runs]
+        suspects = (r.benchmark for r in results if r.verdict is Verdict.SUSPECT and r.better)
+        return Check(
+            commit_id=head[0].point,
+            base_commit_id=chosen.base_commit_id,
+            outcome=outcome,
+            failing_verdicts=failing,
+            counts={verdict: counts[verdict] for verdict in Verdict},
+            baselines=tuple(self._baseline(chosen, histories[g], groups[g]) for g in histories),
+            notes=(*filter(None, [chosen.note]), *notes),
+            rerun=tuple(sorted(set(suspects))),
+            findings=find(self.session, self.policy, moved, keys, changes, before, head)
+            if explain
+            else (),
+            results=tuple(results),
+        )
+
+    def _results(
+        self, histories: Mapping[Group, Sequence[RunRow]], head: Sequence[RunRow]
+    ) -> tuple[list[Judgement], list[str]]:
+        selected = [Pattern(benchmark=pattern) for pattern in self.select or ["*"]]
+        results = judge_series(self.session, histories, head, self.policy, selected)
+        results, mended = with_failures(self.session, head, results, self.policy, selected)
+        notes = [f"failed in an earlier run of this commit: {some(mended)}"] if mended else []
+        if not self.select and Verdict.MISSING not in self.fail_on:
+            results = _without_unselected(results, notes)
+        today = datetime.now(UTC).date()
+        names = [head[0].point, self.ancestry.full_id(head[0].commit_id) or ""]
+        results = [decided(result, self.policy, names, today) for result in results]
+        results.sort(key=lambda result: result.key.order())
+        notes += [*_caveats(results, self.policy), *expired_mutes(self.policy, today)]
+        return results, notes
+
+    def _baseline(
+        self, chosen: History, runs: Sequence[RunRow], head: Sequence[RunRow]
+    ) -> Baseline:
+        used = newest_points(runs, self.policy.history)
+        return Baseline(
+            suite=used[-1].suite,
+            machine=used[-1].machine,
+            method=chosen.method(used),
+            commit_id=used[-1].commit_id,
+            age_s=(max(run.time for run in head) - used[-1].time).total_seconds(),
+            commits=len({run.point for run in used}),
+            runs=len(used),
+        )
+
+
+def _absent_groups(chosen: History, present: Iterable[Group]) -> list[Group]:
+    newest = by_group(newest_points(chosen.runs, 1))
+    return [group for group in newest if group not in present]
+
+
+def _by_group(results: Iterable[Judgement]) -> dict[Group, list[Judgement]]:
+    groups: dict[Group, list[Judgement]] = defaultdict(list)
+    for result in results:
+        groups[result.suite, result.machine].append(result)
+    return groups
+
+
+def _without_unselected(results: list[Judgement], notes: list[str]) -> list[Judgement]:
+    kept = []
+    for group, own in _by_group(results).items():
+        ran = {
+            result.benchmark
+            for result in own
+            if result.verdict is not Verdict.MISSING or result.reason
+        }
+        absent = {result.benchmark for result in own} - ran
+        if len(absent) > max(len(ran), _MOST_MISSING_OF_A_SMALL_SUITE):
+            notes.append(
+                f"{group_name(*group)} ran {len(ran):,} of {len(ran) + len(absent):,} benchmarks, "
+                "which is taken as a deliberate subset (see --select); "
+                f"not run: {some(sorted(absent))}"
+            )
+            own = [result for result in own if result.benchmark in ran]
+        kept += own
+    return kept
+
+
+def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
+    methods = Counter(result.method for result in results)
+    for method, how in (
+        (Method.SAMPLES, "a plain threshold and their samples"),
+        (Method.THRESHOLD, "a plain threshold"),
+    ):
+        if methods[method]:
+            yield (
+                f"too little history (under {FEWEST_RUNS} runs) to know the noise of "
+                f"{counted(methods[method], 'series', 'series')}; judged by {how}"
+            )
+    if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
+        yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
+    for group, own in _by_group(results).items():
+        changes = [r.change for r in own if r.metric == "wall_time" and r.change is not None]
+        if len(changes) >= _FEWEST_FOR_A_COMMON_SHIFT:
+            shift = statistics.median(changes)
+            if abs(shift) >= policy.min_effect:
+                yield f"{group_name(*group)} moved as a whole: its median wall_time by {shift:+.1%}"

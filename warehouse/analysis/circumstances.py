@@ -1,0 +1,88 @@
+"""What else changed when a series did: the driver, a library, a setting, the GPU's state."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from warehouse.analysis.series import Group, RunRow, by_group, newest_points, numbered, over_runs
+from warehouse.policy import SeriesKey
+from warehouse.session import Session
+
+# A setting or tag is worth a word only if it had held for this many commits. Job ids never do.
+_STEADY = 3
+# NVML's clock event reasons that mean a slowed clock. Idle and application clocks do not.
+_THROTTLE_REASONS = {
+    0x4: "power cap",
+    0x8: "hardware slowdown",
+    0x20: "thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+}
+# For each reading: its name, its unit, and the least move to mention, as a share and outright.
+_READINGS = (("SM clock", "MHz", 0.02, 0), ("temperature", "C", 0, 8), ("power", "W", 0.1, 0))
+_BEFORE, _AFTER = 0, 1
+
+
+class Circumstances:
+    """Compares some runs with the newest of the runs before them."""
+
+    def __init__(self, session: Session, before: Sequence[RunRow], after: Sequence[RunRow]) -> None:
+        self._before = {g: newest_points(runs, _STEADY) for g, runs in by_group(before).items()}
+        self._after = by_group(after)
+        earlier = [run for runs in self._before.values() for run in runs]
+        rows = over_runs(session, "circumstances", numbered([*earlier, *after])).fetchall()
+        self._versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
+        self._settings = {row[0]: {**row[3], **row[4]} for row in rows}
+        sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
+        states = over_runs(session, "gpu_states", sides).fetchall()
+        self._states = {tuple(row[:4]): row[4:] for row in states}
+
+    def around(self, keys: Sequence[SeriesKey]) -> tuple[str, ...]:
+        groups: dict[Group, list[str]] = defaultdict(list)
+        for key in keys:
+            groups[key.suite, key.machine].append(key.benchmark)
+        lines = []
+        for group, names in groups.items():
+            where = f" on {group[1]}" if len(groups) > 1 else ""
+            found = [*self._software(group), *self._gpu_state(group, names)]
+            lines += [line + where for line in found]
+        return tuple(lines)
+
+    def _software(self, group: Group) -> Iterator[str]:
+        before, after = self._before.get(group), self._after.get(group)
+        if before and after:
+            yield from _differences(self._versions, before[-1:], after)
+            if len({run.point for run in before}) == _STEADY:
+                yield from _differences(self._settings, before, after)
+
+    def _gpu_state(self, group: Group, names: Sequence[str]) -> Iterator[str]:
+        before, after = (
+            [state for name in names if (state := self._states.get((*group, name, side)))]
+            for side in (_BEFORE, _AFTER)
+        )
+        for column, (name, unit, share, outright) in enumerate(_READINGS):
+            old, new = _typical(before, column), _typical(after, column)
+            if old and new and abs(new - old) > max(share * old, outright):
+                yield f"{name} {old:.0f} -> {new:.0f} {unit}"
+        if reasons := [reason for reason in _throttled(after) if reason not in _throttled(before)]:
+            yield f"GPU throttled: {', '.join(reasons)}"
+
+
+def _differences(
+    values: Mapping[str, Mapping[str, str]], before: Sequence[RunRow], after: Sequence[RunRow]
+) -> Iterator[str]:
+    for name, old in sorted(values[before[-1].run_id].items()):
+        new = {values[run.run_id].get(name, old) for run in after} - {old}
+        if new and all(values[run.run_id].get(name) == old for run in before):
+            yield f"{name} {old} -> {', '.join(sorted(new))}"
+
+
+def _typical(states: Sequence[Sequence[Any]], column: int) -> float | None:
+    known = [state[column] for state in states if state[column] is not None]
+    return statistics.median(known) if known else None
+
+
+def _throttled(states: Sequence[Sequence[Any]]) -> list[str]:
+    masks = {state[-1] or 0 for state in states}
+    return [name for bit, name in _THROTTLE_REASONS.items() if any(mask & bit for mask in masks)]

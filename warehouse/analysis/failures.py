@@ -1,0 +1,73 @@
+"""Benchmarks that errored, were skipped, broke a bound or gave no number."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from warehouse.analysis.series import RunRow, over_runs
+from warehouse.analysis.verdicts import Judgement
+from warehouse.policy import Pattern, Policy, SeriesKey
+from warehouse.session import Session
+from warehouse.terms import Status, Verdict
+from warehouse.units import STANDARD_METRICS
+
+_HEADLINE = "wall_time"
+
+
+def with_failures(
+    session: Session,
+    head: Sequence[RunRow],
+    results: Sequence[Judgement],
+    policy: Policy,
+    selected: Sequence[Pattern],
+) -> tuple[list[Judgement], list[str]]:
+    """The results with what went wrong put in, and the benchmarks that a later run mended."""
+    # Runs that began together have one place: of those, a failure cannot be the earlier.
+    times = {time: place for place, time in enumerate(sorted({run.time for run in head}))}
+    troubles = over_runs(session, "troubles", {run.run_id: times[run.time] for run in head})
+    by_key = {result.key: result for result in results}
+    errored: dict[tuple[str | None, ...], Judgement] = {}
+    skipped: dict[tuple[str | None, ...], str] = {}
+    mended = []
+    for *parts, last, status, message, value, low, high in troubles.fetchall():
+        key = policy.renamed(SeriesKey(*parts))
+        if status != Status.OK:
+            key = key._replace(metric=_HEADLINE, unit=STANDARD_METRICS[_HEADLINE].unit)
+        if not any(pattern.matches(key) for pattern in selected):
+            continue
+        blank = Judgement(**key._asdict(), verdict=Verdict.FAILED)
+        if status == Status.SKIPPED:
+            skipped[_benchmark(key)] = f"skipped: {message}" if message else "skipped"
+        elif not last:
+            mended.append(key.benchmark)
+        elif status == Status.ERROR:
+            errored[_benchmark(key)] = replace(blank, reason=message or "it reported an error")
+        else:
+            reason = _broken(value, low, high)
+            by_key[key] = replace(by_key.get(key, blank), verdict=Verdict.FAILED, reason=reason)
+    # One error is one row, however many metrics it cost.
+    kept = [
+        replace(result, reason=skipped.get(_benchmark(key)))
+        if result.verdict is Verdict.MISSING
+        else result
+        for key, result in by_key.items()
+        if _benchmark(key) not in errored
+    ]
+    failing = {
+        result.benchmark
+        for result in [*kept, *errored.values()]
+        if result.verdict is Verdict.FAILED
+    }
+    return [*kept, *errored.values()], sorted(set(mended) - failing)
+
+
+def _benchmark(key: SeriesKey) -> tuple[str | None, ...]:
+    return key.suite, key.machine, key.build_mode, key.benchmark
+
+
+def _broken(value: float, low: float | None, high: float | None) -> str:
+    if not math.isfinite(value):
+        return f"its value is {value}"
+    if low is not None and value < low:
+        return f"{value:.6g} is under its bound of {low:.6g}"
+    return f"{value:.6g} is over its bound of {high:.6g}"

@@ -1,0 +1,50 @@
+"""Turning series that moved into findings."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+
+from warehouse.analysis.circumstances import Circumstances
+from warehouse.analysis.grouping import gather, load_traits, name_pattern, shared_traits
+from warehouse.analysis.series import RunRow
+from warehouse.analysis.verdicts import Finding
+from warehouse.policy import Policy, SeriesKey
+from warehouse.session import Session
+from warehouse.terms import Verdict
+
+_WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
+
+
+def find(
+    session: Session,
+    policy: Policy,
+    verdicts: Mapping[int, Verdict],
+    keys: Sequence[SeriesKey],
+    changes: Sequence[float | None],
+    before: Sequence[RunRow],
+    after: Sequence[RunRow],
+) -> tuple[Finding, ...]:
+    """The findings among the positions in `verdicts`, worst first."""
+    if not verdicts:
+        return ()
+    traits = load_traits(session, after, policy)
+    circumstances = Circumstances(session, before, after)
+    kinds = {position: (v, (changes[position] or 0) < 0) for position, v in verdicts.items()}
+    findings = []
+    for members in gather(kinds, keys, changes):
+        own, verdict = [keys[position] for position in members], verdicts[members[0]]
+        sizes = [size for position in members if (size := changes[position]) is not None]
+        findings.append(
+            Finding(
+                verdict=verdict,
+                title=name_pattern(key.benchmark for key in own),
+                metric=own[0].metric,
+                suite=own[0].suite,
+                machines=tuple(sorted({key.machine for key in own}, key=lambda name: name or "")),
+                shared=shared_traits(own, traits),
+                change=statistics.median(sizes) if sizes else None,
+                context=() if verdict in _WITHOUT_CONTEXT else circumstances.around(own),
+                members=tuple(members),
+            )
+        )
+    order = list(Verdict)
+    return tuple(sorted(findings, key=lambda f: (order.index(f.verdict), -abs(f.change or 0))))

@@ -1,0 +1,62 @@
+"""Changes, for a terminal and as Markdown."""
+
+from collections.abc import Iterator
+
+from warehouse.analysis.changes import Change, Changes, Range
+from warehouse.report.escape import for_terminal
+from warehouse.report.findings import (
+    COMMENT_BYTES,
+    ROWS_IN_A_TERMINAL,
+    Escape,
+    Section,
+    fitted_markdown,
+    markdown_text,
+    series_name,
+    terminal_lines,
+)
+from warehouse.report.words import counted, percent, scaled, short_commit
+
+_HEADER = ("benchmark", "machine", "before", "after", "change")
+_RIGHT = (False, False, True, True, True)
+
+
+def _totals(found: Changes) -> str:
+    short = f"; {found.too_short:,} more had too few commits" if found.too_short else ""
+    return (
+        f"{counted(len(found.changes), 'change')} in {counted(len(found.ranges), 'range')}, "
+        f"from {counted(found.series, 'series', 'series')}{short}"
+    )
+
+
+def _heading(span: Range, text: Escape) -> str:
+    commits = f"{short_commit(span.previous_commit_id)}..{short_commit(span.commit_id)}"
+    return f"{text(commits)} ({span.time:%Y-%m-%d})"
+
+
+def _cells(change: Change) -> list[str]:
+    levels = scaled([change.before, change.after], change.unit)
+    return [series_name(change), change.machine or "", *levels, percent(change.change)]
+
+
+def changes_text(found: Changes, *, everything: bool = False) -> Iterator[str]:
+    for span in found.ranges:
+        yield f"range {_heading(span, for_terminal)}"
+        for finding in span.findings:
+            section = Section(finding, [_cells(found.changes[n]) for n in finding.members])
+            yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
+        yield ""
+    yield _totals(found)
+
+
+def changes_markdown(found: Changes) -> str:
+    sections = [
+        Section(
+            finding,
+            [_cells(found.changes[n]) for n in finding.members],
+            f"### {_heading(span, markdown_text)}" if finding is span.findings[0] else "",
+        )
+        for span in found.ranges
+        for finding in span.findings
+    ]
+    opening = ["## Benchmark changes", "", f"{_totals(found)}."]
+    return fitted_markdown(opening, sections, _HEADER, _RIGHT, COMMENT_BYTES)

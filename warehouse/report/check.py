@@ -1,0 +1,128 @@
+"""A check, for a terminal and as Markdown."""
+
+from collections.abc import Iterator
+
+from warehouse.analysis.replay import Replay
+from warehouse.analysis.verdicts import Baseline, Check, Judgement, Outcome
+from warehouse.report import Format
+from warehouse.report.escape import for_terminal
+from warehouse.report.findings import (
+    COMMENT_BYTES,
+    ROWS_IN_A_TERMINAL,
+    Escape,
+    Section,
+    fitted_markdown,
+    markdown_text,
+    series_name,
+    terminal_lines,
+)
+from warehouse.report.rows import render_rows
+from warehouse.report.words import (
+    counted,
+    duration,
+    group_name,
+    percent,
+    plus_or_minus,
+    scaled,
+    short_commit,
+    some,
+)
+from warehouse.terms import Verdict
+
+# Lets a workflow find its own comment again, to update it.
+MARKER = "<!-- benchhouse check -->"
+_HEADER = ("benchmark", "machine", "base", "noise", "head", "change", "why")
+_RIGHT = (False, False, True, False, True, True, False)
+_MOST_NOTES = 20
+
+
+def totals(check: Check) -> str:
+    parts = [f"{number:,} {verdict}" for verdict, number in check.counts.items() if number]
+    return ", ".join(parts) or "no results"
+
+
+def describe(result: Judgement) -> str:
+    """One line on a series, without its name."""
+    base, head = scaled([result.base, result.head], result.unit)
+    moved = f"{base} -> {head} ({percent(result.change)})" if base and head else ""
+    noise = f"noise {plus_or_minus(result.noise)}" if result.noise is not None else ""
+    return "; ".join(filter(None, [moved, noise, result.reason])) or str(result.verdict)
+
+
+def _baseline(baseline: Baseline, text: Escape) -> str:
+    age = duration(abs(baseline.age_s))
+    return (
+        f"{text(group_name(baseline.suite, baseline.machine))}: "
+        f"{counted(baseline.runs, 'run')} up to {text(short_commit(baseline.commit_id))}, "
+        f"measured {age} {'earlier' if baseline.age_s >= 0 else 'later'}, by {baseline.method}"
+    )
+
+
+def _sections(check: Check) -> list[Section]:
+    def cells(result: Judgement) -> list[str]:
+        base, head = scaled([result.base, result.head], result.unit)
+        change = percent(result.change) if base and head else ""
+        noise, reason = plus_or_minus(result.noise), result.reason or ""
+        return [series_name(result), result.machine or "", base, noise, head, change, reason]
+
+    return [Section(f, [cells(check.results[n]) for n in f.members]) for f in check.findings]
+
+
+def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
+    yield f"commit {for_terminal(short_commit(check.commit_id))}"
+    yield from (f"baseline for {_baseline(b, for_terminal)}" for b in check.baselines)
+    for section in _sections(check):
+        yield ""
+        yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
+    yield ""
+    yield from (f"note: {for_terminal(note)}" for note in check.notes)
+    if check.rerun:
+        names = some(check.rerun, len(check.rerun) if everything else ROWS_IN_A_TERMINAL)
+        yield f"rerun to confirm or clear: {for_terminal(names)}"
+    yield f"{check.outcome}: {totals(check)}"
+
+
+def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
+    verdict = "had nothing to judge" if check.outcome is Outcome.NOTHING_TO_JUDGE else check.outcome
+    lines = [MARKER, f"## Benchmark check {verdict}", ""]
+    lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {totals(check)}.", ""]
+    if check.rerun:
+        lines += [
+            f"Rerun to confirm or clear: {some(list(map(markdown_text, check.rerun)), 20)}",
+            "",
+        ]
+    for items in (
+        [f"Baseline for {_baseline(baseline, markdown_text)}" for baseline in check.baselines],
+        [f"Note: {markdown_text(note)}" for note in check.notes],
+    ):
+        lines += [f"- {item}" for item in items[:_MOST_NOTES]]
+        lines += [f"- and {len(items) - _MOST_NOTES} more"] if len(items) > _MOST_NOTES else []
+    return fitted_markdown(lines, _sections(check), _HEADER, _RIGHT, limit)
+
+
+def replay_lines(replay: Replay, form: Format) -> Iterator[str]:
+    """For a terminal, or as Markdown."""
+    yield (
+        f"{replay.red:,} of {counted(replay.judged, 'commit')} would have gone red "
+        f"({replay.red / replay.judged:.0%}), real regressions included"
+    )
+    shown = (Verdict.FAILED, Verdict.REGRESSED, Verdict.SUSPECT)
+    red = [
+        [short_commit(commit.commit_id), *(commit.counts[verdict] for verdict in shown)]
+        for commit in replay.commits
+        if commit.outcome is Outcome.FAILED
+    ]
+    if red:
+        yield ""
+        yield from render_rows(["red commit", *shown], red, form)
+    rows = [
+        [
+            *(result.suite, series_name(result), result.metric, result.machine),
+            plus_or_minus(result.noise) or "unknown",
+            percent(result.detectable).lstrip("+"),
+        ]
+        for result in replay.results
+    ]
+    yield ""
+    header = ["suite", "benchmark", "metric", "machine", "noise", "smallest change detected"]
+    yield from render_rows(header, rows, form)

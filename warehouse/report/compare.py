@@ -1,0 +1,113 @@
+"""A comparison as tables: one for each metric and machine, with caveats as footnotes."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from warehouse.analysis.compare import (
+    SIGNIFICANCE,
+    Basis,
+    Compared,
+    Comparison,
+    Geomean,
+    SideInfo,
+    table_of,
+)
+from warehouse.policy import SeriesKey
+from warehouse.report import Format
+from warehouse.report.escape import for_markdown, for_terminal
+from warehouse.report.findings import markdown_text
+from warehouse.report.rows import aligned, markdown_table
+from warehouse.report.words import counted, percent, plus_or_minus, scaled, short_commit, some
+from warehouse.stats.difference import FEWEST_FOR_A_RANK_TEST
+
+_SUPERSCRIPTS = "\u00b9\u00b2\u00b3\u2074\u2075\u2076"
+_RIGHT = (False, True, False, True, False, True, False)
+_CAVEATS = {
+    Basis.HISTORY: "noise is taken from the main branch's history",
+    Basis.SAMPLES: "tested on samples from within runs, which understate the noise between runs",
+    Basis.NONE: (
+        f"untested: telling it from noise takes history, or {FEWEST_FOR_A_RANK_TEST} runs or "
+        "samples a side"
+    ),
+}
+_PARTIAL_GEOMEAN = "over the rows that are above zero on both sides"
+
+
+class _Footnotes:
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+
+    def mark(self, text: str | None) -> str:
+        if text is None:
+            return ""
+        if text not in self.texts:
+            self.texts.append(text)
+        return _SUPERSCRIPTS[self.texts.index(text)]
+
+
+def comparison_lines(comparison: Comparison, form: Format) -> Iterator[str]:
+    """For a terminal, or as Markdown."""
+    markdown = form is Format.MARKDOWN
+    text, cell = (markdown_text, for_markdown) if markdown else (for_terminal, for_terminal)
+    bullet = "- " if markdown else ""
+    yield f"{bullet}base: {text(_side(comparison.base))}"
+    yield f"{bullet}head: {text(_side(comparison.head))}"
+    footnotes = _Footnotes()
+    means = {_table_key(mean): mean for mean in comparison.geomeans}
+    for table, group in groupby(comparison.results, lambda row: table_of(row.key)):
+        rows = list(group)
+        cells = [[table.metric, "base", "", "head", "", "change", ""]]
+        cells += [_row(row, footnotes) for row in rows]
+        if mean := means.get(table):
+            base, head = scaled([mean.base, mean.head], table.unit)
+            mark = footnotes.mark(_PARTIAL_GEOMEAN if mean.series < len(rows) else None)
+            cells.append(["geomean", base, "", head, "", percent(mean.change, 2), mark])
+        yield ""
+        yield text(_context(table, rows[0].better))
+        escaped = [list(map(cell, row)) for row in cells]
+        yield from ["", *markdown_table(escaped, _RIGHT)] if markdown else aligned(escaped, _RIGHT)
+    closing = [f"{_SUPERSCRIPTS[n]} {note}" for n, note in enumerate(footnotes.texts)]
+    closing += [f"note: {note}" for note in (*comparison.notes, *_chance_note(comparison))]
+    yield from ["", *(bullet + line for line in closing)] if closing else []
+
+
+def _table_key(mean: Geomean) -> SeriesKey:
+    return SeriesKey(*(getattr(mean, name, "") for name in SeriesKey._fields))
+
+
+def _side(side: SideInfo) -> str:
+    commits = some([short_commit(commit) for commit in side.commits], 3)
+    where = f"on {some(side.machines)}" if side.machines else ""
+    runs = counted(side.runs, f"{'/'.join(side.run_modes)} run")
+    return f"{side.label} ({' '.join(filter(None, [runs, commits and f'of {commits}', where]))})"
+
+
+def _context(table: SeriesKey, better: str | None) -> str:
+    named = {"suite": table.suite, "machine": table.machine}
+    named |= {"build": table.build_mode, "timing": table.timing_method}
+    parts = [f"{name} {value}" for name, value in named.items() if value]
+    return ", ".join([*parts, f"{better} is better" if better else "direction not known"])
+
+
+def _row(row: Compared, footnotes: _Footnotes) -> list[str]:
+    base, head = scaled([row.base, row.head], row.unit)
+    if row.basis is None:
+        return [row.benchmark, base, "", head, "", "", f"only in {'base' if base else 'head'}"]
+    sizes = f"n={row.base_n}" if row.base_n == row.head_n else f"n={row.base_n}+{row.head_n}"
+    evidence = f"({sizes})" if row.p is None else f"(p={row.p:.3f} {sizes})"
+    return [
+        *(row.benchmark, base, plus_or_minus(row.base_spread)),
+        *(head, plus_or_minus(row.head_spread)),
+        "~" if row.significant is False else percent(row.change, 2),
+        f"{evidence} {footnotes.mark(_CAVEATS.get(row.basis))}".rstrip(),
+    ]
+
+
+def _chance_note(comparison: Comparison) -> list[str]:
+    tested = sum(row.p is not None for row in comparison.results)
+    if tested * SIGNIFICANCE < 2:
+        return []
+    return [
+        f"of {tested:,} rows tested, up to about {tested * SIGNIFICANCE:.0f} can show a change by "
+        "chance; `benchhouse check` allows for that"
+    ]

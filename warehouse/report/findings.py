@@ -1,0 +1,119 @@
+"""Findings in words, for the reports of `check` and `changes`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from warehouse.analysis.verdicts import Finding, SeriesRow
+from warehouse.report.escape import for_markdown, for_terminal
+from warehouse.report.rows import aligned, markdown_table
+from warehouse.report.words import counted, percent, some
+
+# GitHub refuses a comment over 65,536 characters. This is in bytes, and leaves room to add to it.
+COMMENT_BYTES = 65_000
+ROWS_IN_A_TERMINAL = 10
+_LONGEST_TEXT = 200
+
+Escape = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class Section:
+    """A finding with a row of cells for each member. `above` is a heading that precedes it."""
+
+    finding: Finding
+    rows: Sequence[Sequence[str]]
+    above: str = ""
+
+
+def clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def markdown_text(text: str) -> str:
+    return for_markdown(clipped(text), in_table=False)
+
+
+def series_name(row: SeriesRow) -> str:
+    detail = ", ".join(filter(None, [row.build_mode, row.timing_method]))
+    return f"{row.benchmark} ({detail})" if detail else row.benchmark
+
+
+def headline(finding: Finding, text: Escape) -> str:
+    several = len(finding.members) > 1
+    parts = [text(finding.title) if finding.title != "*" else "many benchmarks"]
+    if finding.change is not None or finding.metric != "wall_time":
+        parts.append(text(finding.metric))
+    if finding.change is not None:
+        parts.append(percent(finding.change))
+    if machines := [text(machine) for machine in finding.machines if machine]:
+        parts.append(f"on {some(machines)}")
+    details = [counted(len(finding.members), "series", "series")] if several else []
+    details += [text(f"{name}={value}") for name, value in list(finding.shared.items())[:5]]
+    details += [f"suite {text(finding.suite)}"] if finding.suite else []
+    return " ".join(parts) + (f" ({', '.join(details)})" if details else "")
+
+
+def terminal_lines(section: Section, right: Sequence[bool], most: int | None) -> Iterator[str]:
+    yield f"{section.finding.verdict}: {headline(section.finding, for_terminal)}"
+    for line in section.finding.context:
+        yield f"  also changed: {for_terminal(line)}"
+    cells = [[for_terminal(clipped(cell)) for cell in row] for row in section.rows[:most]]
+    used = [n for n in range(len(right)) if any(row[n] for row in cells)]
+    lines = aligned([[row[n] for n in used] for row in cells], [right[n] for n in used])
+    yield from (f"  - {line}" for line in lines)
+    if len(section.rows) > len(cells):
+        yield f"  and {len(section.rows) - len(cells):,} more; --all lists them"
+
+
+def fitted_markdown(
+    opening: Sequence[str],
+    sections: Sequence[Section],
+    header: Sequence[str],
+    right: Sequence[bool],
+    limit: int,
+) -> str:
+    """At most `limit` bytes. Sections come most important first, and so do their rows.
+
+    Every finding is cut to the same number of rows. If one row each is still too much, the
+    last findings go.
+    """
+
+    def render(kept: int, most: int) -> str:
+        lines = list(opening)
+        for section in sections[:kept]:
+            lines += _markdown_section(section, header, right, most)
+        if kept < len(sections):
+            lines += ["", f"{counted(len(sections) - kept, 'more finding')} did not fit."]
+        return "\n".join(lines) + "\n"
+
+    def largest(high: int, text_for: Callable[[int], str]) -> int:
+        low = 0
+        while low < high:
+            middle = (low + high + 1) // 2
+            fits = len(text_for(middle).encode()) <= limit
+            low, high = (middle, high) if fits else (low, middle - 1)
+        return low
+
+    longest = max((len(section.rows) for section in sections), default=0)
+    if most := largest(longest, lambda most: render(len(sections), most)):
+        return render(len(sections), most)
+    text = render(largest(len(sections), lambda kept: render(kept, 1)), 1)
+    while len(text.encode()) > limit:  # even the opening is too long
+        text = text[: text.rfind("\n", 0, -1) + 1]
+    return text
+
+
+def _markdown_section(
+    section: Section, header: Sequence[str], right: Sequence[bool], most: int
+) -> list[str]:
+    lines = ["", section.above] if section.above else []
+    lines += ["", f"**{section.finding.verdict}**: {headline(section.finding, markdown_text)}", ""]
+    if context := section.finding.context:
+        lines += [f"Also changed: {some([markdown_text(line) for line in context])}", ""]
+    rows = section.rows[:most]
+    used = [n for n in range(len(header)) if any(row[n] for row in rows)]
+    cells = [[for_markdown(clipped(row[n])) for n in used] for row in (header, *rows)]
+    lines += markdown_table(cells, [right[n] for n in used])
+    if len(section.rows) > most:
+        lines += ["", f"{counted(len(section.rows) - most, 'more row')} did not fit."]
+    return lines

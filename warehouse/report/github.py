@@ -1,0 +1,41 @@
+"""A check as GitHub Actions annotations."""
+
+from collections.abc import Iterator
+
+from warehouse.analysis.verdicts import Check, Outcome
+from warehouse.report.check import describe
+from warehouse.report.escape import for_terminal
+from warehouse.report.findings import clipped, headline, series_name
+from warehouse.report.words import counted
+from warehouse.terms import Verdict
+
+SUMMARY_BYTES = 2**20
+# GitHub shows this many of each level for a step, and drops the rest in silence.
+_MOST_OF_A_LEVEL = 10
+_MEMBERS_SHOWN = 5
+_WARNINGS = (Verdict.SUSPECT, Verdict.MISSING)
+
+
+def annotations(check: Check) -> Iterator[str]:
+    levels: dict[str, list[tuple[str, list[str]]]] = {"error": [], "warning": []}
+    if check.outcome is Outcome.NOTHING_TO_JUDGE:
+        levels["error"].append(("Nothing to judge", list(check.notes[:_MEMBERS_SHOWN])))
+    for finding in check.findings:
+        fails = finding.verdict in check.failing_verdicts
+        if fails or finding.verdict in _WARNINGS:
+            members = (check.results[n] for n in finding.members[:_MEMBERS_SHOWN])
+            lines = [headline(finding, str), *(f"{series_name(r)}: {describe(r)}" for r in members)]
+            title = f"{finding.verdict}: {finding.title}"
+            levels["error" if fails else "warning"].append((title, [*lines, *finding.context]))
+    for level, items in levels.items():
+        if len(items) > _MOST_OF_A_LEVEL:
+            rest = counted(len(items) - _MOST_OF_A_LEVEL + 1, "more finding")
+            items[_MOST_OF_A_LEVEL - 1 :] = [(rest, ["See the step summary."])]
+        for title, lines in items:
+            message = "%0A".join(_escaped(line) for line in lines or [title])
+            name = _escaped(title).replace(":", "%3A").replace(",", "%2C")
+            yield f"::{level} title={name}::{message}"
+
+
+def _escaped(text: str) -> str:
+    return for_terminal(clipped(text)).replace("%", "%25")

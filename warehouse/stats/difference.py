@@ -1,0 +1,69 @@
+"""Whether two sets of values differ, for many series at once. Each test is two-sided."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from warehouse.stats.arrays import Floats, count, median, quantile
+
+FEWEST_FOR_A_RANK_TEST = 4
+_MOST_FOR_AN_EXACT_TEST = 20
+_ROWS_AT_ONCE = 128
+_NORMAL_IQR = 1.349
+
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def normal_p(scores: Floats) -> Floats:
+    chances: Floats = _erfc(np.abs(scores) / math.sqrt(2))
+    return chances
+
+
+def student_p(scores: Floats, freedom: Floats) -> Floats:
+    """By Wallace's approximation, which is within a tenth of the true p down to 0.001."""
+    shrink = (8 * freedom + 1) / (8 * freedom + 3)
+    return normal_p(shrink * np.sqrt(freedom * np.log1p(scores**2 / freedom)))
+
+
+def spread(values: Floats) -> Floats:
+    """A standard deviation that outliers leave alone, as a fraction of the median."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        width = (quantile(values, 0.75) - quantile(values, 0.25)) / _NORMAL_IQR
+        return np.where(count(values) > 1, width / np.abs(median(values)), np.nan)
+
+
+def rank_p(one: Floats, other: Floats) -> Floats:
+    """The Mann-Whitney test: exact for small sets without ties, else by the normal curve."""
+    parts = range(0, len(one), _ROWS_AT_ONCE)
+    chunks = [_rank_p(one[n : n + _ROWS_AT_ONCE], other[n : n + _ROWS_AT_ONCE]) for n in parts]
+    return np.concatenate([np.empty(0), *chunks])
+
+
+def _rank_p(one: Floats, other: Floats) -> Floats:
+    m, n = count(one), count(other)
+    pairs = m * n
+    lead = np.abs(np.nansum(np.sign(one[:, :, None] - other[:, None, :]), axis=(1, 2))) / 2
+    both = np.hstack([one, other])
+    equals = (both[:, :, None] == both[:, None, :]).sum(axis=2)
+    ties = np.maximum(equals**2 - 1, 0).sum(axis=1)
+    variance = pairs / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1)))
+    chances = normal_p(np.maximum(lead - 0.5, 0) / np.sqrt(np.maximum(variance, 1e-12)))
+    exact = (ties == 0) & (np.maximum(m, n) <= _MOST_FOR_AN_EXACT_TEST)
+    for size, other_size in np.unique(np.column_stack([m, n])[exact], axis=0).tolist():
+        rows = exact & (m == size) & (n == other_size)
+        tail = np.cumsum(_distribution(size, other_size))
+        chances[rows] = np.minimum(2 * tail[(pairs / 2 - lead)[rows].round().astype(int)], 1)
+    return chances
+
+
+@cache
+def _distribution(m: int, n: int) -> Floats:
+    """The chance of each number of pairs in which the first set's value is the higher."""
+    if m == 0 or n == 0:
+        return np.ones(1)
+    # The highest value of all is either the first set's, and beats n others, or the second's.
+    chances = np.zeros(m * n + 1)
+    chances[n:] += _distribution(m - 1, n) * m / (m + n)
+    chances[: m * (n - 1) + 1] += _distribution(m, n - 1) * n / (m + n)
+    return chances

@@ -1,0 +1,122 @@
+"""From scores to verdicts, for all the series of a check at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from warehouse.policy import FEWEST_RUNS
+from warehouse.stats import gate
+from warehouse.stats.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    change,
+    count,
+    highest,
+    lowest,
+    median,
+    quantile,
+    relative_scale,
+)
+from warehouse.stats.noise import RECENT
+
+IMPROVED, UNCHANGED, SUSPECT, REGRESSED = -1, 0, 1, 2
+FEWEST_SAMPLES = 4
+_CLEAR_RANGES = 2  # of a short history
+_CLEAR_STEP = 4  # standard deviations
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row for each series. `sign` makes higher worse, and `group` numbers suites on machines."""
+
+    history: Floats
+    runs: Floats
+    history_samples: Floats
+    run_samples: Floats
+    sign: Floats
+    group: Integers
+    min_effect: Floats
+    fallback_threshold: Floats
+
+
+@dataclass(frozen=True)
+class Judged:
+    level: Integers
+    base: Floats
+    head: Floats
+    noise: Floats
+    detectable: Floats
+    by_history: Flags
+    by_samples: Flags
+
+
+def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
+    """Every series must have at least one value in its history and one run."""
+    history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
+    base, head = median(history[:, -RECENT:]), median(runs)
+    level, by_samples = _by_threshold(evidence, base)
+    noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
+    by_history = count(history) >= FEWEST_RUNS
+    groups = np.unique(evidence.group[by_history])
+    budget = gate.Budget(false_alarm_rate, int(by_history.sum()), len(groups))
+    past, new = np.hsplit(sign * relative_scale(np.hstack([history, runs])), [history.shape[1]])
+    for group in groups:
+        rows = by_history & (evidence.group == group)
+        least = evidence.min_effect[rows]
+        scores = gate.score_suite(past[rows], new[rows], np.log1p(least), budget)
+        stepped = _newest_is_the_level(past[rows], new[rows], scores.noise)
+        base[rows] = np.where(stepped, history[rows, -1], base[rows])
+        worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
+        level[rows] = np.select(
+            [
+                worse & (scores.worse >= scores.regressed_bar),
+                worse & (scores.worse >= scores.suspect_bar),
+                better & (scores.better >= scores.regressed_bar),
+            ],
+            [REGRESSED, SUSPECT, IMPROVED],
+        )
+        noise[rows] = scores.noise
+        detectable[rows] = np.maximum(np.abs(np.expm1(sign[rows, 0] * scores.detectable)), least)
+    return Judged(level, base, head, noise, detectable, by_history, by_samples & ~by_history)
+
+
+def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
+    """A step that has only just landed is not yet the median, and is not this commit's doing."""
+    usual, newest, value = median(past[:, -RECENT:]), past[:, -1], median(new)
+    stands_out = np.abs(newest - usual) > _CLEAR_STEP * noise
+    found: Flags = stands_out & (np.abs(value - newest) < np.abs(value - usual))
+    return found
+
+
+def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
+    """By what fraction the runs agree on being worse than `base`, and on being better."""
+    worse, better = (change(s[:, 0] * base, gate.agreed_value(s * runs)) for s in (sign, -sign))
+    return worse, better
+
+
+def _by_threshold(evidence: Evidence, base: Floats) -> tuple[Integers, Flags]:
+    """For too short a history to know the noise: a plain threshold, and any samples."""
+    sign, threshold = evidence.sign[:, None], evidence.fallback_threshold
+    recent = sign * evidence.history[:, -FEWEST_RUNS:]
+    worse, _ = _sizes(base, evidence.runs, sign)
+    beyond_worst, _ = _sizes(sign[:, 0] * highest(recent), evidence.runs, sign)
+    _, beyond_best = _sizes(sign[:, 0] * lowest(recent), evidence.runs, sign)
+    # Even a few runs show when a series is far noisier than the threshold.
+    clear = np.maximum(threshold, _CLEAR_RANGES * change(lowest(recent), highest(recent)))
+    old, new = sign * evidence.history_samples, sign * evidence.run_samples
+    sampled = np.minimum(count(old), count(new)) >= FEWEST_SAMPLES
+    # The middle halves of the two sets of samples must not overlap.
+    apart_above = ~sampled | (quantile(new, 0.25) > quantile(old, 0.75))
+    apart_below = ~sampled | (quantile(new, 0.75) < quantile(old, 0.25))
+    suspect = (worse >= threshold) & (beyond_worst > 0)
+    settled = count(evidence.runs) >= gate.DECISIVE_RUNS
+    level = np.select(
+        [
+            suspect & (settled | (beyond_worst >= clear) & apart_above),
+            suspect,
+            (beyond_best >= clear) & apart_below,
+        ],
+        [REGRESSED, SUSPECT, IMPROVED],
+    )
+    return level, sampled
