@@ -1,6 +1,8 @@
 """Building runs for tests, briefly."""
 
 import itertools
+import random
+import subprocess
 import sys
 from pathlib import Path
 
@@ -53,6 +55,44 @@ def add(warehouse, *contents, **options):
     summary = warehouse.ingest([write(content) for content in contents], **options)
     assert summary.rejected == summary.passed_over == ()
     return summary
+
+
+def git(*arguments, folder="."):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "-C", folder, *identity, "-c", "commit.gpgsign=false", *arguments]
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+
+
+def git_commit(message):
+    git("commit", "--allow-empty", "-m", message)
+    return git("rev-parse", "HEAD")
+
+
+def noisy_history(levels, count=20, noise=0.005, **fields):
+    """Main-branch commits c1, c2, ... on days 1, 2, ..."""
+    rng = random.Random(0)
+    return [
+        make_run(
+            {name: level * rng.gauss(1, noise) for name, level in levels.items()},
+            commit=f"c{day}",
+            day=day,
+            **fields,
+        )
+        for day in range(1, count + 1)
+    ]
+
+
+def proposal(times, *, commit="pr", day=100, **fields):
+    return make_run(times, commit=commit, day=day, mode="presubmit", **fields)
+
+
+def verdicts(check):
+    return {result.benchmark: result.verdict for result in check.results}
+
+
+def configured(text):
+    write(text.encode(), "benchhouse.toml")
+    return benchhouse.Warehouse()
 
 
 def rows(warehouse, sql):

@@ -21,7 +21,7 @@ def normal_p(scores: Floats) -> Floats:
 
 
 def student_p(scores: Floats, freedom: Floats) -> Floats:
-    """By Wallace's approximation, which is within a tenth of the true p down to 0.001."""
+    """By Wallace's approximation, which is within a fifth of the true p down to 0.001."""
     shrink = (8 * freedom + 1) / (8 * freedom + 3)
     return normal_p(shrink * np.sqrt(freedom * np.log1p(scores**2 / freedom)))
 

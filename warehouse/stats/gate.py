@@ -25,6 +25,8 @@ _LEAST_SUSPECT_SCORE = 2.0
 # A level counts as seen before if an earlier value rose this share of the way to it.
 _SEEN_SHARE = 0.75
 _SEEN_DISCOUNT = 1.5
+# Normal noise may use only this much of the budget, since real noise always has heavier tails.
+_NORMAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, budget: Budge
     distances = noise.blips(history)
     estimate = noise.noise_of(distances)
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
-    rarely = budget.per_verdict / budget.series_in_check
+    rarely = _NORMAL_SHARE * budget.per_verdict / budget.series_in_check
     suspect_bar = np.maximum(
         _normal_bars(1 / budget.series_in_check, np.ones_like(run_counts), estimate.uncertainty),
         _LEAST_SUSPECT_SCORE,

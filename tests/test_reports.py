@@ -1,0 +1,119 @@
+"""One check in every format, and on GitHub Actions."""
+
+import csv
+import io
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from support import add, make_run, noisy_history, proposal
+
+from warehouse.report.check import check_markdown
+from warehouse.report.words import scaled
+
+NASTY = "<img src=x> | `a` @all #1 ]]> & 100%\n::error::x\x00"
+SHOWN = NASTY.replace("\n", "\\n").replace("\x00", "\\x00")
+
+
+@pytest.fixture
+def red(warehouse):
+    levels = {NASTY: 1, "same": 1, "gone": 1}
+    add(warehouse, *noisy_history(levels), proposal({NASTY: 2, "same": 1}))
+    return warehouse
+
+
+def test_every_format_comes_from_one_run_and_agrees(cli, red):
+    flags = ["--markdown", "out/c.md", "--junit", "out/c.xml", "--json", "out/c.json"]
+    outcome = cli("check", "--commit", "pr", "--format", "csv", *flags)
+    results = json.loads(Path("out/c.json").read_text())["results"]
+    wanted = [(NASTY, "regressed"), ("gone", "missing"), ("same", "unchanged")]
+    assert [(row["benchmark"], row["verdict"]) for row in results] == wanted
+    assert [
+        (r["benchmark"], r["verdict"]) for r in csv.DictReader(io.StringIO(outcome.out))
+    ] == wanted
+    for form, name in (("markdown", "c.md"), ("junit", "c.xml")):
+        assert cli("check", "--commit", "pr", "--format", form).out == Path("out", name).read_text()
+
+
+def test_names_stay_text_in_markdown(red):
+    tokens = MarkdownIt("commonmark").enable("table").parse(check_markdown(red.check("pr")))
+    parts = [part for token in tokens for part in token.children or []]
+    assert [part.content for part in parts if part.type == "code_inline"] == [SHOWN] * 2
+    assert not any("@all" in part.content for part in parts if part.type != "code_inline")
+
+
+def test_junit(cli, red):
+    root = ElementTree.fromstring(cli("check", "--commit", "pr", "--format", "junit").out)
+    assert [
+        (case.get("name"), [child.tag for child in case]) for case in root.iter("testcase")
+    ] == [
+        (f"{SHOWN} wall_time", ["failure"]),
+        ("gone wall_time", ["skipped"]),
+        ("same wall_time", []),
+    ]
+    assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+
+
+def test_junit_is_not_green_when_nothing_was_judged(cli, warehouse):
+    add(warehouse, make_run())
+    root = ElementTree.fromstring(cli("check", "--commit", "c1", "--format", "junit").out)
+    assert root.get("errors") == "1"
+
+
+def test_markdown_fits_a_comment_by_cutting_the_least_important_rows(warehouse):
+    names = [f"gemm/{'日' * 30}/{n}" for n in range(3000)]
+    head = {name: 1.3 + number / 10_000 for number, name in enumerate(names)} | {"fast": 0.5}
+    add(warehouse, make_run(dict.fromkeys(head, 1)), proposal(head))
+    check = warehouse.check("pr")
+    text = check_markdown(check)
+    assert 60_000 < len(text.encode()) <= 65_000
+    assert "3,000 regressed" in text and "more rows did not fit" in text and "| fast |" in text
+    assert f"{names[-1]} " in text and f"{names[0]} " not in text
+    tight = check_markdown(check, 850)
+    assert len(tight.encode()) <= 850 and "1 more finding did not fit" in tight
+    assert len(check_markdown(check, 60).encode()) <= 60
+
+
+@pytest.fixture
+def summary(monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    return Path("summary.md")
+
+
+def test_on_github_there_are_escaped_annotations_and_a_summary(cli, red, summary):
+    summary.write_text("earlier\n")
+    lines = cli("check", "--commit", "pr").out.splitlines()
+    pause, resume, error, warning = (line for line in lines if line.startswith("::"))
+    assert resume == f"::{pause.removeprefix('::stop-commands::')}::"
+    _, properties, message = error.split("::", 2)
+    assert properties.endswith("100%25\\n%3A%3Aerror%3A%3Ax\\x00") and "%0A" in message
+    assert warning.startswith("::warning title=missing%3A gone::")
+    assert summary.read_text().startswith("earlier\n\n<!-- benchhouse check -->")
+    assert cli("check", "--commit", "pr", "--format", "json").json["outcome"] == "failed"
+
+
+def test_githubs_limits_hold(cli, warehouse, summary):
+    for suite in map(str, range(14)):
+        add(warehouse, make_run(suite=suite), proposal({"a": 2}, suite=suite))
+    summary.write_text("x" * (2**20 - 3000))
+    errors = [line for line in cli("check", "--commit", "pr").out.splitlines() if "::error" in line]
+    assert (len(errors), "5 more findings" in errors[-1]) == (10, True)
+    assert 2**20 - 3000 < summary.stat().st_size <= 2**20
+
+
+@pytest.mark.parametrize(
+    ("values", "unit", "texts"),
+    [
+        ([0.00125, 0.0125], "s", ["1.250 ms", "12.500 ms"]),
+        ([0.00099999], "s", ["1.000 ms"]),
+        ([3 * 2**20, None], "B", ["3.000 MiB", ""]),
+        ([4550.2], "MB/s", ["4.550 GB/s"]),
+        ([0, -12345], None, ["0.00k", "-12.35k"]),
+        ([1e-30], "ppm", ["1.000e-30 ppm"]),
+    ],
+)
+def test_units_are_scaled_together(values, unit, texts):
+    assert scaled(values, unit) == texts

@@ -1,0 +1,118 @@
+"""The statistics on arrays, against simulations and SciPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from warehouse.stats import arrays, difference, gate, noise
+from warehouse.stats.steps import find_steps
+from warehouse.stats.thresholds import normal_threshold
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_row_quantiles_skip_nan(rng):
+    values = np.where(rng.random((50, 9)) < 0.3, np.nan, rng.normal(size=(50, 9)))
+    for share in (0.25, 0.5):
+        assert arrays.quantile(values, share) == pytest.approx(
+            np.nanquantile(values, share, axis=1)
+        )
+
+
+def test_noise_is_a_standard_deviation_and_knows_its_own_error(rng):
+    history = rng.normal(0, 0.05, (3000, 30))
+    alone = [noise.noise_of(blips[None]) for blips in noise.blips(history)]
+    logs = np.log([estimate.sigma[0] for estimate in alone])
+    assert np.exp(logs.mean()) == pytest.approx(0.05, rel=0.03)
+    assert logs.std() == pytest.approx(alone[0].uncertainty[0], rel=0.1)
+
+
+def test_a_step_is_not_noise_but_a_spike_is(rng):
+    history = np.tile(rng.normal(0, 0.01, 40), (3, 1))
+    history[1, 20:] += 0.5
+    history[2, 20] += 0.5
+    plain, stepped, spiked = noise.noise_of(noise.blips(history)).sigma
+    assert stepped == pytest.approx(plain, rel=0.2)
+    assert spiked > 5 * plain
+
+
+def test_a_quiet_series_keeps_its_own_noise_among_loud_ones(rng):
+    sigmas = np.repeat([0.003, 0.1], 50)
+    found = noise.noise_of(noise.blips(rng.normal(size=(100, 60)) * sigmas[:, None])).sigma
+    assert np.median(found[:50]) == pytest.approx(0.003, rel=0.15)
+
+
+@pytest.mark.parametrize(("runs", "uncertainty"), [(1, 0.0), (1, 0.3), (2, 0.15)])
+def test_the_normal_threshold_is_exceeded_as_often_as_asked(rng, runs, uncertainty):
+    size = 400_000
+    rise = rng.normal(size=(size, runs)).min(axis=1) - rng.normal(size=(size, 5)).max(axis=1)
+    scores = rise / np.exp(rng.normal(0, uncertainty, size))
+    exceeded = np.mean(scores > normal_threshold(0.005, runs, uncertainty))
+    assert exceeded == pytest.approx(0.005, rel=0.1)
+
+
+def bar(history):
+    budget = gate.Budget(0.05, len(history), 1)
+    scores = gate.score_suite(history, history[:, -1:], np.full(len(history), 0.02), budget)
+    return np.median(scores.regressed_bar)
+
+
+def test_false_alarms_in_the_past_raise_the_bar_and_real_steps_do_not(rng):
+    calm = rng.normal(0, 0.01, (200, 60))
+    wild, stepped = calm.copy(), calm.copy()
+    for row, column in enumerate(range(10, 55, 3)):
+        wild[row, column] += 0.3
+        stepped[row, column:] += 0.3
+    assert bar(wild) > 3 * bar(calm)
+    assert bar(stepped) == pytest.approx(bar(calm), rel=0.15)
+
+
+def test_a_larger_suite_has_a_higher_bar(rng):
+    assert bar(rng.normal(0, 0.002, (3000, 30))) > bar(rng.normal(0, 0.002, (30, 30))) + 0.5
+
+
+@pytest.mark.parametrize(("m", "n", "digits"), [(4, 4, 9), (5, 12, 9), (10, 10, 1), (60, 45, 9)])
+def test_the_rank_test_agrees_with_scipy(rng, m, n, digits):
+    one, other = rng.normal(size=(30, m)).round(digits), rng.normal(0.7, 1, (30, n)).round(digits)
+    wanted = [
+        stats.mannwhitneyu(
+            a, b, method="exact" if m < 20 and len({*a, *b}) == m + n else "asymptotic"
+        )
+        for a, b in zip(one, other, strict=True)
+    ]
+    padded = np.pad(one, ((0, 0), (3, 0)), constant_values=np.nan)
+    assert difference.rank_p(padded, other) == pytest.approx([test.pvalue for test in wanted])
+
+
+@pytest.mark.parametrize(("p", "freedom"), list(itertools.product([0.2, 0.05, 0.001], [4, 30])))
+def test_students_p_is_close_to_scipys(p, freedom):
+    score = np.array([stats.t.isf(p / 2, freedom)])
+    assert difference.student_p(score, np.array([freedom])) == pytest.approx([p], rel=0.2)
+
+
+def test_steps_are_found_where_they_are_and_outliers_are_not(rng):
+    values = rng.normal(1, 0.01, (5, 80))
+    values[0, 30:] *= 1.1
+    values[1, 20:50] *= 0.5
+    values[2, [10, 40, 41, 79]] *= 9
+    values[3, :25] = np.nan
+    values[3, 60:] *= 1.2
+    values[4] = np.where(np.arange(80) < 70, 0, 3)
+    found = find_steps(values)
+    assert list(zip(found.row, found.column, strict=True)) == [
+        (0, 30),
+        (1, 20),
+        (1, 50),
+        (3, 60),
+        (4, 70),
+    ]
+    assert found.change == pytest.approx([0.1, -0.5, 1, 0.2, np.inf], abs=0.02)
+
+
+def test_plain_noise_has_no_steps(rng):
+    assert len(find_steps(rng.normal(1, 0.03, (2000, 60))).row) == 0
