@@ -13,7 +13,9 @@ $(READY): pyproject.toml requirements-dev.txt
 demo: $(READY)
 	rm -rf build/demo-warehouse
 	$(BIN)/bench-ingest examples/results $(DEMO)
-	$(BIN)/benchhouse query compare_machines base=A100 head=H100 metric=wall_time $(DEMO)
+	$(BIN)/benchhouse compare machine=A100 machine=H100 $(DEMO)
+	@echo "The example's proposed change has a regression, so this check is meant to fail:"
+	$(BIN)/benchhouse check --commit 5fdebf7 $(DEMO) || test $$? -eq 1
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
@@ -34,7 +36,9 @@ docs: $(READY)
 	UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
 
 bench: $(READY)
-	$(BIN)/python benchmarks/ingest_speed.py
+	-$(BIN)/python benchmarks/ingest_speed.py
+	-$(BIN)/python benchmarks/changes_speed.py
+	-$(BIN)/python benchmarks/detection.py $(wildcard ../shared/data)
 
 pins:
 	rm -rf build/pins

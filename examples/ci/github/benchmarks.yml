@@ -1,0 +1,100 @@
+# Copy to .github/workflows/, with benchmark-comment.yml. docs/ci.md explains both.
+name: Benchmarks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+  actions: read
+
+jobs:
+  measure:
+    strategy:
+      fail-fast: false
+      matrix:
+        gpu: [a100, h100]
+    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Run the benchmarks
+        run: ./run-benchmarks.sh results/ # your own command
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.gpu }}-${{ github.run_attempt }}
+          path: results/
+
+  check:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 50 # bridges commits that had no run of their own
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install benchhouse
+        run: pip install ./third_party/benchhouse # wherever you keep a copy
+
+      # Warehouses merge when unpacked into one folder. Taking the newest three keeps the runs
+      # of pushes that overlapped. A fork can name an artifact and a branch as it likes, so
+      # the repository is checked too.
+      - name: Restore the warehouse
+        env:
+          GH_TOKEN: ${{ github.token }}
+          MAIN: ${{ github.event.repository.default_branch }}
+        run: |
+          artifacts="repos/$GITHUB_REPOSITORY/actions/artifacts"
+          ids=$(gh api "$artifacts?name=bench-warehouse&per_page=100" --jq '
+            [.artifacts[] | select(
+              (.expired | not)
+              and .workflow_run.head_branch == env.MAIN
+              and .workflow_run.head_repository_id == .workflow_run.repository_id
+            )] | sort_by(.created_at) | .[-3:][].id')
+          for id in $ids; do
+            gh api "$artifacts/$id/zip" > "$RUNNER_TEMP/warehouse.zip"
+            unzip -q -o "$RUNNER_TEMP/warehouse.zip" -d bench-warehouse
+          done
+
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: results-*
+          path: results/
+      - name: Ingest
+        id: ingest
+        run: bench-ingest results/ --ci
+      - name: Check
+        if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' }}
+        run: benchhouse check --ci --markdown report/check.md --junit report/check.xml
+      - name: Fail if a shard crashed
+        if: ${{ !cancelled() && needs.measure.result != 'success' }}
+        run: exit 1
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: benchmark-report
+          path: report/
+          overwrite: true
+
+      # Also after a failed check: a regression that has landed is part of history.
+      - name: Compact
+        id: compact
+        if: ${{ !cancelled() && github.event_name == 'push' && steps.ingest.outcome != 'skipped' }}
+        run: benchhouse compact
+      - name: Keep the warehouse
+        uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.compact.outcome == 'success' }}
+        with:
+          name: bench-warehouse
+          path: bench-warehouse/
+          retention-days: 90
+          overwrite: true

@@ -1,0 +1,81 @@
+# Copy to .gitlab-ci.yml. docs/ci.md explains it.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+stages: [measure, check]
+
+measure:
+  stage: measure
+  parallel:
+    matrix:
+      - GPU: [a100, h100]
+  tags: [$GPU]
+  script:
+    - ./run-benchmarks.sh "results/$GPU" # your own command
+  artifacts:
+    when: always
+    paths: [results/]
+
+check:
+  stage: check
+  when: always # a crashed shard fails the pipeline, but the others are still judged
+  image: python:3.12
+  # One job at a time updates the main branch's warehouse.
+  resource_group: bench-warehouse-$CI_COMMIT_REF_SLUG-$CI_MERGE_REQUEST_IID
+  before_script:
+    - apt-get update -qq && apt-get install -y -qq jq
+    - pip install ./third_party/benchhouse # wherever you keep a copy
+  script:
+    # The warehouse lives in the package registry of the target project, also for a fork. Job
+    # artifacts would not do: only those of passing pipelines can be fetched by branch.
+    - |
+      project="$CI_API_V4_URL/projects/${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}"
+      package="$project/packages/generic/bench-warehouse/latest/warehouse.tar"
+      code=$(curl -sSL -H "JOB-TOKEN: $CI_JOB_TOKEN" -o warehouse.tar -w '%{http_code}' "$package")
+      case $code in
+        200) tar -xf warehouse.tar ;;
+        404) echo "there is no warehouse yet" ;;
+        *) echo "cannot fetch the warehouse: HTTP $code"; exit 1 ;;
+      esac
+    - |
+      status=0
+      bench-ingest results/ --ci || status=$?
+      if [ -z "$CI_MERGE_REQUEST_IID" ]; then
+        benchhouse compact
+        tar -cf warehouse.tar bench-warehouse
+        curl -fsS -H "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file warehouse.tar "$package"
+      fi
+      benchhouse check --ci --markdown report/check.md --junit report/check.xml || status=$?
+      exit $status
+  # The job token cannot write notes. BENCH_TOKEN is a project access token with the api scope.
+  # A fork's pipeline does not get it, and shows its result as a test report instead.
+  after_script:
+    - |
+      [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$BENCH_TOKEN" ] || exit 0
+      marker='<!-- benchhouse check -->'
+      if [ ! -f report/check.md ]; then # or the last push's verdict would stay up
+        mkdir -p report
+        printf '%s\nThe benchmark check gave no report.\n' "$marker" > report/check.md
+      fi
+      api() { curl -fsS -H "PRIVATE-TOKEN: $BENCH_TOKEN" "$@"; }
+      notes="$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+      me=$(api "$CI_API_V4_URL/user" | jq .id)
+      id=""
+      for page in $(seq 100); do
+        found=$(api "$notes?per_page=100&page=$page")
+        id=$(echo "$found" | jq --arg marker "$marker" --argjson me "$me" \
+          'map(select(.author.id == $me and (.body | startswith($marker))))[0].id // empty')
+        if [ -n "$id" ] || [ "$found" = "[]" ]; then break; fi
+      done
+      if [ -n "$id" ]; then
+        api -X PUT --data-urlencode body@report/check.md "$notes/$id"
+      else
+        api --data-urlencode body@report/check.md "$notes"
+      fi
+  artifacts:
+    when: always
+    paths: [report/]
+    reports:
+      junit: report/check.xml
