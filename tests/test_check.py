@@ -111,6 +111,31 @@ def test_a_further_run_confirms_or_clears_a_suspect(suspected, again, verdict):
     assert (verdicts(check)["k20"], check.rerun, check.counts["missing"]) == (verdict, (), 0)
 
 
+@pytest.mark.parametrize("spike", [8, 17, 19])
+def test_a_past_spike_does_not_hide_a_regression(warehouse, spike):
+    history = noisy_history(LEVELS)
+    history[spike].entries.entry[0].wall_time = 3
+    add(warehouse, *history, proposal(LEVELS | {"a": 1.2}))
+    first = warehouse.check("pr").results[0]
+    assert (first.verdict, first.change) == ("suspect", pytest.approx(0.2, abs=0.01))
+    add(warehouse, proposal({"a": 1.2}, day=101), proposal({"a": 1.2}, day=102))
+    assert verdicts(warehouse.check("pr"))["a"] == "regressed"
+
+
+def test_undoing_a_recent_improvement_is_noticed(warehouse):
+    history = noisy_history(LEVELS)
+    for run in history[-2:]:
+        run.entries.entry[0].wall_time *= 0.5
+    add(warehouse, *history, proposal(LEVELS))
+    undone = warehouse.check("pr").results[0]
+    assert (undone.verdict, undone.change) == ("suspect", pytest.approx(1, abs=0.03))
+
+
+def test_a_crowd_of_suspects_needs_no_second_run(suspected):
+    add(suspected, proposal({f"k{n}": 1.1 for n in range(30)}, commit="all"))
+    assert suspected.check("all").counts["regressed"] == 30
+
+
 def test_a_regression_that_has_landed_is_not_found_again(warehouse):
     history = noisy_history(LEVELS)
     history[-1].entries.entry[0].wall_time = 1.3

@@ -59,7 +59,7 @@ def test_the_normal_threshold_is_exceeded_as_often_as_asked(rng, runs, uncertain
 def bar(history):
     budget = gate.Budget(0.05, len(history), 1)
     scores = gate.score_suite(history, history[:, -1:], np.full(len(history), 0.02), budget)
-    return np.median(scores.regressed_bar)
+    return np.median(scores.detectable / scores.noise) - 1.16  # the usual lead of the highest
 
 
 def test_false_alarms_in_the_past_raise_the_bar_and_real_steps_do_not(rng):
@@ -70,6 +70,17 @@ def test_false_alarms_in_the_past_raise_the_bar_and_real_steps_do_not(rng):
         stepped[row, column:] += 0.3
     assert bar(wild) > 3 * bar(calm)
     assert bar(stepped) == pytest.approx(bar(calm), rel=0.15)
+
+
+def test_more_suites_in_a_check_raise_a_wild_suites_bar_past_its_record(rng):
+    history = rng.normal(0, 0.01, (200, 30))
+    history[np.arange(20), np.arange(6, 26)] += rng.uniform(0.1, 0.4, 20)
+
+    def detectable(suites):
+        budget = gate.Budget(0.05, 200, suites)
+        return gate.score_suite(history, history[:, -1:], np.full(200, 0.02), budget).detectable[-1]
+
+    assert detectable(1) < detectable(4) < detectable(40)
 
 
 def test_a_larger_suite_has_a_higher_bar(rng):

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from warehouse.stats import noise
 from warehouse.stats.arrays import (
+    Flags,
     Floats,
-    Integers,
     count,
     following,
     highest,
@@ -25,6 +25,10 @@ _LEAST_SUSPECT_SCORE = 2.0
 # A level counts as seen before if an earlier value rose this share of the way to it.
 _SEEN_SHARE = 0.75
 _SEEN_DISCOUNT = 1.5
+_CALM_MARGIN = 2.0
+_SMALLEST_CROWD, _CROWD_FACTOR = 20, 4
+_TAIL = 5
+_CLEAR_DROP, _HELD = 6, 2  # standard deviations, for this many runs
 # Normal noise may use only this much of the budget, since real noise always has heavier tails.
 _NORMAL_SHARE = 0.2
 
@@ -47,12 +51,13 @@ class Budget:
 class Scores:
     """For each series, in the units of the history given. Higher is worse."""
 
+    regressed: Flags
+    suspect: Flags
+    improved: Flags
     noise: Floats
-    worse: Floats
-    better: Floats
-    suspect_bar: Floats
-    regressed_bar: Floats
-    # How far above its usual level one run must lie to reach `regressed_bar`.
+    # With rare spikes set aside.
+    calm_noise: Floats
+    # How far above its usual level one run must lie to be `regressed`.
     detectable: Floats
 
 
@@ -63,28 +68,56 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, budget: Budge
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
     rarely = _NORMAL_SHARE * budget.per_verdict / budget.series_in_check
     suspect_bar = np.maximum(
-        _normal_bars(1 / budget.series_in_check, np.ones_like(run_counts), estimate.uncertainty),
-        _LEAST_SUSPECT_SCORE,
+        _normal_bars(1 / budget.series_in_check, 1, estimate.uncertainty), _LEAST_SUSPECT_SCORE
     )
 
-    def bar_for(counts: Integers) -> Floats:
-        bars = _normal_bars(rarely, counts, estimate.uncertainty)
-        for number in np.unique(counts).tolist():
-            replayed = _replayed_bar(history, distances, least_rise, number, budget)
-            bars[counts == number] = np.maximum(bars[counts == number], replayed)
-        return np.where(counts == 1, np.maximum(bars, suspect_bar), bars)
+    def bar_for(number: int) -> Floats:
+        replayed = _replayed_bar(history, distances, least_rise, number, budget)
+        return np.maximum(_normal_bars(rarely, number, estimate.uncertainty), replayed)
 
-    bars = bar_for(run_counts)
-    one_run_bars = bars if (run_counts == 1).all() else bar_for(np.ones_like(run_counts))
+    one_run_bar = np.maximum(bar_for(1), suspect_bar)
+    bar = one_run_bar
+    for number in np.unique(run_counts[run_counts > 1]).tolist():
+        bar = np.where(run_counts == number, bar_for(number), bar)
+
+    value = agreed_value(runs)
+    score = _score(history, value, estimate.sigma)
+    # A past spike rightly keeps one run from failing the check, but must not hide a regression.
+    calm = noise.without_rare_spikes(history, median(runs))
+    calm_noise = noise.noise_of(noise.blips(calm)).sigma
+    calm_score = np.maximum(score, _score(_since_a_drop(calm, calm_noise), value, calm_noise))
+    confirming_bar = np.select(
+        [run_counts == 1, run_counts < DECISIVE_RUNS],
+        [np.inf, _CALM_MARGIN * one_run_bar],
+        suspect_bar,
+    )
     recent = history[:, -RECENT:]
-    return Scores(
-        noise=estimate.sigma,
-        worse=_score(history, agreed_value(runs), estimate.sigma),
-        better=_score(-history, agreed_value(-runs), estimate.sigma),
-        suspect_bar=suspect_bar,
-        regressed_bar=np.where(run_counts == DECISIVE_RUNS, np.minimum(bars, suspect_bar), bars),
-        detectable=highest(recent) - median(recent) + one_run_bars * estimate.sigma,
+    suspect = calm_score >= suspect_bar
+    crowd = np.count_nonzero(suspect & (value - median(recent) >= least_rise))
+    is_crowd = crowd >= _crowd_size(
+        history, distances, np.maximum(least_rise, suspect_bar * calm_noise)
     )
+    return Scores(
+        regressed=(score >= bar) | (calm_score >= confirming_bar) | (suspect & is_crowd),
+        suspect=suspect,
+        improved=_score(-history, agreed_value(-runs), estimate.sigma) >= bar,
+        noise=estimate.sigma,
+        calm_noise=calm_noise,
+        detectable=highest(recent) - median(recent) + one_run_bar * estimate.sigma,
+    )
+
+
+def _crowd_size(history: Floats, distances: Floats, least: Floats) -> int:
+    """How many suspects at once are too many for chance: far more than ever spiked together."""
+    spiked = (distances >= least[:, None]) & (history > median(preceding(history, RECENT)))
+    return max(_SMALLEST_CROWD, _CROWD_FACTOR * int(spiked.sum(axis=0).max()))
+
+
+def _since_a_drop(history: Floats, sigma: Floats) -> Floats:
+    """Forget the recent values from before a clear improvement, so that undoing it shows."""
+    ceiling = (highest(history[:, -_HELD:]) + _CLEAR_DROP * sigma)[:, None]
+    recent = history[:, -RECENT:]
+    return np.hstack([history[:, :-RECENT], np.where(recent > ceiling, np.nan, recent)])
 
 
 def agreed_value(runs: Floats) -> Floats:
@@ -104,12 +137,10 @@ def _discounted(
     return (value - high) / sigma / np.where(seen, _SEEN_DISCOUNT, 1)
 
 
-def _normal_bars(chance: float, runs: Integers, uncertainty: Floats) -> Floats:
-    cases = np.column_stack([runs, np.round(uncertainty, 2)])
-    distinct, which = np.unique(cases, axis=0, return_inverse=True)
-    bars = np.array([normal_threshold(chance, int(n), error) for n, error in distinct.tolist()])
-    chosen: Floats = bars[which.ravel()]
-    return chosen
+def _normal_bars(chance: float, runs: int, uncertainty: Floats) -> Floats:
+    distinct, which = np.unique(np.round(uncertainty, 2), return_inverse=True)
+    bars: Floats = np.array([normal_threshold(chance, runs, e) for e in distinct.tolist()])[which]
+    return bars
 
 
 def _replayed_bar(
@@ -144,4 +175,13 @@ def _replayed_bar(
     )
     worst = np.where(false_alarm, scores, 0).max(axis=0)[replayable.any(axis=0)]
     allowed = budget.per_verdict / budget.suites_in_check
-    return float(np.quantile(worst, 1 - allowed)) if len(worst) else 0.0
+    return _exceeded_with_chance(worst, allowed) if len(worst) else 0.0
+
+
+def _exceeded_with_chance(scores: Floats, chance: float) -> float:
+    """The highest of n is beaten once in n + 1. For less, the tail is taken as exponential."""
+    beyond = 1 / (chance * (len(scores) + 1))
+    if beyond <= 1:
+        return float(np.quantile(scores, 1 - chance))
+    top = np.sort(scores)[-_TAIL:]
+    return float(top[-1] + (top.mean() - top[0]) * np.log(beyond))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, count, following, median, preceding
+from warehouse.stats.arrays import Floats, count, following, median, preceding, quantile
 
 RECENT = 5
 LOOK_AHEAD = 3
@@ -14,6 +14,8 @@ FLOOR = 0.001
 # logarithm times the number of blips. A test holds both against a simulation.
 _TO_SIGMA = 1.17
 _SAMPLING_VARIANCE = 0.8
+_SPIKE = 10  # times an ordinary blip
+_MOST_RARE_SPIKES = 3
 _FEWEST_TO_POOL = 20
 
 
@@ -34,6 +36,21 @@ def blips(history: Floats) -> Floats:
     after = np.abs(history - median(following(history, LOOK_AHEAD)))
     distance: Floats = np.minimum(before, after)
     return distance
+
+
+def without_rare_spikes(history: Floats, newest: Floats) -> Floats:
+    """The history with each spike put back to its level, in series that have only a few.
+
+    Higher is worse. `newest` is what came next, which tells whether a last rise was a spike.
+    """
+    levels = median(preceding(history, RECENT))
+    followed = blips(np.column_stack([history, newest]))[:, :-1]
+    # A fall that `newest` undoes is left standing: the undoing may be the regression.
+    distances = np.where(history > levels, followed, blips(history))
+    ordinary = np.hypot(quantile(distances, 0.8), FLOOR)[:, None]
+    spikes = distances > _SPIKE * ordinary
+    rare = spikes.sum(axis=1, keepdims=True) <= _MOST_RARE_SPIKES
+    return np.where(spikes & rare, levels, history)
 
 
 def estimate(squares: Floats, counts: Floats) -> Noise:

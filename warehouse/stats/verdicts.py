@@ -65,15 +65,11 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         rows = by_history & (evidence.group == group)
         least = evidence.min_effect[rows]
         scores = gate.score_suite(past[rows], new[rows], np.log1p(least), budget)
-        stepped = _newest_is_the_level(past[rows], new[rows], scores.noise)
+        stepped = _newest_is_the_level(past[rows], new[rows], scores.calm_noise)
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
         level[rows] = np.select(
-            [
-                worse & (scores.worse >= scores.regressed_bar),
-                worse & (scores.worse >= scores.suspect_bar),
-                better & (scores.better >= scores.regressed_bar),
-            ],
+            [worse & scores.regressed, worse & scores.suspect, better & scores.improved],
             [REGRESSED, SUSPECT, IMPROVED],
         )
         noise[rows] = scores.noise
@@ -85,7 +81,10 @@ def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
     """A step that has only just landed is not yet the median, and is not this commit's doing."""
     usual, newest, value = median(past[:, -RECENT:]), past[:, -1], median(new)
     stands_out = np.abs(newest - usual) > _CLEAR_STEP * noise
-    found: Flags = stands_out & (np.abs(value - newest) < np.abs(value - usual))
+    held = np.abs(newest - past[:, -2]) < np.abs(usual - past[:, -2])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reached_again = (value - usual) / (newest - usual) > 0.75
+    found: Flags = stands_out & (held | reached_again)
     return found
 
 
