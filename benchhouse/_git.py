@@ -34,6 +34,12 @@ def resolve_ref(ref: str) -> str | None:
     return _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
 
+def pinned(name: str | None) -> str | None:
+    """The hash behind a ref such as HEAD, which will soon mean another commit. Else `name`."""
+    is_ref = isinstance(name, str) and not re.fullmatch("[0-9a-fA-F]*", name) and _in_repository()
+    return (is_ref and resolve_ref(str(name))) or name
+
+
 def merge_base(one: str, other: str) -> str | None:
     return _git("merge-base", "--end-of-options", one, other)
 

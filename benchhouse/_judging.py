@@ -46,6 +46,14 @@ def _stored_commit(session: Session, text: str) -> str:
     raise NotFoundError(f"the warehouse has no run of {text} ({hashed})")
 
 
+def _any_commit(session: Session, text: str) -> str:
+    """As `_stored_commit`, for a commit that need not have been measured."""
+    try:
+        return _stored_commit(session, text)
+    except NotFoundError:
+        return _git.resolve_ref(text) or text
+
+
 def _gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
     if wrong := [name for name in scope.fail_on if name not in _FAIL_ON]:
         raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
@@ -64,18 +72,18 @@ def _gate(session: Session, policy: Policy, scope: Scope, base: str | None = Non
     return Gate(session, policy, ancestry, runs, scope.select, tuple(map(Verdict, scope.fail_on)))
 
 
-def check(store: Store, policy: Policy, scope: Scope, commit: str, base: str | None) -> Check:
+def check(
+    store: Store, policy: Policy, scope: Scope, commit: str, base: str | None, ci_base: str | None
+) -> Check:
     def judge(session: Session) -> Check:
         commit_id, base_id = _stored_commit(session, commit), base
         if base is not None:
-            try:
-                base_id = _stored_commit(session, base)
-            except NotFoundError:  # the base itself need not have been measured
-                base_id = _git.resolve_ref(base) or base
-        gate = _gate(session, policy, scope, base_id)
+            base_id = _any_commit(session, base)
+        gate = _gate(session, policy, scope, base_id or ci_base)
         head = newest_points([run for run in gate.runs if run.commit_id == commit_id], 1)
         if not head:
             raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
+        head = [run._replace(base_commit_id=run.base_commit_id or ci_base) for run in head]
         return gate.check(head, base_id)
 
     return in_session(store, judge)
@@ -97,8 +105,13 @@ def changes(
     store: Store, policy: Policy, scope: Scope, pattern: Pattern, since: str | None
 ) -> Changes:
     def search(session: Session) -> Changes:
-        start = None if since is None else _stored_commit(session, since)
-        return find_changes(session, policy, _gate(session, policy, scope).runs, pattern, start)
+        commit = None if since is None else _any_commit(session, since)
+        gate = _gate(session, policy, scope, commit)
+        times = [run.point_time for run in gate.runs if commit and run.commit_id == commit]
+        start = max(times, default=gate.ancestry.time_of(commit))
+        if since is not None and start is None:
+            raise NotFoundError(f"neither git nor these runs know the commit {since!r}")
+        return find_changes(session, policy, gate.runs, pattern, start)
 
     return in_session(store, search)
 

@@ -1,5 +1,6 @@
 """A TOML file read strictly: a wrong type or a key that nothing reads is an error."""
 
+import json
 import re
 from datetime import date
 from difflib import get_close_matches
@@ -36,7 +37,7 @@ class Section:
         value = self._values.get(key)
         if value is None or type(value) is kind:
             return value
-        raise self.error(key, f"must be {_TYPE_NAMES[kind]}, not {value!r}")
+        raise self.error(key, f"must be {_TYPE_NAMES[kind]}, not {json.dumps(value, default=str)}")
 
     def texts(self, key: str) -> tuple[str, ...]:
         items = self.value(key, list) or []

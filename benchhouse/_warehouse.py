@@ -75,18 +75,18 @@ class Warehouse:
         of files done and their total.
         """
         from benchhouse._ci import ci_labels
-        from benchhouse._git import ancestry_of
+        from benchhouse._git import ancestry_of, pinned
         from ingest.pipeline import run_ingest
         from warehouse.ancestry import record_commits
 
         labels = Labels(
-            commit=commit,
+            commit=pinned(commit),
             machine=machine,
             run_mode=run_mode,
             suite=suite,
             tags=tags or {},
             branch=branch,
-            base=base,
+            base=pinned(base),
             start_time=start_time,
         )
         options = Options(
@@ -104,19 +104,27 @@ class Warehouse:
 
     def check(
         self,
-        commit: str,
+        commit: str | None = None,
         *,
         base: str | None = None,
+        ci: bool = False,
         machine: str | None = None,
         suite: str | None = None,
         select: Sequence[str] = (),
         fail_on: Sequence[str] = (),
     ) -> Check:
-        """Judge a commit's runs against the main branch's history."""
+        """Judge a commit's runs against the main branch's history.
+
+        With `ci`, the CI job gives the commit, and the base if the runs record none.
+        """
+        from benchhouse._ci import ci_labels
         from benchhouse._judging import Scope, check
 
+        job = ci_labels() if ci else Labels()
+        if not (commit := commit or job.commit):
+            raise UsageError("say which commit to judge, with --commit or --ci")
         scope = Scope(machine, suite, _several(select), _several(fail_on))
-        return check(self._store, self._settings.policy, scope, commit, base)
+        return check(self._store, self._settings.policy, scope, commit, base, job.base)
 
     def replay(
         self,

@@ -79,6 +79,29 @@ def test_ancestry_beats_time_and_is_kept_for_where_there_is_no_git(
     ]
 
 
+def test_a_base_that_has_moved_on_gives_way_to_the_fork_point_unless_insisted_on(
+    warehouse, repository
+):
+    main, topic = repository
+    add(warehouse, *(make_run(commit=commit) for commit in main))
+    add(warehouse, proposal({"a": 1}), commit="HEAD", base="main")
+    assert rows(warehouse, f"{LABELS} WHERE run_mode = 'presubmit'")[0][:3] == (
+        topic,
+        "presubmit",
+        main[3],
+    )
+    assert baseline(warehouse, "HEAD") == (BY_ANCESTRY, main[1], 2)
+    assert "not known to be an ancestor" in warehouse.check("HEAD", base="main").notes[0]
+
+
+def test_check_takes_the_commit_and_a_missing_base_from_ci(cli, warehouse, monkeypatch):
+    add(warehouse, make_run(), make_run({"a": 0.5}, commit="c2", day=2), proposal({"a": 1}))
+    job = {"GITLAB_CI": "true", "CI_COMMIT_SHA": "pr", "CI_MERGE_REQUEST_IID": "7"}
+    for name, value in (job | {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "c1"}).items():
+        monkeypatch.setenv(name, value)
+    assert cli("check", "--ci", "--format", "json").json["baselines"][0]["commit_id"] == "c1"
+
+
 def test_ancestry_is_recorded_once(warehouse, repository):
     add(warehouse, make_run(commit=repository[1]))
     batches = warehouse.info().batches

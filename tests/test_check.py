@@ -136,6 +136,48 @@ def test_a_crowd_of_suspects_needs_no_second_run(suspected):
     assert suspected.check("all").counts["regressed"] == 30
 
 
+def test_one_freak_does_not_deafen_the_other_series(warehouse):
+    history = noisy_history(LEVELS, 30)
+    history[10].entries.entry[0].wall_time = 3
+    add(warehouse, *history, proposal(LEVELS | {"b": 2.2}))
+    assert verdicts(warehouse.check("pr"))["b"] == "regressed"
+
+
+def test_just_after_a_step_unchanged_commits_stay_green(warehouse):
+    levels, rng = {f"k{n}": 1.0 for n in range(400)}, random.Random(2)
+    stepped = [{name: rng.gauss(1.2, 0.012) for name in levels} for _ in range(11)]
+    add(warehouse, *noisy_history(levels, 30, 0.01), make_run(stepped[0], commit="c31", day=31))
+    add(warehouse, *(proposal(times, commit=f"p{n}") for n, times in enumerate(stepped[1:])))
+    assert [warehouse.check(f"p{n}").passed for n in range(10)] == [True] * 10
+
+
+def test_a_majority_of_runs_keeps_a_suspect_and_a_large_unconfirmed_move_is_named(steady):
+    add(steady, proposal(LEVELS | {"a": 2}), proposal({"a": 1}, day=101))
+    assert "not confirmed by every run: a (+" in steady.check("pr").notes[0]
+    add(steady, proposal({"a": 2}, day=102))
+    assert verdicts(steady.check("pr"))["a"] == "suspect"
+
+
+def test_a_partial_commit_on_main_does_not_hide_what_vanished(steady):
+    add(steady, *noisy_history(LEVELS, machine="t4"), make_run({"a": 1}, commit="c21", day=21))
+    add(steady, proposal({"a": 1, "b": 2}))
+    check = steady.check("pr")
+    assert (verdicts(check)["c"], "no run of s on t4" in check.notes[0]) == ("missing", True)
+
+
+def test_a_skip_does_not_mend_an_error(steady):
+    add(
+        steady,
+        proposal({"a": {"status": "ERROR"}}),
+        proposal({"a": {"status": "SKIPPED"}}, day=101),
+    )
+    assert verdicts(steady.check("pr"))["a"] == "failed"
+
+
+def test_a_selection_that_matches_nothing_is_not_a_pass(steady):
+    assert steady.check("c20", select=["a", "typo*"]).outcome == "nothing to judge"
+
+
 def test_a_regression_that_has_landed_is_not_found_again(warehouse):
     history = noisy_history(LEVELS)
     history[-1].entries.entry[0].wall_time = 1.3

@@ -108,6 +108,14 @@ def test_a_wrong_side_is_explained(cli, warehouse, side, status, words):
     assert (outcome.status, words in outcome.err) == (status, True)
 
 
+def test_markdown_fits_a_comment_and_keeps_the_largest_changes(cli, warehouse):
+    base = {f"benchmark/{n:04}": 1 for n in range(1500)}
+    add(warehouse, make_run(base), proposal(base | {"benchmark/1400": 2}))
+    text = cli("compare", "c1", "pr", "--format", "markdown").out
+    assert 60_000 < len(text.encode()) <= 65_536
+    assert "benchmark/1400" in text and "did not fit" in text
+
+
 def test_json_and_csv_carry_unscaled_values(cli, warehouse):
     add(warehouse, make_run({"a": 1e-6, "b": 4}), proposal({"a": 2e-6, "b": 8}))
     found = cli("compare", "c1", "pr", "--format", "json").json

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from warehouse.stats import arrays, difference, gate, noise
+from warehouse.stats.bars import Budget
 from warehouse.stats.steps import find_steps
 from warehouse.stats.thresholds import normal_threshold
 
@@ -57,7 +58,7 @@ def test_the_normal_threshold_is_exceeded_as_often_as_asked(rng, runs, uncertain
 
 
 def bar(history):
-    budget = gate.Budget(0.05, len(history), 1)
+    budget = Budget(0.05, len(history), 1)
     scores = gate.score_suite(history, history[:, -1:], np.full(len(history), 0.02), budget)
     return np.median(scores.detectable / scores.noise) - 1.16  # the usual lead of the highest
 
@@ -77,7 +78,7 @@ def test_more_suites_in_a_check_raise_a_wild_suites_bar_past_its_record(rng):
     history[np.arange(20), np.arange(6, 26)] += rng.uniform(0.1, 0.4, 20)
 
     def detectable(suites):
-        budget = gate.Budget(0.05, 200, suites)
+        budget = Budget(0.05, 200, suites)
         return gate.score_suite(history, history[:, -1:], np.full(200, 0.02), budget).detectable[-1]
 
     assert detectable(1) < detectable(4) < detectable(40)

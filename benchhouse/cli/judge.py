@@ -100,13 +100,7 @@ def check(
             replayed = opened.replay(last=last, progress=progress, **scope)
         _print(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
         return
-    if ci:
-        from benchhouse._ci import ci_labels
-
-        commit = commit or ci_labels().commit  # its base is in the runs, from `bench-ingest --ci`
-    if not commit:
-        raise UsageError("say which commit to judge, with --commit or --ci")
-    found = opened.check(commit, base=base, **scope)
+    found = opened.check(commit, base=base, ci=ci, **scope)
     files = {CheckFormat.MARKDOWN: markdown, CheckFormat.JUNIT: junit, CheckFormat.JSON: json}
     for kind, path in files.items():
         if path:

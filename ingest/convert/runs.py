@@ -65,6 +65,10 @@ def run_warnings(run: FiledRun, row: dict[str, Any]) -> list[str]:
     warnings = []
     if row["run_mode"] not in list(RunMode):
         warnings.append(f"run mode {row['run_mode']!r} is not cbuild, so it forms no history")
+    if row["base_commit_id"] and not run.header.run_mode:
+        warnings.append(
+            "it has a base but no run mode, so it counts as the main branch's; see --run-mode"
+        )
     times = {"start_time": run.header.start_time, "commit_time": run.header.commit_id.commit_time}
     for name, seconds in times.items():
         if seconds and not row[name]:

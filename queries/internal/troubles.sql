@@ -2,7 +2,8 @@
 WITH attempts AS (
     SELECT
         *,
-        place = max(place) OVER (PARTITION BY suite, machine, build_mode, benchmark) AS last
+        place = max(place) FILTER (status <> 'skipped')
+            OVER (PARTITION BY suite, machine, build_mode, benchmark) AS last
     FROM (SELECT run_id, suite, machine, build_mode FROM runs)
     JOIN _chosen USING (run_id)
     JOIN entries USING (run_id)

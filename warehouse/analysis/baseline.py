@@ -1,7 +1,7 @@
 """Which runs a commit is judged against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from warehouse.analysis.series import RunRow
@@ -40,7 +40,14 @@ def choose_history(
     measured = [run.point_time for run in main if start and same_commit(run.commit_id or "", start)]
     cutoff = max(measured, default=own.point_time)
     if tip := ancestry.full_id(start or own.commit_id):
-        return _by_ancestry(main, start, ancestry.ancestors(tip), cutoff, ancestry)
+        ancestors, note = ancestry.ancestors(tip), None
+        own_id = ancestry.full_id(own.commit_id)
+        if own_id and tip not in (own_line := ancestry.ancestors(own_id)):
+            if base or not ancestors & own_line:
+                note = f"{start} is not known to be an ancestor, so its own changes may show here"
+            else:  # a shallow clone could record only the target's tip, not where they part
+                ancestors &= own_line
+        return replace(_by_ancestry(main, start, ancestors, cutoff, ancestry), note=note)
     if base and not measured:
         raise NotFoundError(f"neither git nor the main branch's runs know the base {base!r}")
     unknown = declared and not measured

@@ -50,7 +50,11 @@ class Changes:
 
 
 def find_changes(
-    session: Session, policy: Policy, runs: Sequence[RunRow], pattern: Pattern, since: str | None
+    session: Session,
+    policy: Policy,
+    runs: Sequence[RunRow],
+    pattern: Pattern,
+    start: datetime | None,
 ) -> Changes:
     main = [run for run in runs if run.run_mode == RunMode.CBUILD]
     points: dict[str, list[RunRow]] = defaultdict(list)
@@ -59,11 +63,12 @@ def find_changes(
     at = list(points.values())
     data = load_series(session, {r.run_id: n for n, own in enumerate(at) for r in own}, policy)
     rows = np.flatnonzero([pattern.matches(key) for key in data.keys])
+    if data.keys and not len(rows):
+        raise NotFoundError(f"no series matches {pattern}")
     history, places = data.matrix()[rows], data.places()[rows]
     searched = int((count(history) >= FEWEST_POINTS).sum())
     if not searched:
         raise NotFoundError(f"nothing to search: no series has {FEWEST_POINTS} main-branch commits")
-    start = max((run.point_time for run in runs if since and run.commit_id == since), default=None)
     steps = find_steps(history)
     spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
     for row, column, before, after, size in zip(

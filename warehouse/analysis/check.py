@@ -15,13 +15,16 @@ from warehouse.analysis.series import Group, RunRow, by_group, newest_points
 from warehouse.analysis.verdicts import Baseline, Check, Judgement, Method, Outcome
 from warehouse.ancestry import Ancestry
 from warehouse.policy import FEWEST_RUNS, Pattern, Policy
-from warehouse.report.words import counted, group_name, some
+from warehouse.report.words import counted, group_name, percent, some
 from warehouse.session import Session
-from warehouse.terms import Verdict
+from warehouse.terms import Verdict, worse_sign
 
 # A run that lacks more than half of its suite, and more than this many, was meant as a subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
+# A suite or machine is expected until it has been absent from this many commits.
+_COMMITS_TO_RETIRE = 3
 _FEWEST_FOR_A_COMMON_SHIFT = 10
+_LARGE_MOVE = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,18 @@ class Gate:
         absent = _absent_groups(chosen, groups)
         notes += [f"no run of {group_name(*group)}, which the baseline has" for group in absent]
         notes += [f"no baseline for {group_name(*g)}" for g in groups if g not in histories]
+        unmatched = [
+            name
+            for name in self.select
+            if not any(Pattern(benchmark=name).matches(result.key) for result in results)
+        ]
+        notes += [f"no benchmark matches {name}" for name in unmatched]
         failing = (Verdict.FAILED, Verdict.REGRESSED, *self.fail_on)
         counts = Counter(result.verdict for result in results)
         if any(counts[verdict] for verdict in failing) or (absent and Verdict.MISSING in failing):
             outcome = Outcome.FAILED
         else:
-            judged = any(result.method for result in results)
+            judged = any(result.method for result in results) and not unmatched
             outcome = Outcome.PASSED if judged else Outcome.NOTHING_TO_JUDGE
         moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
         keys, changes = [result.key for result in results], [result.change for result in results]
@@ -58,6 +67,7 @@ class Gate:
         return Check(
             commit_id=head[0].point,
             base_commit_id=chosen.base_commit_id,
+            runs=dict(Counter(run.run_mode for run in head)),
             outcome=outcome,
             failing_verdicts=failing,
             counts={verdict: counts[verdict] for verdict in Verdict},
@@ -102,7 +112,7 @@ class Gate:
 
 
 def _absent_groups(chosen: History, present: Iterable[Group]) -> list[Group]:
-    newest = by_group(newest_points(chosen.runs, 1))
+    newest = by_group(newest_points(chosen.runs, _COMMITS_TO_RETIRE))
     return [group for group in newest if group not in present]
 
 
@@ -144,11 +154,21 @@ def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
                 f"too little history (under {FEWEST_RUNS} runs) to know the noise of "
                 f"{counted(methods[method], 'series', 'series')}; judged by {how}"
             )
+    large = [
+        f"{r.benchmark} ({percent(r.change)})"
+        for r in results
+        if r.verdict is Verdict.UNCHANGED
+        and r.better
+        and worse_sign(r.better) * (r.change or 0)
+        >= max(_LARGE_MOVE, policy.limits(r.key, None).min_effect)
+    ]
+    if large:
+        yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"
     if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
         yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
     for group, own in _by_group(results).items():
         changes = [r.change for r in own if r.metric == "wall_time" and r.change is not None]
         if len(changes) >= _FEWEST_FOR_A_COMMON_SHIFT:
-            shift = statistics.median(changes)
-            if abs(shift) >= policy.min_effect:
+            low, shift, high = statistics.quantiles(changes)
+            if low >= policy.min_effect or high <= -policy.min_effect:
                 yield f"{group_name(*group)} moved as a whole: its median wall_time by {shift:+.1%}"

@@ -93,9 +93,17 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
     old, new = ({shared(key): row for row, key in enumerate(side.keys)} for side in (base, head))
     both = [key for key in old if key in new]
     rows = list(_matched(base, head, [(key, old[key], new[key]) for key in both], policy))
-    before, after = median(base.values), median(head.values)
-    rows += [Compared(**k._asdict(), base=float(before[r])) for k, r in old.items() if k not in new]
-    rows += [Compared(**k._asdict(), head=float(after[r])) for k, r in new.items() if k not in old]
+    for name, side, own, other in (("base", base, old, new), ("head", head, new, old)):
+        values = median(side.values).tolist()
+        rows += [
+            Compared(
+                **key._asdict(),
+                **{name: values[row]},
+                better=policy.limits(side.keys[row], side.better[row]).better,
+            )
+            for key, row in own.items()
+            if key not in other
+        ]
     rows.sort(key=lambda row: (table_of(row.key).order(), row.benchmark))
     sides = _describe(base), _describe(head)
     notes = []

@@ -1,6 +1,7 @@
 """A verdict for each series that a commit measured or should have measured."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -85,9 +86,19 @@ def judge_series(
 def _in_newest_commit(
     data: SeriesData, past: Sequence[RunRow], histories: Mapping[Group, Sequence[RunRow]]
 ) -> list[int]:
-    """A benchmark that vanished earlier is not this commit's to answer for."""
-    places = [n for n, run in enumerate(past) if run.point == histories[run.group][-1].point]
-    rows: list[int] = np.unique(data.row[np.isin(data.place, places)]).tolist()
+    """The series of each suite's newest commit, passing over one that ran only a subset.
+
+    A benchmark that vanished before that is not this commit's to answer for.
+    """
+    rows: list[int] = []
+    places = numbered(past)
+    for runs in histories.values():
+        points: dict[str, list[int]] = defaultdict(list)
+        for run in newest_points(runs, RECENT):
+            points[run.point].append(places[run.run_id])
+        measured = [np.unique(data.row[np.isin(data.place, own)]) for own in points.values()]
+        whole = next(own for own in reversed(measured) if 2 * len(own) >= max(map(len, measured)))
+        rows += np.union1d(whole, measured[-1]).tolist()
     return rows
 
 

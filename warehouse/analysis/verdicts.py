@@ -81,10 +81,11 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """The verdicts on one commit."""
+    """The verdicts on one commit. `runs` counts the runs that were judged, by run mode."""
 
     commit_id: str
     base_commit_id: str | None
+    runs: dict[str, int]
     outcome: Outcome
     failing_verdicts: tuple[Verdict, ...]
     counts: dict[Verdict, int]

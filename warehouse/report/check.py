@@ -69,7 +69,8 @@ def _sections(check: Check) -> list[Section]:
 
 
 def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
-    yield f"commit {for_terminal(short_commit(check.commit_id))}"
+    runs = ", ".join(counted(number, f"{mode} run") for mode, number in check.runs.items())
+    yield for_terminal(f"commit {short_commit(check.commit_id)}: {runs}")
     yield from (f"baseline for {_baseline(b, for_terminal)}" for b in check.baselines)
     for section in _sections(check):
         yield ""
@@ -119,7 +120,9 @@ def replay_lines(replay: Replay, form: Format) -> Iterator[str]:
         [
             *(result.suite, series_name(result), result.metric, result.machine),
             plus_or_minus(result.noise) or "unknown",
-            percent(result.detectable).lstrip("+"),
+            percent(result.detectable).lstrip("+")
+            if (result.detectable or 0) < 10
+            else "over 1000%",
         ]
         for result in replay.results
     ]

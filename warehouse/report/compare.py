@@ -1,6 +1,7 @@
 """A comparison as tables: one for each metric and machine, with caveats as footnotes."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from warehouse.analysis.compare import (
@@ -15,7 +16,7 @@ from warehouse.analysis.compare import (
 from warehouse.policy import SeriesKey
 from warehouse.report import Format
 from warehouse.report.escape import for_markdown, for_terminal
-from warehouse.report.findings import markdown_text
+from warehouse.report.findings import COMMENT_BYTES, largest_that_fits, markdown_text
 from warehouse.report.rows import aligned, markdown_table
 from warehouse.report.words import counted, percent, plus_or_minus, scaled, short_commit, some
 from warehouse.stats.difference import FEWEST_FOR_A_RANK_TEST
@@ -46,21 +47,37 @@ class _Footnotes:
 
 
 def comparison_lines(comparison: Comparison, form: Format) -> Iterator[str]:
-    """For a terminal, or as Markdown."""
-    markdown = form is Format.MARKDOWN
+    """For a terminal, or as Markdown that fits a comment by leaving out the smallest changes."""
+    if form is not Format.MARKDOWN:
+        return _lines(comparison, comparison.results, markdown=False)
+    rows = comparison.results
+    ranked = sorted(
+        range(len(rows)), key=lambda n: (rows[n].significant is False, -abs(rows[n].change or 0))
+    )
+
+    def text(kept: int) -> str:
+        return "\n".join(
+            _lines(comparison, [rows[n] for n in sorted(ranked[:kept])], markdown=True)
+        )
+
+    return iter(text(largest_that_fits(len(rows), COMMENT_BYTES, text)).split("\n"))
+
+
+def _lines(comparison: Comparison, shown: Sequence[Compared], *, markdown: bool) -> Iterator[str]:
     text, cell = (markdown_text, for_markdown) if markdown else (for_terminal, for_terminal)
     bullet = "- " if markdown else ""
     yield f"{bullet}base: {text(_side(comparison.base))}"
     yield f"{bullet}head: {text(_side(comparison.head))}"
     footnotes = _Footnotes()
+    sizes = Counter(table_of(row.key) for row in comparison.results)
     means = {_table_key(mean): mean for mean in comparison.geomeans}
-    for table, group in groupby(comparison.results, lambda row: table_of(row.key)):
+    for table, group in groupby(shown, lambda row: table_of(row.key)):
         rows = list(group)
         cells = [[table.metric, "base", "", "head", "", "change", ""]]
         cells += [_row(row, footnotes) for row in rows]
         if mean := means.get(table):
             base, head = scaled([mean.base, mean.head], table.unit)
-            mark = footnotes.mark(_PARTIAL_GEOMEAN if mean.series < len(rows) else None)
+            mark = footnotes.mark(_PARTIAL_GEOMEAN if mean.series < sizes[table] else None)
             cells.append(["geomean", base, "", head, "", percent(mean.change, 2), mark])
         yield ""
         yield text(_context(table, rows[0].better))
@@ -68,6 +85,8 @@ def comparison_lines(comparison: Comparison, form: Format) -> Iterator[str]:
         yield from ["", *markdown_table(escaped, _RIGHT)] if markdown else aligned(escaped, _RIGHT)
     closing = [f"{_SUPERSCRIPTS[n]} {note}" for n, note in enumerate(footnotes.texts)]
     closing += [f"note: {note}" for note in (*comparison.notes, *_chance_note(comparison))]
+    if cut := len(comparison.results) - len(shown):
+        closing.append(f"note: {counted(cut, 'row')} with smaller changes did not fit")
     yield from ["", *(bullet + line for line in closing)] if closing else []
 
 

@@ -1,5 +1,6 @@
 """Findings in words, for the reports of `check` and `changes`."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -38,9 +39,13 @@ def series_name(row: SeriesRow) -> str:
     return f"{row.benchmark} ({detail})" if detail else row.benchmark
 
 
+def title(finding: Finding) -> str:
+    return "many benchmarks" if finding.title == "*" else finding.title
+
+
 def headline(finding: Finding, text: Escape) -> str:
     several = len(finding.members) > 1
-    parts = [text(finding.title) if finding.title != "*" else "many benchmarks"]
+    parts = [text(title(finding))]
     if finding.change is not None or finding.metric != "wall_time":
         parts.append(text(finding.metric))
     if finding.change is not None:
@@ -65,6 +70,11 @@ def terminal_lines(section: Section, right: Sequence[bool], most: int | None) ->
         yield f"  and {len(section.rows) - len(cells):,} more; --all lists them"
 
 
+def largest_that_fits(most: int, limit: int, text_for: Callable[[int], str]) -> int:
+    """The highest number, from 0 to `most`, whose text is at most `limit` bytes."""
+    return bisect_right(range(1, most + 1), limit, key=lambda n: len(text_for(n).encode()))
+
+
 def fitted_markdown(
     opening: Sequence[str],
     sections: Sequence[Section],
@@ -86,18 +96,10 @@ def fitted_markdown(
             lines += ["", f"{counted(len(sections) - kept, 'more finding')} did not fit."]
         return "\n".join(lines) + "\n"
 
-    def largest(high: int, text_for: Callable[[int], str]) -> int:
-        low = 0
-        while low < high:
-            middle = (low + high + 1) // 2
-            fits = len(text_for(middle).encode()) <= limit
-            low, high = (middle, high) if fits else (low, middle - 1)
-        return low
-
     longest = max((len(section.rows) for section in sections), default=0)
-    if most := largest(longest, lambda most: render(len(sections), most)):
+    if most := largest_that_fits(longest, limit, lambda most: render(len(sections), most)):
         return render(len(sections), most)
-    text = render(largest(len(sections), lambda kept: render(kept, 1)), 1)
+    text = render(largest_that_fits(len(sections), limit, lambda kept: render(kept, 1)), 1)
     while len(text.encode()) > limit:  # even the opening is too long
         text = text[: text.rfind("\n", 0, -1) + 1]
     return text

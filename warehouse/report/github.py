@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from warehouse.analysis.verdicts import Check, Outcome
 from warehouse.report.check import describe
 from warehouse.report.escape import for_terminal
-from warehouse.report.findings import clipped, headline, series_name
+from warehouse.report.findings import clipped, headline, series_name, title
 from warehouse.report.words import counted
 from warehouse.terms import Verdict
 
@@ -25,15 +25,15 @@ def annotations(check: Check) -> Iterator[str]:
         if fails or finding.verdict in _WARNINGS:
             members = (check.results[n] for n in finding.members[:_MEMBERS_SHOWN])
             lines = [headline(finding, str), *(f"{series_name(r)}: {describe(r)}" for r in members)]
-            title = f"{finding.verdict}: {finding.title}"
-            levels["error" if fails else "warning"].append((title, [*lines, *finding.context]))
+            heading = f"{finding.verdict}: {title(finding)}"
+            levels["error" if fails else "warning"].append((heading, [*lines, *finding.context]))
     for level, items in levels.items():
         if len(items) > _MOST_OF_A_LEVEL:
             rest = counted(len(items) - _MOST_OF_A_LEVEL + 1, "more finding")
             items[_MOST_OF_A_LEVEL - 1 :] = [(rest, ["See the step summary."])]
-        for title, lines in items:
-            message = "%0A".join(_escaped(line) for line in lines or [title])
-            name = _escaped(title).replace(":", "%3A").replace(",", "%2C")
+        for heading, lines in items:
+            message = "%0A".join(_escaped(line) for line in lines or [heading])
+            name = _escaped(heading).replace(":", "%3A").replace(",", "%2C")
             yield f"::{level} title={name}::{message}"
 
 

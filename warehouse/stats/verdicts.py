@@ -18,7 +18,9 @@ from warehouse.stats.arrays import (
     quantile,
     relative_scale,
 )
+from warehouse.stats.bars import Budget
 from warehouse.stats.noise import RECENT
+from warehouse.stats.scores import agreed_value, majority_value
 
 IMPROVED, UNCHANGED, SUSPECT, REGRESSED = -1, 0, 1, 2
 FEWEST_SAMPLES = 4
@@ -59,7 +61,7 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
     by_history = count(history) >= FEWEST_RUNS
     groups = np.unique(evidence.group[by_history])
-    budget = gate.Budget(false_alarm_rate, int(by_history.sum()), len(groups))
+    budget = Budget(false_alarm_rate, int(by_history.sum()), len(groups))
     past, new = np.hsplit(sign * relative_scale(np.hstack([history, runs])), [history.shape[1]])
     for group in groups:
         rows = by_history & (evidence.group == group)
@@ -68,8 +70,13 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         stepped = _newest_is_the_level(past[rows], new[rows], scores.calm_noise)
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
+        mostly = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
         level[rows] = np.select(
-            [worse & scores.regressed, worse & scores.suspect, better & scores.improved],
+            [
+                worse & scores.regressed,
+                (mostly >= least) & scores.suspect,
+                better & scores.improved,
+            ],
             [REGRESSED, SUSPECT, IMPROVED],
         )
         noise[rows] = scores.noise
@@ -90,7 +97,7 @@ def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
 
 def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
     """By what fraction the runs agree on being worse than `base`, and on being better."""
-    worse, better = (change(s[:, 0] * base, gate.agreed_value(s * runs)) for s in (sign, -sign))
+    worse, better = (change(s[:, 0] * base, agreed_value(s * runs)) for s in (sign, -sign))
     return worse, better
 
 

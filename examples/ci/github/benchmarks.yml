@@ -73,7 +73,11 @@ jobs:
         run: bench-ingest results/ --ci
       - name: Check
         if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' }}
-        run: benchhouse check --ci --markdown report/check.md --junit report/check.xml
+        env:
+          CRASHED: ${{ needs.measure.result != 'success' && 'yes' || '' }}
+        run: >-
+          benchhouse check --ci ${CRASHED:+--fail-on missing}
+          --markdown report/check.md --junit report/check.xml
       - name: Fail if a shard crashed
         if: ${{ !cancelled() && needs.measure.result != 'success' }}
         run: exit 1

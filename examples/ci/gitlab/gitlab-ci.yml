@@ -13,10 +13,12 @@ measure:
       - GPU: [a100, h100]
   tags: [$GPU]
   script:
+    - touch crashed
     - ./run-benchmarks.sh "results/$GPU" # your own command
+    - rm crashed
   artifacts:
     when: always
-    paths: [results/]
+    paths: [results/, crashed]
 
 check:
   stage: check
@@ -47,7 +49,8 @@ check:
         tar -cf warehouse.tar bench-warehouse
         curl -fsS -H "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file warehouse.tar "$package"
       fi
-      benchhouse check --ci --markdown report/check.md --junit report/check.xml || status=$?
+      if [ -e crashed ]; then strict=--fail-on=missing; fi
+      benchhouse check --ci $strict --markdown report/check.md --junit report/check.xml || status=$?
       exit $status
   # The job token cannot write notes. BENCH_TOKEN is a project access token with the api scope.
   # A fork's pipeline does not get it, and shows its result as a test report instead.
