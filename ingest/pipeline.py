@@ -27,7 +27,7 @@ def run_ingest(
     """The summary, and the commits that the runs name."""
     stager = Stager(store, current_index(store), options)
     sources = list(discover(paths, options.max_file_mb << 20))
-    jobs = options.jobs or min(_usable_cores(), _MOST_JOBS)
+    jobs = options.jobs or _default_jobs()
     shares = _shares(sources, jobs)
     added: set[str] = set()
     outcomes: list[Staged] = []
@@ -82,10 +82,11 @@ def _shares(sources: Sequence[Source], jobs: int) -> list[list[Source]]:
     return list(shares.values())
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _default_jobs() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    # One more than the cores keeps them busy while a worker waits for the disk.
+    return min(cores + 1, _MOST_JOBS) if cores > 1 else 1
 
 
 def _once_each(notes: Iterable[FileNote]) -> tuple[str, ...]:

@@ -112,13 +112,14 @@ class Store:
         batch = _new_batch_name(after)
         try:
             with self._failing_to("write"):
-                for table in (*DEPENDENT_TABLES, "runs"):
-                    path = self.path(table, batch)
+                paths = {table: self.path(table, batch) for table in SCHEMAS}
+                for table, path in paths.items():
                     path.parent.mkdir(exist_ok=True)
                     write_parquet(_aside(path), SCHEMAS[table], tables.get(table, ()))
+                # Syncs that follow one another share the file system's journal commits.
+                for path in paths.values():
                     _sync(_aside(path))
-                    if table != "runs":
-                        _move_into_place(path)
+                _move_into_place(*(paths[table] for table in DEPENDENT_TABLES))
         except BaseException:
             self.discard(batch)
             raise
@@ -209,9 +210,11 @@ def _aside(path: Path) -> Path:
     return path.with_name(f".{path.stem}.tmp")
 
 
-def _move_into_place(path: Path) -> None:
-    _aside(path).replace(path)
-    _sync(path.parent)
+def _move_into_place(*paths: Path) -> None:
+    for path in paths:
+        _aside(path).replace(path)
+    for path in paths:
+        _sync(path.parent)
 
 
 def _sync(path: Path) -> None:

@@ -49,7 +49,7 @@ def ingest(
         int | None, typer.Option(help=f"Size limit for a file. Default: {DEFAULT_MAX_FILE_MB}.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", help="Processes. Default: the cores, up to 4.")
+        int | None, typer.Option("--jobs", "-j", help="Processes. Default: up to 4.")
     ] = None,
     warehouse: WarehouseOption = None,
     form: FormatOption = Format.TABLE,
