@@ -19,7 +19,7 @@ from warehouse.index import Filed, runs_table
 from warehouse.store import Store
 
 # Messages held before they are converted. This is what bounds memory.
-BATCH_BYTES = 12 * 2**20
+BATCH_BYTES = 8 * 2**20
 NO_COMMIT = "no commit, so comparisons by commit will miss it; see --commit and --path-pattern"
 
 

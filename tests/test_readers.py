@@ -154,6 +154,7 @@ def with_entry_field(field):
 BAD_FILES = {
     "empty": (b"", "empty file"),
     "blank": (b" \n", "empty file"),
+    "empty object": (b"{}", "empty file"),
     "empty gzip": (gzip.compress(b""), "empty file"),
     "cut binary": (encode(RUN)[:50], "cut short"),
     "cut with no target": (encode(make_run())[:9], "cut short"),
@@ -216,6 +217,7 @@ OTHER_FILES = {
     "plot.png": b"\x89PNG\r\n\x1a\n" + bytes(50),
     "plot.png.gz": gzip.compress(b"\x89PNG\r\n\x1a\n" + bytes(50)),
     "package.json": b'{"name": "app", "target": "es6", "version": "1"}',
+    "sizes.json": b"[1, 2, 3]",
     "video.json": b'{"duration": 5, "codec": "av1"}',
     "ci.yml": b'name: "CI"\nop: "x"\nsteps: {',
     "table.csv": b"name,time\na,1\n",

@@ -11,6 +11,7 @@ from ingest.text import as_utf8
 # whether that is worth a complaint.
 _RESULT_SUFFIXES = {".pb", ".binpb", ".pbtxt", ".txtpb", ".textproto", ".prototxt", ".json"}
 _DOCUMENT_SUFFIXES = {".md", ".rst", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".py", ".sh"}
+_CLUTTER_SUFFIXES = {".log", ".pyc", *_DOCUMENT_SUFFIXES}
 
 
 def read(data: bytes, name: str, forced: MessageType | None = None) -> Reading:
@@ -40,12 +41,7 @@ def read(data: bytes, name: str, forced: MessageType | None = None) -> Reading:
 
 def is_clutter(name: str, refusal: Exception) -> bool:
     """Whether a file that could not be read is of a kind that any folder collects."""
-    suffix = _suffix(name)
-    familiar = PurePath(name).name.startswith(".") or suffix in {
-        ".log",
-        ".pyc",
-        *_DOCUMENT_SUFFIXES,
-    }
+    familiar = PurePath(name).name.startswith(".") or _suffix(name) in _CLUTTER_SUFFIXES
     return familiar and str(refusal).startswith(("empty file", "binary data that is not"))
 
 

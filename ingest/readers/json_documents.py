@@ -12,12 +12,13 @@ from ingest.text import decode
 
 # An object, or a list of them, at the start of a line. "[INFO] ..." is a log line.
 _START = re.compile(rb"""^[ \t]*(?:\[\s*+){0,3}+\{\s*+(?:["'}/]|\w+\s*:|\Z)""", re.MULTILINE)
+_LIST_OF_VALUES = re.compile(rb'\s*\[[\s\[]*(?:["\]]|-?[\d.]+\s*,)')
 _GAP = re.compile(r"\s*")
 
 
 def json_start(text: bytes) -> int | None:
     """Where the JSON begins, after any log or comment lines."""
-    found = _START.search(text)
+    found = _LIST_OF_VALUES.match(text) or _START.search(text)
     return found.start() if found else None
 
 

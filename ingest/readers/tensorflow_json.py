@@ -46,6 +46,8 @@ def read(text: bytes, forced: MessageType | None) -> Reading | None:
     kinds = [
         checked_type(_type_of(item), forced) if isinstance(item, dict) else None for item in objects
     ]
+    if objects == [{}]:
+        raise Rejected("empty file: a JSON object with no fields")
     if not any(kinds) and _RUN_INSIDE.search(text):
         raise Rejected("a run is wrapped in other JSON; it must be at the top, or in a list")
     if not any(kinds):

@@ -22,6 +22,7 @@ _FIRST_FIELD = re.compile(
     rb"""(?:\s|#.*)*+(\w++)\s*+(?:[{<]|:\s*+(?:[\[{<"'\d.-]|\w+\s*$))""", re.M
 )
 _ALL_FIELDS = {name for kind in CLASSES.values() for name in kind.DESCRIPTOR.fields_by_name}
+_OPENS_LIKE_JSON = re.compile(rb'[\s\[]*\{\s*"')
 _SURE_SIGN = re.compile(
     rb"^(?:entries *:? *\{\s*entry|entry *:? *\{\s*name|op_performance) *[:{]", re.M
 )
@@ -35,6 +36,8 @@ _LONGEST_CAUSE = 160
 
 def read(text: bytes, forced: MessageType | None) -> Reading | None:
     """None if the text does not begin like a message."""
+    if _OPENS_LIKE_JSON.match(text):  # spares a large file the search below
+        return None
     first, sign = _FIRST_FIELD.match(text), _SURE_SIGN.search(text)
     familiar = bool(first and first[1].decode() in _ALL_FIELDS)
     if not familiar and not sign:
