@@ -70,7 +70,7 @@ def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[
 
 def _shares(sources: Sequence[Source], jobs: int) -> list[list[Source]]:
     """Stretches of about equal cost, as many for each worker, so that all finish together."""
-    costs = [source.size + _FILE_OVERHEAD for source in sources]
+    costs = [_message_bytes(source) + _FILE_OVERHEAD for source in sources]
     count = math.ceil(sum(costs) / BATCH_BYTES)
     if count > 1:
         count += -count % jobs
@@ -80,6 +80,11 @@ def _shares(sources: Sequence[Source], jobs: int) -> list[list[Source]]:
         shares[spent * count // total].append(source)
         spent += cost
     return list(shares.values())
+
+
+def _message_bytes(source: Source) -> int:
+    """A guess, good only for sharing out the work: JSON is some three times as long as binary."""
+    return source.size // 3 if source.path.endswith(".json") else source.size
 
 
 def _default_jobs() -> int:

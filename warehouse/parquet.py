@@ -15,7 +15,6 @@ _ROWS_PER_READ = 128 * 1024
 _MESSAGES_PER_READ = 16
 # Measurements and messages seldom repeat: a dictionary of them only costs time.
 _UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
-_FILTERED_COLUMNS = ["run_id", "benchmark"]
 
 
 def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
@@ -36,7 +35,7 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> N
                 if field.name not in _UNIQUE_COLUMNS
                 for leaf in _leaves(field.name, field.type)
             ],
-            write_statistics=_FILTERED_COLUMNS,
+            write_statistics=False,  # rows are unsorted, so no reader could skip any
             write_page_checksum=True,
             write_batch_size=16 * 1024,
             # Without Arrow's own schema, dictionary-encoded text reads back as plain text.

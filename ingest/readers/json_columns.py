@@ -4,9 +4,11 @@ It takes only what is plainly well-formed and gives up on anything else. protobu
 parser then has the last word, so errors and warnings come from one place.
 """
 
-from itertools import accumulate, chain, repeat
+from collections.abc import Iterable
+from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
 
@@ -91,12 +93,11 @@ def _column(values: list[Any], field: Field) -> pa.Array:
             raise _Unusual
         return _lists(map(len, lists), children)
     if nested:
+        if None not in values:
+            offsets = np.arange(len(values) + 1, dtype=np.int32)
+            return pa.ListArray.from_arrays(offsets, _structs(values, nested))
         present = [value for value in values if value is not None]
-        counts = repeat(1, len(values))
-        sparse = len(present) < len(values)
-        return _lists(
-            (v is not None for v in values) if sparse else counts, _structs(present, nested)
-        )
+        return _lists((value is not None for value in values), _structs(present, nested))
     return _scalars(values, field)
 
 
@@ -106,8 +107,8 @@ def _groups(values: list[Any], kind: type) -> list[Any]:
     return values
 
 
-def _lists(lengths: Any, items: pa.Array) -> pa.Array:
-    offsets = pa.array(list(accumulate(map(int, lengths), initial=0)), pa.int32())
+def _lists(lengths: Iterable[int], items: pa.Array) -> pa.Array:
+    offsets = np.fromiter(chain([0], lengths), np.int32).cumsum(dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, items)
 
 
