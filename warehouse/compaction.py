@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from warehouse.ancestry import commits_table, read_commits
 from warehouse.index import read_index
+from warehouse.parquet import THOROUGH
 from warehouse.store import Store
 from warehouse.tables import SCHEMAS
 
@@ -47,7 +48,7 @@ def _compact(store: Store, batches: list[str]) -> None:
         tables = {name: _regrouped(_rows(store, name, group, winners)) for name in SCHEMAS}
         tables["commits"] = iter([commits_table(read_commits(store, group).values())])
         # The copy outranks its inputs by name, so racing compactions agree on what to keep.
-        store.publish(store.stage(tables, after=batches[-1]))
+        store.publish(store.stage(tables, after=batches[-1], level=THOROUGH))
         for batch in group:
             store.delete(batch)
 

@@ -10,6 +10,9 @@ import pyarrow.parquet as pq
 
 from warehouse.errors import WarehouseError
 
+# zstd levels. Ingest is waited for; compaction can take its time.
+QUICK, THOROUGH = -3, 3
+
 _ROWS_PER_READ = 128 * 1024
 # A message can be megabytes, where another table's row is tens of bytes.
 _MESSAGES_PER_READ = 16
@@ -17,7 +20,7 @@ _MESSAGES_PER_READ = 16
 _UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
 
 
-def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], level: int) -> None:
     """Write `parts` in order. `schema` serves when there are none."""
     parts = iter(parts)
     first = next(parts, None)
@@ -28,7 +31,7 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> N
             file,
             schema,
             compression="zstd",
-            compression_level=1,
+            compression_level=level,
             use_dictionary=[
                 leaf
                 for field in schema

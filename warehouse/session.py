@@ -4,6 +4,7 @@ import glob
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,6 +56,10 @@ class Session:
         if relation is None:
             raise UsageError("the SQL gives no rows: it must end with a query")
         return relation.materialize()
+
+    @cached_property
+    def has_gpu_states(self) -> bool:
+        return bool(self.rows("has_gpu_states")[0][0])
 
     def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
         """The rows of one of the library's own queries."""

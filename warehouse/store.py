@@ -12,7 +12,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from warehouse.errors import WarehouseError
-from warehouse.parquet import read_parquet, write_parquet
+from warehouse.parquet import QUICK, read_parquet, write_parquet
 from warehouse.tables import DEPENDENT_TABLES, FORMAT_VERSION, SCHEMAS
 
 MARKER = "benchhouse.json"
@@ -106,7 +106,9 @@ class Store:
     ) -> Iterator[pa.Table]:
         return read_parquet(self.path(table, batch), SCHEMAS[table], columns)
 
-    def stage(self, tables: Mapping[str, Iterable[pa.Table]], after: str = "") -> str:
+    def stage(
+        self, tables: Mapping[str, Iterable[pa.Table]], after: str = "", level: int = QUICK
+    ) -> str:
         """Write a batch that nobody sees until `publish`. Its name sorts above `after`."""
         self._create()
         batch = _new_batch_name(after)
@@ -115,7 +117,7 @@ class Store:
                 paths = {table: self.path(table, batch) for table in SCHEMAS}
                 for table, path in paths.items():
                     path.parent.mkdir(exist_ok=True)
-                    write_parquet(_aside(path), SCHEMAS[table], tables.get(table, ()))
+                    write_parquet(_aside(path), SCHEMAS[table], tables.get(table, ()), level)
                 # Syncs that follow one another share the file system's journal commits.
                 for path in paths.values():
                     _sync(_aside(path))

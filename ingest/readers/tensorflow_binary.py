@@ -69,7 +69,10 @@ def _identify(data: bytes, forced: MessageType | None) -> tuple[Message | None, 
         except DecodeError as error:
             errors.append(str(error))
             continue
-        parts = list(_sample(message, _LEVELS_INSPECTED))
+        if isinstance(message, TestResults) and _has_named_entry(message.entries):
+            parts = [message, message.entries, message.entries.entry[0]]  # evidence enough
+        else:
+            parts = list(_sample(message, _LEVELS_INSPECTED))
         if not message.ListFields() or any(map(_has_misfit_field, parts)):
             continue
         if forced:

@@ -6,5 +6,6 @@ SELECT
     median(coalesce(power_w, gpu_state.power_w)) AS power,
     bit_or(coalesce(throttle_mask, gpu_state.throttle_mask)) AS mask
 FROM runs JOIN _chosen USING (run_id) JOIN entries USING (run_id)
+WHERE gpu_state IS NOT NULL
+    OR coalesce(sm_clock_mhz, temperature_c, power_w, throttle_mask) IS NOT NULL
 GROUP BY ALL
-HAVING coalesce(clock, temperature, power, mask) IS NOT NULL

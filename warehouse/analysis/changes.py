@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from warehouse.analysis.findings import find
+from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import finite
 from warehouse.analysis.series import RunRow, load_series
 from warehouse.analysis.verdicts import Finding, SeriesRow
@@ -95,6 +96,7 @@ def find_changes(
     ordered = sorted(spans.items(), key=lambda item: item[0], reverse=True)
     changes = [change for _, own in ordered for change in own]
     keys, sizes = [change.key for change in changes], [change.change for change in changes]
+    traits = load_traits(session, [run for first, _ in sorted(spans) for run in at[first]], policy)
     ranges, position = [], 0
     for (first, last), own in ordered:
         verdicts = {position + n: change.verdict for n, change in enumerate(own)}
@@ -106,7 +108,7 @@ def find_changes(
                 previous_commit_id=own[0].previous_commit_id,
                 commit_id=own[0].commit_id,
                 time=at[first][0].point_time,
-                findings=find(session, policy, verdicts, keys, sizes, earlier, at[first]),
+                findings=find(session, traits, verdicts, keys, sizes, earlier, at[first]),
             )
         )
     return Changes(

@@ -10,9 +10,10 @@ from warehouse.analysis.baseline import History, choose_history
 from warehouse.analysis.decisions import decided, expired_mutes
 from warehouse.analysis.failures import with_failures
 from warehouse.analysis.findings import find
+from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import judge_series
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points
-from warehouse.analysis.verdicts import Baseline, Check, Judgement, Method, Outcome
+from warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Method, Outcome
 from warehouse.ancestry import Ancestry
 from warehouse.policy import FEWEST_RUNS, Pattern, Policy
 from warehouse.report.words import counted, group_name, percent, some
@@ -63,6 +64,10 @@ class Gate:
         moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
         keys, changes = [result.key for result in results], [result.change for result in results]
         before = [run for runs in histories.values() for run in runs]
+        findings: tuple[Finding, ...] = ()
+        if explain and moved:
+            traits = load_traits(self.session, head, self.policy)
+            findings = find(self.session, traits, moved, keys, changes, before, head)
         suspects = (r.benchmark for r in results if r.verdict is Verdict.SUSPECT and r.better)
         return Check(
             commit_id=head[0].point,
@@ -74,9 +79,7 @@ class Gate:
             baselines=tuple(self._baseline(chosen, histories[g], groups[g]) for g in histories),
             notes=(*filter(None, [chosen.note]), *notes),
             rerun=tuple(sorted(set(suspects))),
-            findings=find(self.session, self.policy, moved, keys, changes, before, head)
-            if explain
-            else (),
+            findings=findings,
             results=tuple(results),
         )
 

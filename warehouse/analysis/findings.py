@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from warehouse.analysis.circumstances import Circumstances
-from warehouse.analysis.grouping import gather, load_traits, name_pattern, shared_traits
+from warehouse.analysis.grouping import Traits, gather, name_pattern, shared_traits
 from warehouse.analysis.series import RunRow
 from warehouse.analysis.verdicts import Finding
-from warehouse.policy import Policy, SeriesKey
+from warehouse.policy import SeriesKey
 from warehouse.session import Session
 from warehouse.terms import Verdict
 
@@ -16,7 +16,7 @@ _WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
 
 def find(
     session: Session,
-    policy: Policy,
+    traits: Traits,
     verdicts: Mapping[int, Verdict],
     keys: Sequence[SeriesKey],
     changes: Sequence[float | None],
@@ -24,9 +24,6 @@ def find(
     after: Sequence[RunRow],
 ) -> tuple[Finding, ...]:
     """The findings among the positions in `verdicts`, worst first."""
-    if not verdicts:
-        return ()
-    traits = load_traits(session, after, policy)
     circumstances = Circumstances(session, before, after)
     kinds = {position: (v, (changes[position] or 0) < 0) for position, v in verdicts.items()}
     findings = []
