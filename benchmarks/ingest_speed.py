@@ -6,6 +6,7 @@ metrics. It takes about ten minutes and 4 GB of scratch space.
 
 import argparse
 import hashlib
+import os
 import random
 import shutil
 import statistics
@@ -44,31 +45,33 @@ def new_run(rng):
     return run
 
 
-def write_workload(scratch, count):
+def write_workload(scratch, count, binary_only):
     """Folders `binary` and `json` with the same runs, and `large` with ten times as many."""
     rng = random.Random(0)
     for name in ("binary", "json", "large"):
         (scratch / name).mkdir()
     for number in range(count):
         run = new_run(rng)
-        for copy in reversed(range(10)):
+        for copy in reversed(range(1 if binary_only else 10)):
             label = f"{copy}-{number:05}"
             run.commit_id.hash = hashlib.sha1(label.encode()).hexdigest()
             run.start_time = 1_760_000_000 + 600 * (copy * count + number)
             (scratch / "large" / f"{label}.pb").write_bytes(run.SerializeToString())
         (scratch / "binary" / f"{label}.pb").write_bytes(run.SerializeToString())
-        text = json_format.MessageToJson(run, descriptor_pool=POOL)
-        (scratch / "json" / f"{label}.json").write_text(text)
+        if not binary_only:
+            text = json_format.MessageToJson(run, descriptor_pool=POOL)
+            (scratch / "json" / f"{label}.json").write_text(text)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--repeats", type=int, default=3, help="the median is reported")
+    parser.add_argument("--binary-only", action="store_true", help="leave out JSON and memory")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch, output = Path(folder), Path(folder) / "output"
-        write_workload(scratch, options.runs)
+        write_workload(scratch, options.runs, options.binary_only)
 
         def ours(source):
             return [command("bench-ingest"), scratch / source, "-w", output]
@@ -79,6 +82,7 @@ def main():
 
         def checked(measure, arguments, runs=options.runs):
             """A way that wrote fewer rows must not count as fast."""
+            os.sync()  # or the one way that syncs its files would wait for everyone else's
             figure = measure(arguments)
             files = [
                 str(p) for p in output.rglob("*.parquet") if "results" in (p.stem, p.parent.name)
@@ -87,30 +91,25 @@ def main():
             shutil.rmtree(output)
             return figure
 
-        ways = {
-            "bench-ingest, binary": ours("binary"),
-            "Python loop": baseline("loop", "binary"),
-            "protarrow": baseline("protarrow", "binary"),
-            "bench-ingest, JSON": ours("json"),
-            "json_format.Parse loop": baseline("json", "json"),
-        }
-        rounds = [[checked(seconds, way) for way in ways.values()] for _ in range(options.repeats)]
-        times = [statistics.median(column) for column in zip(*rounds, strict=True)]
-        binary, loop, protarrow, json, parse = times
-        memory = {
-            "binary": checked(peak_megabytes, ours("binary")),
-            "JSON": checked(peak_megabytes, ours("json")),
-            "ten times the binary input": checked(peak_megabytes, ours("large"), 10 * options.runs),
-        }
-    report(
-        [
-            *(Figure(f"seconds: {name}", took) for name, took in zip(ways, times, strict=True)),
-            Figure("times as fast as the Python loop", loop / binary, at_least=5),
-            Figure("times as fast as protarrow", protarrow / binary, at_least=9),
-            Figure("times as fast as the json_format.Parse loop", parse / json, at_least=10),
-            *(Figure(f"peak MB: {name}", peak, at_most=1000) for name, peak in memory.items()),
-        ]
-    )
+        def race(source, targets):
+            ways = {"bench-ingest": ours(source)} | {way: baseline(way, source) for way in targets}
+            rounds = [[checked(seconds, w) for w in ways.values()] for _ in range(options.repeats)]
+            medians = map(statistics.median, zip(*rounds, strict=True))
+            times = dict(zip(ways, medians, strict=True))
+            return [Figure(f"{source}: seconds, {way}", took) for way, took in times.items()] + [
+                Figure(
+                    f"{source}: times as fast as {way}", times[way] / times["bench-ingest"], least
+                )
+                for way, least in targets.items()
+            ]
+
+        figures = race("binary", {"loop": 5, "protarrow": 9})
+        if not options.binary_only:
+            figures += race("json", {"json": 10})
+            for source, copies in (("binary", 1), ("json", 1), ("large", 10)):
+                peak = checked(peak_megabytes, ours(source), copies * options.runs)
+                figures.append(Figure(f"{source}: peak MB", peak, at_most=1000))
+    report(figures)
 
 
 if __name__ == "__main__":
