@@ -10,6 +10,11 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
 	touch $@
 
+.venv-frameworks/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/python -m pip install --quiet --editable '.[test-frameworks]'
+	touch $@
+
 demo: $(READY)
 	rm -rf build/demo-warehouse
 	$(BIN)/bench-ingest examples/results $(DEMO)
@@ -20,8 +25,9 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-test-integration: $(READY)
-	$(BIN)/pytest -m integration
+test-integration: $(READY) .venv-frameworks/.ready
+	$(BIN)/pytest -m integration --numprocesses 2
+	.venv-frameworks/bin/pytest tests/frameworks
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -38,6 +44,7 @@ docs: $(READY)
 bench: $(READY)
 	-$(BIN)/python benchmarks/ingest_speed.py
 	-$(BIN)/python benchmarks/changes_speed.py
+	-$(BIN)/python benchmarks/timer_overhead.py
 	-$(BIN)/python benchmarks/detection.py $(wildcard ../shared/data)
 
 pins:

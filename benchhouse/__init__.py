@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from benchhouse._warehouse import Warehouse
+    from ingest.runner.benchmark import Benchmark
+    from ingest.runner.main import main
     from ingest.schema.messages import (
         BenchmarkEntries,
         BenchmarkEntry,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BenchhouseError",
+    "Benchmark",
     "BenchmarkEntries",
     "BenchmarkEntry",
     "GPUInfo",
@@ -40,9 +43,12 @@ __all__ = [
     "UsageError",
     "Warehouse",
     "WarehouseError",
+    "main",
 ]
 
 _HOMES = {
+    "Benchmark": "ingest.runner.benchmark",
+    "main": "ingest.runner.main",
     "IngestSummary": "ingest.summary",
     "Selection": "warehouse.runs",
     "Warehouse": "benchhouse._warehouse",

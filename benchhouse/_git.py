@@ -1,5 +1,6 @@
 """Asking the git repository around the working folder. Without one, every answer is "unknown"."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -8,30 +9,46 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from warehouse.ancestry import SHORTEST_HASH, Commit
+from warehouse.errors import BenchhouseError, UsageError
 
+EDITS = "edits-"
 # How far back ancestry is read at one time: years of most projects' history.
 _MOST_COMMITS = 20_000
 _HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
 
 
-def _git(*arguments: str, lines: Iterable[str] = ()) -> str | None:
+def _run(
+    arguments: Iterable[str], lines: Iterable[str] = (), **variables: str
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["git", *arguments],
+        input="".join(f"{line}\n" for line in lines),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | variables,
+    )
+
+
+def git(*arguments: str, lines: Iterable[str] = ()) -> str | None:
     try:
-        done = subprocess.run(
-            ["git", *arguments],
-            input="".join(f"{line}\n" for line in lines),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            # A partial clone would otherwise ask its remote for every hash that it lacks.
-            env=os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
-        )
+        # A partial clone would otherwise ask its remote for every hash that it lacks.
+        done = _run(arguments, lines, GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
     except (OSError, ValueError):
         return None
     return done.stdout.strip() if done.returncode == 0 else None
 
 
+def must(*arguments: str) -> str:
+    """For what cannot be done without."""
+    done = _run(arguments)
+    if done.returncode:
+        raise BenchhouseError(f"git {' '.join(arguments)}: {done.stderr.strip()}")
+    return done.stdout.strip()
+
+
 def resolve_ref(ref: str) -> str | None:
-    return _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    return git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
 
 def pinned(name: str | None) -> str | None:
@@ -41,12 +58,47 @@ def pinned(name: str | None) -> str | None:
 
 
 def merge_base(one: str, other: str) -> str | None:
-    return _git("merge-base", "--end-of-options", one, other)
+    return git("merge-base", "--end-of-options", one, other)
+
+
+def branch() -> str | None:
+    return git("symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+def commit_time(commit: str) -> int:
+    return int(git("log", "-1", "--no-show-signature", "--format=%ct", commit, "--") or 0)
+
+
+def subject(commit: str) -> str | None:
+    return git("log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+
+
+def local_edits() -> str | None:
+    """A name for the uncommitted edits to tracked files, or None if there are none."""
+    patch = git("diff", "--binary", "--no-ext-diff", "--no-color", "--no-relative", "HEAD", "--")
+    return EDITS + hashlib.sha256(patch.encode()).hexdigest()[:12] if patch else None
+
+
+def line_between(good: str, bad: str) -> list[str]:
+    """From `good` to `bad`, both included, by first parents where there is a choice."""
+    if git("rev-parse", "--git-dir") is None:
+        raise UsageError("there is no git repository here")
+    first, last = resolve_ref(good), resolve_ref(bad)
+    if first is None or last is None:
+        raise UsageError(f"git knows no commit {bad if first else good!r}")
+    listing = must("rev-list", "--ancestry-path", "--parents", f"{first}..{last}")
+    parents = {name: others for name, *others in map(str.split, listing.splitlines())}
+    if last not in parents:
+        raise UsageError(f"{good} is not an ancestor of {bad}, as far as this clone reaches")
+    line = [last]
+    while line[-1] != first:
+        line.append(next(name for name in parents[line[-1]] if name in parents or name == first))
+    return line[::-1]
 
 
 def parents_of(commit: str) -> tuple[str, ...]:
     """From the commit itself, which names them even where a shallow clone hides them."""
-    header = (_git("cat-file", "commit", commit) or "").partition("\n\n")[0]
+    header = (git("cat-file", "commit", commit) or "").partition("\n\n")[0]
     return tuple(re.findall(r"^parent (\w+)$", header, re.MULTILINE))
 
 
@@ -55,13 +107,13 @@ def ancestry_of(commit_ids: Iterable[str | None]) -> list[Commit]:
     hashes = sorted({name for name in commit_ids if name and _HASH.fullmatch(name)})
     if not hashes or not _in_repository():
         return []
-    answers = _git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=hashes) or ""
+    answers = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=hashes) or ""
     tips = [
         answer.removeprefix("commit ")
         for name, answer in zip(hashes, answers.splitlines(), strict=False)
         if answer.startswith(f"commit {name}")
     ]
-    listing = tips and _git(
+    listing = tips and git(
         "rev-list",
         "--timestamp",
         "--parents",

@@ -11,7 +11,7 @@ from warehouse.analysis.changes import Changes, find_changes
 from warehouse.analysis.check import Gate
 from warehouse.analysis.compare import Comparison, compare
 from warehouse.analysis.replay import Replay, replay
-from warehouse.analysis.series import RunRow, newest_points, runs_in_order
+from warehouse.analysis.series import RunRow, runs_in_order
 from warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
 from warehouse.analysis.verdicts import Check
 from warehouse.ancestry import Ancestry, read_commits
@@ -74,17 +74,25 @@ def _gate(session: Session, policy: Policy, scope: Scope, base: str | None = Non
 
 def check(
     store: Store, policy: Policy, scope: Scope, commit: str, base: str | None, ci_base: str | None
-) -> Check:
-    def judge(session: Session) -> Check:
+) -> tuple[Check, list[RunRow]]:
+    """The verdicts, and the runs that they are on."""
+
+    def judge(session: Session) -> tuple[Check, list[RunRow]]:
         commit_id, base_id = _stored_commit(session, commit), base
         if base is not None:
             base_id = _any_commit(session, base)
         gate = _gate(session, policy, scope, base_id or ci_base)
-        head = newest_points([run for run in gate.runs if run.commit_id == commit_id], 1)
-        if not head:
+        own = [run for run in gate.runs if run.commit_id == commit_id]
+        if not own:
             raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
-        head = [run._replace(base_commit_id=run.base_commit_id or ci_base) for run in head]
-        return gate.check(head, base_id)
+        # Of the changes that were proposed on top of it, the one that ran last.
+        point = max(own, key=lambda run: (run.point != commit_id, run.time)).point
+        head = [
+            run._replace(base_commit_id=run.base_commit_id or ci_base)
+            for run in own
+            if run.point == point
+        ]
+        return gate.check(head, base_id), head
 
     return in_session(store, judge)
 

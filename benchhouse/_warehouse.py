@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +18,10 @@ from warehouse.store import Store
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from benchhouse._reporter import Command
+    from ingest.schema.messages import TestResults
     from ingest.summary import IngestSummary
+    from warehouse.analysis.bisection import Bisection
     from warehouse.analysis.changes import Changes
     from warehouse.analysis.compare import Comparison
     from warehouse.analysis.replay import Replay
@@ -112,10 +116,15 @@ class Warehouse:
         suite: str | None = None,
         select: Sequence[str] = (),
         fail_on: Sequence[str] = (),
+        command: Sequence[str] | None = None,
+        reruns: int = 2,
+        timeout: float | None = None,
     ) -> Check:
         """Judge a commit's runs against the main branch's history.
 
-        With `ci`, the CI job gives the commit, and the base if the runs record none.
+        With `ci`, the CI job gives the commit, and the base if the runs record none. With a
+        benchmark `command`, suspects are run again, at most `reruns` times and for at most
+        `timeout` seconds each time, and those runs are stored.
         """
         from benchhouse._ci import ci_labels
         from benchhouse._judging import Scope, check
@@ -124,7 +133,61 @@ class Warehouse:
         if not (commit := commit or job.commit):
             raise UsageError("say which commit to judge, with --commit or --ci")
         scope = Scope(machine, suite, _several(select), _several(fail_on))
-        return check(self._store, self._settings.policy, scope, commit, base, job.base)
+        policy = self._settings.policy
+        judge = partial(check, self._store, policy, scope, commit, base, job.base)
+        if command is None:
+            return judge()[0]
+        from benchhouse._confirm import confirm
+
+        runner = self._command(command, timeout)
+        return confirm(self._store, policy, judge, runner, reruns, partial(self._add, "<rerun>"))
+
+    def bisect(
+        self,
+        good: str,
+        bad: str,
+        command: Sequence[str],
+        *,
+        benchmark: str,
+        metric: str = "wall_time",
+        build: str | None = None,
+        build_mode: str | None = None,
+        machine: str | None = None,
+        suite: str | None = None,
+        timeout: float | None = None,
+        max_runs: int = 150,
+        resume: bool = True,
+        progress: Callable[[str], None] | None = None,
+    ) -> Bisection:
+        """Find the commit at which a benchmark changed, in the working folder's repository.
+
+        `build` is a shell command to run after each checkout. `progress` gets a line for each run.
+        """
+        from benchhouse._bisect import Hunt, bisect
+
+        hunt = Hunt(
+            benchmark=benchmark,
+            metric=metric,
+            command=self._command(command, timeout),
+            build=build,
+            build_mode=build_mode,
+            labels=Labels(machine=machine, suite=suite),
+            max_runs=max_runs,
+            resume=resume,
+        )
+        add, say = partial(self._add, "<bisect>"), progress or (lambda line: None)
+        return bisect(self._store, self._settings.policy, (good, bad), hunt, add, say)
+
+    def _command(self, arguments: Sequence[str], timeout: float | None) -> Command:
+        from benchhouse._reporter import Command
+
+        words = arguments if isinstance(arguments, str) else _several(arguments)
+        return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
+
+    def _add(self, source: str, run: TestResults) -> None:
+        from ingest.pipeline import ingest_message
+
+        ingest_message(self._store, run, source, Options(keep_env=self._settings.keep_env))
 
     def replay(
         self,
@@ -247,6 +310,13 @@ class Warehouse:
             _choice(Encoding, encoding),
             original_type=original_type,
         )
+
+    def export_traces(self, folder: PathLike, selection: Selection | None = None) -> list[Path]:
+        """Write each of the runs' traces as Chrome trace JSON, which Perfetto opens."""
+        from ingest.export import export_traces
+        from warehouse.runs import Selection
+
+        return export_traces(self._store, selection or Selection(), Path(folder))
 
 
 def _several(values: PathLike | Iterable[PathLike]) -> list[str]:

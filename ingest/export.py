@@ -1,18 +1,22 @@
 """Writing stored runs out again."""
 
+import json
+import re
 from pathlib import Path
 
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
+from ingest.chrome_trace import as_document
 from ingest.options import Encoding, MessageType
 from ingest.readers.tensorflow_runs import original_message
 from ingest.schema import POOL
-from ingest.schema.messages import TestResults
-from warehouse.errors import BenchhouseError
+from ingest.schema.messages import TestResults, Trace
+from warehouse.errors import BenchhouseError, NotFoundError
 from warehouse.runs import Selection, select, stored_messages
 from warehouse.store import Store
 
+_LONGEST_NAME = 120
 _SUFFIXES = {Encoding.BINARY: ".pb", Encoding.JSON: ".json", Encoding.TEXT: ".pbtxt"}
 
 
@@ -29,7 +33,7 @@ def export_runs(
             kind = kinds[run_id] if original_type else MessageType.TEST_RESULTS
             path = folder / f"{run_id}{_SUFFIXES[encoding]}"
             try:
-                _write(path, _encoded(wire, kind, encoding))
+                write_whole(path, _encoded(wire, kind, encoding))
                 written[run_id] = path
             except (TypeError, DecodeError, json_format.Error) as error:
                 refused[run_id] = error  # an Any of unknown type, or a damaged one
@@ -40,6 +44,27 @@ def export_runs(
         lines.append(f"{len(written)} others were written; only binary can hold every run")
         raise BenchhouseError("\n".join(lines))
     return [written[run_id] for run_id in kinds]
+
+
+def export_traces(store: Store, selection: Selection, folder: Path) -> list[Path]:
+    run_ids = [run.run_id for run in select(store, selection)]
+
+    def write_all(batches: list[str]) -> list[Path]:
+        paths = []
+        for run_id, wire in stored_messages(store, batches, run_ids):
+            for number, trace in enumerate(TestResults.FromString(wire).traces):
+                name = re.sub(r"[^\w.=-]+", "_", trace.benchmark, flags=re.ASCII)[:_LONGEST_NAME]
+                paths.append(folder / f"{run_id}.{number}.{name or 'trace'}.json")
+                write_whole(paths[-1], _chrome_json(trace))
+        return paths
+
+    if paths := store.reading(write_all):
+        return paths
+    raise NotFoundError("none of these runs has a trace")
+
+
+def _chrome_json(trace: Trace) -> bytes:
+    return trace.chrome_json or json.dumps(as_document(trace.events)).encode()
 
 
 def _encoded(wire: bytes, kind: MessageType, encoding: Encoding) -> bytes:
@@ -53,7 +78,7 @@ def _encoded(wire: bytes, kind: MessageType, encoding: Encoding) -> bytes:
     return json_format.MessageToJson(message, descriptor_pool=POOL).encode() + b"\n"
 
 
-def _write(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     # A message that is cut between two fields still parses, so it must appear whole or not at all.
     aside = path.with_name(f".{path.name}.tmp")
     try:

@@ -23,6 +23,15 @@ class FiledRun:
 def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> FiledRun:
     header, bulk = split_bulk(run.wire)
     before = header.SerializeToString(deterministic=True)
+    apply_labels(header, labels)
+    allowed.redact(header.run_configuration.env_vars)
+    after = header.SerializeToString(deterministic=True)
+    # Serialized messages merge when joined end to end.
+    wire = run.wire if after == before else b"".join([after, *bulk])
+    return FiledRun(wire, header, run.format, run.message_type, source)
+
+
+def apply_labels(header: TestResults, labels: Labels) -> None:
     if labels.commit and labels.commit != commit_of(header):
         header.commit_id.hash = labels.commit
     if labels.branch:
@@ -41,11 +50,6 @@ def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> Filed
         header.name = labels.suite
     if labels.tags:
         header.tags.update(labels.tags)
-    allowed.redact(header.run_configuration.env_vars)
-    after = header.SerializeToString(deterministic=True)
-    # Serialized messages merge when joined end to end.
-    wire = run.wire if after == before else b"".join([after, *bulk])
-    return FiledRun(wire, header, run.format, run.message_type, source)
 
 
 def commit_of(run: TestResults) -> str | None:

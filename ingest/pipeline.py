@@ -7,9 +7,11 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 
 from ingest.options import Options
+from ingest.schema.messages import TestResults
 from ingest.sources import Source, discover
 from ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
 from ingest.summary import FileNote, IngestSummary
+from warehouse.errors import BenchhouseError
 from warehouse.index import current_index
 from warehouse.store import Store
 
@@ -58,6 +60,17 @@ def run_ingest(
         warnings=_once_each(note for staged in outcomes for note in staged.warnings),
     )
     return summary, {commit for staged in outcomes for commit in staged.commits}
+
+
+def ingest_message(store: Store, run: TestResults, source: str, options: Options) -> None:
+    """Add a run that was measured here, and so is in no file."""
+    wire = run.SerializeToString()
+    stager = Stager(store, current_index(store), options)
+    staged = stager.stage([Source(source, len(wire), piped=wire)])
+    for note in staged.rejected:
+        raise BenchhouseError(f"{note.path}: {note.cause}")
+    for batch in staged.batches:
+        store.publish(batch)
 
 
 def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:

@@ -61,8 +61,11 @@ class AllowList:
         patterns = [translate(name) for name in self._names if re.search(r"[*?[]", name)]
         self._patterns = re.compile("|".join(patterns))
 
+    def keeps(self, name: str) -> bool:
+        by_pattern = self._patterns.match(name) and not _SECRET_NAME.search(name)
+        return name in self._names or bool(by_pattern)
+
     def redact(self, environment: MutableMapping[str, str]) -> None:
         for name in list(environment):
-            by_pattern = self._patterns.match(name) and not _SECRET_NAME.search(name)
-            if name not in self._names and not by_pattern:
+            if not self.keeps(name):
                 environment[name] = REDACTED

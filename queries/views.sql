@@ -12,14 +12,14 @@ CREATE OR REPLACE VIEW runs AS
 SELECT
     run_id, suite, commit_id, run_mode, machine, hostname, gpu_model, start_time, format, source,
     message_type, target, run_time, build_mode, branch, base_commit_id, head_commit_id,
-    pending_changelist, commit_time, dirty, cpu_model, gpu_count, gpu_state, software, tags,
-    env_vars, arguments, trace_options, written_at
+    pending_changelist, commit_time, dirty, snapshot, cpu_model, gpu_count, gpu_uuids, gpu_state,
+    software, tags, env_vars, arguments, trace_options, written_at
 FROM _current_runs;
 
 CREATE OR REPLACE VIEW entries AS
 SELECT
     run_id, entry, benchmark, status, status_message, iters, timing_method, parameters, extras,
-    sm_clock_mhz, temperature_c, power_w, throttle_mask
+    sm_clock_mhz, temperature_c, power_w, throttle_mask, throttled_samples, flops, bytes
 FROM _stored_entries SEMI JOIN _current_runs USING (run_id, batch);
 
 CREATE OR REPLACE VIEW _values AS
@@ -56,22 +56,23 @@ WHERE long.name <> short.name AND regexp_full_match(long.name, '[0-9a-f]*[a-f][0
 GROUP BY short.name
 HAVING starts_with(max(long.name), min(long.name));
 
--- Each run's place in history. A point is a commit (with its pending changelist, if any), or the
--- run itself if it has none. It is dated by the commit, else by its first run, so a late rerun
--- does not make an old commit new. No two points have the same time.
+-- Each run's place in history. A point is a commit (with the pending changelist or the local edits
+-- that are proposed on top of it), or the run itself if it has none. It is dated by the commit,
+-- else by its first run, so a late rerun does not make an old commit new. No two points have the
+-- same time.
 CREATE OR REPLACE VIEW _placed_runs AS
 WITH spelt AS (
     SELECT runs.* REPLACE (
         coalesce(own.long, commit_id) AS commit_id,
         coalesce(base.long, base_commit_id) AS base_commit_id
-    )
+    ), if(run_mode = 'presubmit', snapshot, NULL) AS edits
     FROM runs
     LEFT JOIN _spellings AS own ON own.short = commit_id
     LEFT JOIN _spellings AS base ON base.short = base_commit_id
 ), dated AS (
     SELECT
         spelt.*,
-        concat_ws('+', coalesce(commit_id, run_id), pending_changelist) AS point,
+        concat_ws('+', coalesce(commit_id, run_id), pending_changelist, edits) AS point,
         coalesce(
             min(git_time) OVER same_point,
             min(commit_time) OVER same_point,
@@ -82,7 +83,7 @@ WITH spelt AS (
     FROM spelt
     LEFT JOIN (SELECT commit_id AS full_id, commit_time AS git_time FROM commits)
         ON left(full_id, 7) = left(commit_id, 7) AND starts_with(full_id, commit_id)
-    WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist)
+    WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist, edits)
 )
 SELECT * REPLACE (
     point_time + to_microseconds(

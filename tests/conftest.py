@@ -2,13 +2,16 @@ import io
 import json
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import FIXTURES, ROOT
+from support import FIXTURES, ROOT, git
 
-from benchhouse import Warehouse
+from benchhouse import BenchmarkEntries, Warehouse
 from benchhouse.cli import app, invoke
+from ingest.runner import gpus
+from ingest.runner.benchmark import REGISTRY
 
 settings.register_profile(
     "seeded",
@@ -70,3 +73,36 @@ def cli(capsys, monkeypatch):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """Gives what has been reported so far, by entry name. No earlier class is registered."""
+    monkeypatch.setenv("TEST_REPORT_FILE_PREFIX", "reports/")
+    monkeypatch.setenv("TF_OVERRIDE_GLOBAL_THREADPOOL", "")
+    REGISTRY.clear()
+
+    def read():
+        files = [BenchmarkEntries.FromString(p.read_bytes()) for p in Path("reports").iterdir()]
+        return {file.entry[0].name: file for file in files}
+
+    return read
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Puts a fake module in place of a real one."""
+
+    def put(fake):
+        monkeypatch.setitem(sys.modules, fake.__name__, fake)
+        gpus._nvml.cache_clear()
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    yield put
+    gpus._nvml.cache_clear()
+
+
+@pytest.fixture
+def repository():
+    git("init", "--initial-branch=main")

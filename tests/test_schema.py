@@ -63,7 +63,7 @@ def test_every_public_name_loads():
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
-        ("from benchhouse import TestResults, OpInfo", []),
+        ("from benchhouse import TestResults, OpInfo, Benchmark, main", []),
         ("from benchhouse.cli import *; invoke(app, 'x', ['--help'])", []),
         ("from benchhouse.cli import *; invoke(app, 'x', ['ingest', '--help'])", []),
         ("import benchhouse as b; b.Warehouse().ingest('.')", ["numpy", "pyarrow"]),

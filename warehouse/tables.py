@@ -63,8 +63,10 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("pending_changelist", pa.int64()),
             ("commit_time", TIME),
             ("dirty", pa.bool_()),
+            ("snapshot", pa.string()),
             ("cpu_model", pa.string()),
             ("gpu_count", pa.int32()),
+            ("gpu_uuids", _TEXTS),
             ("gpu_state", GPU_STATE),
             ("software", TEXT_MAP),
             ("tags", TEXT_MAP),
@@ -87,6 +89,9 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("parameters", TEXT_MAP),
             ("extras", pa.map_(pa.string(), EXTRA)),
             *GPU_STATE,
+            ("throttled_samples", pa.list_(pa.int32())),
+            ("flops", pa.float64()),
+            ("bytes", pa.float64()),
         ]
     ),
     "results": pa.schema(

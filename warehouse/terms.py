@@ -2,6 +2,15 @@
 
 from enum import StrEnum
 
+# NVML's clock event reasons that mean a slowed clock. Idle and application clocks do not.
+THROTTLE_REASONS = {
+    0x4: "power cap",
+    0x8: "hardware slowdown",
+    0x20: "thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+}
+
 
 class RunMode(StrEnum):
     CBUILD = "cbuild"

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from benchhouse.cli import ingest, judge, maintain, sql
+from benchhouse.cli import ingest, judge, maintain, run, sql
 from benchhouse.cli.output import Exit, note
 from warehouse.errors import BenchhouseError, UsageError
 
@@ -40,6 +40,7 @@ for _command in (
     judge.compare,
     judge.check,
     judge.changes,
+    run.bisect,
     sql.sql,
     sql.query,
     maintain.info,
@@ -49,6 +50,8 @@ for _command in (
     maintain.export,
 ):
     app.command()(_command)
+# The command's own options are never taken for ours, even without `--`.
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
 
 
 @app.callback(no_args_is_help=True)

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
 from ingest.options import DEFAULT_MAX_FILE_MB, MessageType
 from ingest.summary import IngestSummary
 from warehouse.report import Format
 from warehouse.report.words import counted
-from warehouse.terms import RunMode
 
 _MOST_NAMED = 5
 _MOST_WARNINGS = 20
@@ -20,19 +20,15 @@ def ingest(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")
     ],
-    commit: Annotated[str | None, typer.Option(help="File the runs under this commit.")] = None,
-    machine: Annotated[str | None, typer.Option(help="File them under this machine.")] = None,
-    run_mode: Annotated[RunMode | None, typer.Option(help="File them in this run mode.")] = None,
-    suite: Annotated[str | None, typer.Option(help="File them under this suite.")] = None,
-    tag: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="Add a tag. Repeatable.")
-    ] = None,
-    branch: Annotated[str | None, typer.Option(help="Record this branch.")] = None,
-    base: Annotated[str | None, typer.Option(help="Record this commit as their base.")] = None,
+    commit: options.FiledCommit = None,
+    machine: options.FiledMachine = None,
+    run_mode: options.FiledMode = None,
+    suite: options.FiledSuite = None,
+    tag: options.FiledTags = None,
+    branch: options.FiledBranch = None,
+    base: options.FiledBase = None,
     start_time: Annotated[str | None, typer.Option(help="When they began (ISO, UTC).")] = None,
-    ci: Annotated[
-        bool, typer.Option("--ci", help="Take commit, base, branch and run mode from the CI job.")
-    ] = False,
+    ci: options.FromCi = False,
     path_pattern: Annotated[
         str | None,
         typer.Option(help="Take labels from each path, as in '{machine}/{commit}/*'."),
@@ -41,10 +37,7 @@ def ingest(
         MessageType | None,
         typer.Option("--type", case_sensitive=False, help="Read every file as this message."),
     ] = None,
-    keep_env: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Keep this variable's value too. Repeatable; * works."),
-    ] = None,
+    keep_env: options.KeepEnv = None,
     max_file_mb: Annotated[
         int | None, typer.Option(help=f"Size limit for a file. Default: {DEFAULT_MAX_FILE_MB}.")
     ] = None,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
+from benchhouse.cli.options import FormatOption, Timeout, WarehouseOption, open_warehouse
 from benchhouse.cli.output import (
     Exit,
     note,
@@ -59,6 +59,10 @@ def compare(
 
 
 def check(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="Rerun the suspects with this."),
+    ] = None,
     commit: Annotated[str | None, typer.Option(help="The commit to judge, or a git ref.")] = None,
     base: Annotated[str | None, typer.Option(help="Take history up to this commit.")] = None,
     ci: Annotated[bool, typer.Option("--ci", help="Take those from GitHub or GitLab.")] = False,
@@ -71,6 +75,8 @@ def check(
     fail_on: Annotated[
         list[str] | None, typer.Option(metavar="suspect|missing", help="Fail on this verdict too.")
     ] = None,
+    reruns: Annotated[int, typer.Option(help="How often a suspect may be rerun.")] = 2,
+    timeout: Timeout = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Run the gate over the main branch's history.")
     ] = False,
@@ -92,14 +98,17 @@ def check(
     scope: dict[str, Any] = {"machine": machine, "suite": suite}
     scope |= {"select": select or (), "fail_on": fail_on or ()}
     if replay:
-        if commit or base or ci or markdown or junit or json or form is CheckFormat.JUNIT:
-            raise UsageError("--replay takes no commit, and writes no JUnit or report files")
+        if any([commit, base, ci, command, markdown, junit, json, form is CheckFormat.JUNIT]):
+            raise UsageError(
+                "--replay takes no commit or command, and writes no JUnit or report files"
+            )
         from warehouse.report.check import replay_lines
 
         with progress_bar("replaying commits") as progress:
             replayed = opened.replay(last=last, progress=progress, **scope)
         _print(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
         return
+    scope |= {"command": command or None, "reruns": reruns, "timeout": timeout}
     found = opened.check(commit, base=base, ci=ci, **scope)
     files = {CheckFormat.MARKDOWN: markdown, CheckFormat.JUNIT: junit, CheckFormat.JSON: json}
     for kind, path in files.items():

@@ -102,6 +102,9 @@ def export(
         bool,
         typer.Option("--original-type", help="Write the type that came in, not TestResults."),
     ] = False,
+    traces: Annotated[
+        bool, typer.Option("--traces", help="Write their traces instead, for Perfetto.")
+    ] = False,
     warehouse: WarehouseOption = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
@@ -110,10 +113,12 @@ def export(
     Example: benchhouse export -o exported/ --commit 3f2a9c1 --encoding json
     """
     selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
-    paths = open_warehouse(warehouse).export(
-        output, selection, encoding=encoding, original_type=original_type
-    )
-    print_rows(["run_id", "path"], [(path.stem, str(path)) for path in paths], form)
+    opened = open_warehouse(warehouse)
+    if traces:
+        paths = opened.export_traces(output, selection)
+    else:
+        paths = opened.export(output, selection, encoding=encoding, original_type=original_type)
+    print_rows(["run_id", "path"], [(p.name.partition(".")[0], str(p)) for p in paths], form)
 
 
 def _selection(

@@ -7,6 +7,7 @@ import typer
 
 from warehouse.errors import UsageError
 from warehouse.report import Format
+from warehouse.terms import RunMode
 
 if TYPE_CHECKING:
     from benchhouse import Warehouse
@@ -21,6 +22,23 @@ WarehouseOption = Annotated[
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the data.")]
+FiledCommit = Annotated[str | None, typer.Option(help="File the runs under this commit.")]
+FiledMachine = Annotated[str | None, typer.Option(help="File the runs under this machine.")]
+FiledMode = Annotated[RunMode | None, typer.Option(help="File the runs in this run mode.")]
+FiledSuite = Annotated[str | None, typer.Option(help="File the runs under this suite.")]
+FiledTags = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Add a tag. Repeatable.")]
+FiledBranch = Annotated[str | None, typer.Option(help="Record this branch.")]
+FiledBase = Annotated[str | None, typer.Option(help="Record this commit as their base.")]
+FromCi = Annotated[
+    bool, typer.Option("--ci", help="Take commit, base, branch and run mode from the CI job.")
+]
+KeepEnv = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Keep this variable's value too. Repeatable; * works."),
+]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="End the command after this long.")
+]
 
 
 def open_warehouse(path: str | None) -> "Warehouse":

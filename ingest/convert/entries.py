@@ -94,7 +94,24 @@ def entries_table(entries: Entries) -> pa.Table:
             "parameters": _map(columns["parameters"], columns["parameters"].items["value"]),
             "extras": _map(columns["extras"], extras),
             **{name: columns["gpu_state"].only(name) for name in GPU_STATE.names},
+            "throttled_samples": _optional_list(columns["throttled_samples"]),
+            "flops": finite(columns["flops"]),
+            "bytes": finite(columns["bytes_moved"]),
         },
+    )
+
+
+def finite(values: pa.Array) -> pa.Array:
+    if values.null_count == len(values):
+        return values
+    return pc.if_else(pc.is_finite(values), values, None)
+
+
+def _optional_list(lists: Nested) -> pa.Array:
+    if lists.is_empty:
+        return pa.nulls(len(lists.lengths), pa.list_(lists.items.type))
+    return pa.ListArray.from_arrays(
+        pa.array(lists.offsets), lists.items, mask=pa.array(lists.lengths == 0)
     )
 
 

@@ -118,7 +118,7 @@ def _feed_array(
             _feed(hashes, f"{label}:", np.diff(offsets), bounds)
             _feed(hashes, label, np.frombuffer(data, np.uint8), offsets[bounds])
         return
-    values = (array.fill_null(0) if array.null_count else array).to_numpy()
+    values = (array.fill_null(0) if array.null_count else array).to_numpy(zero_copy_only=False)
     if pa.types.is_floating(array.type):
         with np.errstate(invalid="ignore"):
             values = values + 0.0

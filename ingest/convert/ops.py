@@ -4,10 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ingest.convert.columns import Indices
-from ingest.convert.entries import Entries
+from ingest.convert.entries import Entries, finite
 from ingest.ops.describe import describe_op
 from ingest.schema.messages import OpInfo
 from warehouse.tables import SCHEMAS, build_table
@@ -27,8 +26,8 @@ def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:
     columns = {
         **entries.keys_at(rows),
         **dict(zip(details.column_names, details.columns, strict=True)),
-        "flops": _finite(entries.columns["flops"].take(rows)),
-        "bytes": _finite(entries.columns["bytes_moved"].take(rows)),
+        "flops": finite(entries.columns["flops"].take(rows)),
+        "bytes": finite(entries.columns["bytes_moved"].take(rows)),
     }
     return build_table("ops", columns), entries.run[rows]
 
@@ -36,7 +35,3 @@ def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:
 @lru_cache(maxsize=2**14)
 def _described(wire: bytes) -> dict[str, Any]:
     return describe_op(OpInfo.FromString(wire))
-
-
-def _finite(values: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_finite(values), values, None)

@@ -21,9 +21,7 @@ _DESCRIBED_MODEL = re.compile(r"\bname: ([^,]+)")
 def run_row(run: FiledRun) -> dict[str, Any]:
     header = run.header
     machine, commit = header.machine_configuration, header.commit_id
-    gpus = _gpu_models(machine)
-    gpu_model = " + ".join(sorted(set(filter(None, gpus)))) or None
-    cpu_model = machine.cpu_info.cpu_info or None
+    gpu_model, cpu_model = hardware_of(machine)
     framework = {"tensorflow": header.tf_version} if header.tf_version else {}
     traced = header.HasField("trace_opts")
     return {
@@ -46,8 +44,10 @@ def run_row(run: FiledRun) -> dict[str, Any]:
         "pending_changelist": commit.pending_changelist or None,
         "commit_time": _moment(commit.commit_time),
         "dirty": commit.dirty or bool(commit.snapshot),
+        "snapshot": commit.snapshot or None,
         "cpu_model": cpu_model,
-        "gpu_count": len(gpus),
+        "gpu_count": len(_gpu_models(machine)),
+        "gpu_uuids": [gpu.uuid for gpu in _gpus(machine) if gpu.uuid],
         "gpu_state": _gpu_state(machine),
         "software": sorted({**framework, **machine.software}.items()),
         "tags": sorted(header.tags.items()),
@@ -93,12 +93,23 @@ def _gpu_state(machine: MachineConfiguration) -> dict[str, float] | None:
     return {field.name: value for field, value in machine.gpu_states[0].ListFields()}
 
 
-def _gpu_models(machine: MachineConfiguration) -> list[str]:
-    models = []
+def _gpus(machine: MachineConfiguration) -> list[GPUInfo]:
+    gpus = []
     for packed in machine.device_info:
         if packed_class(packed.type_url) is GPUInfo:
             with suppress(DecodeError):
-                models.append(GPUInfo.FromString(packed.value).model.strip())
+                gpus.append(GPUInfo.FromString(packed.value))
+    return gpus
+
+
+def hardware_of(machine: MachineConfiguration) -> tuple[str | None, str | None]:
+    """The GPU model and the CPU model."""
+    gpu_model = " + ".join(sorted(set(filter(None, _gpu_models(machine)))))
+    return gpu_model or None, machine.cpu_info.cpu_info or None
+
+
+def _gpu_models(machine: MachineConfiguration) -> list[str]:
+    models = [gpu.model.strip() for gpu in _gpus(machine)]
     if any(models):
         return models
     gpus = [device for device in machine.available_device_info if device.type == "GPU"]

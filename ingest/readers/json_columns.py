@@ -33,7 +33,7 @@ class _Unusual(Exception):
 def encode_entries(entries: Any) -> bytes | None:
     """A serialized TestResults that holds just this BenchmarkEntries, or None."""
     listed = entries.get("entry") if isinstance(entries, dict) else None
-    if not isinstance(listed, list) or len(listed) < _FEWEST_ENTRIES:
+    if not isinstance(listed, list) or len(listed) < _FEWEST_ENTRIES or len(entries) > 1:
         return None
     try:
         run = _structs([{"entries": entries}], TestResults.DESCRIPTOR)

@@ -46,7 +46,7 @@ def _as_test_results(message: Message) -> TestResults:
         case TestResults():
             return message
         case BenchmarkEntries():
-            return TestResults(entries=message)
+            return from_report(message)
         case BenchmarkEntry():
             return TestResults(entries=BenchmarkEntries(entry=[message]))
         case OpPerformanceList():
@@ -63,6 +63,17 @@ def _as_test_results(message: Message) -> TestResults:
     raise TypeError(message.DESCRIPTOR.full_name)
 
 
+def from_report(report: BenchmarkEntries) -> TestResults:
+    run = TestResults(entries=report, traces=report.traces)
+    if report.HasField("machine_configuration"):
+        run.machine_configuration.CopyFrom(report.machine_configuration)
+    if report.traces:
+        run.trace_opts.CopyFrom(report.traces[0].options)
+    run.entries.ClearField("traces")
+    run.entries.ClearField("machine_configuration")
+    return run
+
+
 def original_message(run: TestResults, kind: MessageType) -> Message:
     """The message that `run` was made from. Labels given at ingest have no place in it."""
     entries = run.entries.entry
@@ -70,7 +81,8 @@ def original_message(run: TestResults, kind: MessageType) -> Message:
         case MessageType.TEST_RESULTS:
             return run
         case MessageType.BENCHMARK_ENTRIES:
-            return run.entries
+            machine = run.machine_configuration if run.HasField("machine_configuration") else None
+            return BenchmarkEntries(entry=entries, traces=run.traces, machine_configuration=machine)
         case MessageType.BENCHMARK_ENTRY:
             return entries[0]
         case MessageType.OP_PERFORMANCE_LIST:

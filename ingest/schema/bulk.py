@@ -10,7 +10,7 @@ from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
 from ingest.schema import Descriptor, Field, is_map, is_repeated
-from ingest.schema.messages import TestResults
+from ingest.schema.messages import BenchmarkEntries, TestResults
 from ingest.schema.wire import field_spans
 
 BULK_FIELDS = ("entries", "traces")
@@ -22,6 +22,8 @@ OPAQUE_TYPES = ("tensorflow.OpInfo", "tensorflow.OpPerformance")
 def columnar_fields(descriptor: Descriptor) -> list[Field]:
     if descriptor.full_name == TestResults.DESCRIPTOR.full_name:
         return [descriptor.fields_by_name[name] for name in BULK_FIELDS]
+    if descriptor.full_name == BenchmarkEntries.DESCRIPTOR.full_name:
+        return [descriptor.fields_by_name["entry"]]
     return sorted(descriptor.fields, key=lambda field: field.number)
 
 

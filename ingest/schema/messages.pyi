@@ -473,12 +473,16 @@ class TestResults(_message.Message):
     traces: _containers.RepeatedCompositeFieldContainer[Trace]
     def __init__(self, target: _Optional[str] = ..., entries: _Optional[_Union[BenchmarkEntries, _Mapping]] = ..., build_configuration: _Optional[_Union[BuildConfiguration, _Mapping]] = ..., commit_id: _Optional[_Union[CommitId, _Mapping]] = ..., start_time: _Optional[int] = ..., run_time: _Optional[float] = ..., machine_configuration: _Optional[_Union[MachineConfiguration, _Mapping]] = ..., run_configuration: _Optional[_Union[RunConfiguration, _Mapping]] = ..., name: _Optional[str] = ..., benchmark_type: _Optional[_Union[TestResults.BenchmarkType, str]] = ..., run_mode: _Optional[str] = ..., tf_version: _Optional[str] = ..., machine: _Optional[str] = ..., tags: _Optional[_Mapping[str, str]] = ..., trace_opts: _Optional[_Union[TraceOpts, _Mapping]] = ..., traces: _Optional[_Iterable[_Union[Trace, _Mapping]]] = ...) -> None: ...
 class BenchmarkEntries(_message.Message):
-    __slots__ = ("entry",)
+    __slots__ = ("entry", "traces", "machine_configuration")
     ENTRY_FIELD_NUMBER: _ClassVar[int]
+    TRACES_FIELD_NUMBER: _ClassVar[int]
+    MACHINE_CONFIGURATION_FIELD_NUMBER: _ClassVar[int]
     entry: _containers.RepeatedCompositeFieldContainer[BenchmarkEntry]
-    def __init__(self, entry: _Optional[_Iterable[_Union[BenchmarkEntry, _Mapping]]] = ...) -> None: ...
+    traces: _containers.RepeatedCompositeFieldContainer[Trace]
+    machine_configuration: MachineConfiguration
+    def __init__(self, entry: _Optional[_Iterable[_Union[BenchmarkEntry, _Mapping]]] = ..., traces: _Optional[_Iterable[_Union[Trace, _Mapping]]] = ..., machine_configuration: _Optional[_Union[MachineConfiguration, _Mapping]] = ...) -> None: ...
 class BenchmarkEntry(_message.Message):
-    __slots__ = ("name", "iters", "cpu_time", "wall_time", "throughput", "extras", "metrics", "samples", "status", "status_message", "parameters", "op_info", "timing_method", "gpu_state", "flops", "bytes_moved", "throttled_samples", "op_performance")
+    __slots__ = ("name", "iters", "cpu_time", "wall_time", "throughput", "extras", "metrics", "samples", "status", "status_message", "parameters", "op_info", "timing_method", "gpu_state", "flops", "bytes_moved", "throttled_samples", "op_performance", "origin")
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         OK: _ClassVar[BenchmarkEntry.Status]
@@ -519,6 +523,7 @@ class BenchmarkEntry(_message.Message):
     BYTES_MOVED_FIELD_NUMBER: _ClassVar[int]
     THROTTLED_SAMPLES_FIELD_NUMBER: _ClassVar[int]
     OP_PERFORMANCE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
     name: str
     iters: int
     cpu_time: float
@@ -537,7 +542,8 @@ class BenchmarkEntry(_message.Message):
     bytes_moved: float
     throttled_samples: _containers.RepeatedScalarFieldContainer[int]
     op_performance: OpPerformance
-    def __init__(self, name: _Optional[str] = ..., iters: _Optional[int] = ..., cpu_time: _Optional[float] = ..., wall_time: _Optional[float] = ..., throughput: _Optional[float] = ..., extras: _Optional[_Mapping[str, EntryValue]] = ..., metrics: _Optional[_Iterable[_Union[MetricEntry, _Mapping]]] = ..., samples: _Optional[_Iterable[float]] = ..., status: _Optional[_Union[BenchmarkEntry.Status, str]] = ..., status_message: _Optional[str] = ..., parameters: _Optional[_Mapping[str, str]] = ..., op_info: _Optional[_Union[OpInfo, _Mapping]] = ..., timing_method: _Optional[str] = ..., gpu_state: _Optional[_Union[GpuState, _Mapping]] = ..., flops: _Optional[float] = ..., bytes_moved: _Optional[float] = ..., throttled_samples: _Optional[_Iterable[int]] = ..., op_performance: _Optional[_Union[OpPerformance, _Mapping]] = ...) -> None: ...
+    origin: str
+    def __init__(self, name: _Optional[str] = ..., iters: _Optional[int] = ..., cpu_time: _Optional[float] = ..., wall_time: _Optional[float] = ..., throughput: _Optional[float] = ..., extras: _Optional[_Mapping[str, EntryValue]] = ..., metrics: _Optional[_Iterable[_Union[MetricEntry, _Mapping]]] = ..., samples: _Optional[_Iterable[float]] = ..., status: _Optional[_Union[BenchmarkEntry.Status, str]] = ..., status_message: _Optional[str] = ..., parameters: _Optional[_Mapping[str, str]] = ..., op_info: _Optional[_Union[OpInfo, _Mapping]] = ..., timing_method: _Optional[str] = ..., gpu_state: _Optional[_Union[GpuState, _Mapping]] = ..., flops: _Optional[float] = ..., bytes_moved: _Optional[float] = ..., throttled_samples: _Optional[_Iterable[int]] = ..., op_performance: _Optional[_Union[OpPerformance, _Mapping]] = ..., origin: _Optional[str] = ...) -> None: ...
 class EntryValue(_message.Message):
     __slots__ = ("double_value", "string_value")
     DOUBLE_VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -739,14 +745,18 @@ class TraceOpts(_message.Message):
     use_sample_profiler: bool
     def __init__(self, duration: _Optional[float] = ..., use_step_profiler: _Optional[bool] = ..., use_kernel_profiler: _Optional[bool] = ..., use_extended_profiler: _Optional[bool] = ..., use_gpu_profiler: _Optional[bool] = ..., use_sample_profiler: _Optional[bool] = ...) -> None: ...
 class Trace(_message.Message):
-    __slots__ = ("benchmark", "events", "chrome_json")
+    __slots__ = ("benchmark", "events", "chrome_json", "options", "notes")
     BENCHMARK_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     CHROME_JSON_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
     benchmark: str
     events: _containers.RepeatedCompositeFieldContainer[TraceEvent]
     chrome_json: bytes
-    def __init__(self, benchmark: _Optional[str] = ..., events: _Optional[_Iterable[_Union[TraceEvent, _Mapping]]] = ..., chrome_json: _Optional[bytes] = ...) -> None: ...
+    options: TraceOpts
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, benchmark: _Optional[str] = ..., events: _Optional[_Iterable[_Union[TraceEvent, _Mapping]]] = ..., chrome_json: _Optional[bytes] = ..., options: _Optional[_Union[TraceOpts, _Mapping]] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
 class TraceEvent(_message.Message):
     __slots__ = ("name", "category", "start", "duration", "device", "stream")
     NAME_FIELD_NUMBER: _ClassVar[int]

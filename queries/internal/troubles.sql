@@ -1,12 +1,33 @@
 -- What went wrong in the chosen runs. `last` is false if a later run of that benchmark was made.
-WITH attempts AS (
+WITH tried AS (
+    SELECT *
+    FROM (SELECT run_id, suite, machine, build_mode, arguments, tags['rerun'] AS rerun FROM runs)
+    JOIN _chosen USING (run_id)
+    JOIN entries USING (run_id)
+), commands AS (
+    SELECT
+        run_id, place, rerun, (suite, machine, build_mode, arguments) AS command,
+        list(benchmark) AS names,
+        coalesce(list(benchmark) FILTER (status = 'ok'), []) AS measured
+    FROM tried
+    WHERE len(arguments) > 0
+    GROUP BY ALL
+), repeated AS (
+    -- A crash is filed under a method or the command, a name that a good run never has. It is
+    -- mended by running the same command again, as far as it got the first time.
+    SELECT run_id FROM commands AS earlier
+    WHERE EXISTS (
+        FROM commands AS later
+        WHERE later.command IS NOT DISTINCT FROM earlier.command AND later.place > earlier.place
+            AND later.rerun IS NULL AND list_has_all(later.names, earlier.measured)
+    )
+), attempts AS (
     SELECT
         *,
         place = max(place) FILTER (status <> 'skipped')
-            OVER (PARTITION BY suite, machine, build_mode, benchmark) AS last
-    FROM (SELECT run_id, suite, machine, build_mode FROM runs)
-    JOIN _chosen USING (run_id)
-    JOIN entries USING (run_id)
+            OVER (PARTITION BY suite, machine, build_mode, benchmark)
+        AND NOT (status = 'error' AND run_id IN (FROM repeated)) AS last
+    FROM tried
 )
 SELECT
     suite, benchmark, NULL AS metric, machine, build_mode, timing_method, NULL AS unit,

@@ -8,17 +8,10 @@ from typing import Any
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points, numbered, over_runs
 from warehouse.policy import SeriesKey
 from warehouse.session import Session
+from warehouse.terms import THROTTLE_REASONS
 
 # A setting or tag is worth a word only if it had held for this many commits. Job ids never do.
 _STEADY = 3
-# NVML's clock event reasons that mean a slowed clock. Idle and application clocks do not.
-_THROTTLE_REASONS = {
-    0x4: "power cap",
-    0x8: "hardware slowdown",
-    0x20: "thermal slowdown",
-    0x40: "hardware thermal slowdown",
-    0x80: "power brake",
-}
 # For each reading: its name, its unit, and the least move to mention, as a share and outright.
 _READINGS = (("SM clock", "MHz", 0.02, 0), ("temperature", "C", 0, 8), ("power", "W", 0.1, 0))
 _BEFORE, _AFTER = 0, 1
@@ -87,4 +80,4 @@ def _typical(states: Sequence[Sequence[Any]], column: int) -> float | None:
 
 def _throttled(states: Sequence[Sequence[Any]]) -> list[str]:
     masks = {state[-1] or 0 for state in states}
-    return [name for bit, name in _THROTTLE_REASONS.items() if any(mask & bit for mask in masks)]
+    return [name for bit, name in THROTTLE_REASONS.items() if any(mask & bit for mask in masks)]

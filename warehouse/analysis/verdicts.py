@@ -17,6 +17,7 @@ class Outcome(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     NOTHING_TO_JUDGE = "nothing to judge"
+    NOT_CONFIRMED = "could not confirm its suspects"
 
 
 @dataclass(frozen=True, kw_only=True)

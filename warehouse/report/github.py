@@ -18,8 +18,8 @@ _WARNINGS = (Verdict.SUSPECT, Verdict.MISSING)
 
 def annotations(check: Check) -> Iterator[str]:
     levels: dict[str, list[tuple[str, list[str]]]] = {"error": [], "warning": []}
-    if check.outcome is Outcome.NOTHING_TO_JUDGE:
-        levels["error"].append(("Nothing to judge", list(check.notes[:_MEMBERS_SHOWN])))
+    if check.outcome not in (Outcome.PASSED, Outcome.FAILED):
+        levels["error"].append((check.outcome.capitalize(), list(check.notes[:_MEMBERS_SHOWN])))
     for finding in check.findings:
         fails = finding.verdict in check.failing_verdicts
         if fails or finding.verdict in _WARNINGS:

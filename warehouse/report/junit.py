@@ -41,7 +41,7 @@ def check_junit(check: Check) -> str:
             describe(result),
         )
     if not check.passed and root.find(".//failure") is None:
-        tag = "error" if check.outcome is Outcome.NOTHING_TO_JUDGE else "failure"
+        tag = "failure" if check.outcome is Outcome.FAILED else "error"
         add_case(
             "benchhouse", "check", tag, check.outcome.value, "; ".join(check.notes) or totals(check)
         )

@@ -1,7 +1,8 @@
+import subprocess
+import sys
+
 import pytest
 from support import FIXTURES, rows
-
-pytestmark = pytest.mark.integration
 
 OURS = "import benchhouse; benchhouse.TestResults"
 THEIRS = "import tensorflow as tf"
@@ -39,12 +40,8 @@ benchhouse.Warehouse().ingest("reports")
 """
 
 
-@pytest.fixture(scope="module")
-def environment(new_environment, wheel):
-    return new_environment(wheel, "tensorflow-cpu==2.22.0")
-
-
 @pytest.mark.parametrize("imports", [(OURS, THEIRS), (THEIRS, OURS)], ids=["first", "second"])
-def test_each_reads_the_others_bytes_in_one_process(environment, warehouse, imports):
-    environment.run("python", "-c", "\n".join([*imports, EXCHANGE]), FIXTURES / "tensorflow")
+def test_each_reads_the_others_bytes_in_one_process(warehouse, imports):
+    program = "\n".join([*imports, EXCHANGE])
+    subprocess.run([sys.executable, "-c", program, FIXTURES / "tensorflow"], check=True)
     assert rows(warehouse, "SELECT benchmark, value FROM results") == [("Real.benchmark_add", 0.25)]

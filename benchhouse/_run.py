@@ -1,0 +1,87 @@
+"""`benchhouse run`: a command's results, with what git and CI know, as a file."""
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchhouse import _git
+from benchhouse._ci import ci_labels
+from benchhouse._reporter import Command, run_command
+from ingest.export import write_whole
+from ingest.filing import apply_labels
+from ingest.options import Labels
+from ingest.runner.tracing import parse_options
+from ingest.schema.messages import BuildConfiguration, TestResults
+from warehouse.ancestry import same_commit
+from warehouse.errors import BenchhouseError, UsageError
+from warehouse.terms import RunMode
+
+_LONGEST_STEM = 80
+
+
+@dataclass(frozen=True)
+class Reported:
+    path: Path
+    benchmarks: int
+    problems: Sequence[str]
+    notes: Sequence[str]
+
+
+def run_and_report(
+    command: Command, output: Path, labels: Labels, build: BuildConfiguration, *, ci: bool
+) -> Reported:
+    if command.trace is not None:
+        parse_options(command.trace)
+    _require_writable(output)
+    # Git is asked first: a benchmark may well write into its own tree.
+    source, notes = _source(labels.over(ci_labels()) if ci else labels)
+    gathered = run_command(command)
+    if not gathered.ending.started:
+        raise UsageError(f"the command {gathered.ending.problem}")
+    run = gathered.run
+    run.MergeFrom(source)
+    run.build_configuration.CopyFrom(build)
+    if command.trace and not run.traces:
+        notes.append("--trace reaches only `measure` and `run_op_benchmark`, and neither ran")
+    began = datetime.fromtimestamp(run.start_time, UTC)
+    name = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII)[:_LONGEST_STEM]
+    stem = f"{name}-{began:%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
+    path = output / f"{stem}.pb"
+    write_whole(path, run.SerializeToString())
+    for file, (_, content) in gathered.unread.items():
+        write_whole(output / f"{stem}.unread" / file, content)
+        notes.append(f"{file} is kept in {output / stem}.unread")
+    benchmarks = len(run.entries.entry) - len(gathered.errors)
+    return Reported(path, benchmarks, gathered.problems, notes)
+
+
+def _require_writable(folder: Path) -> None:
+    """Better to know now than after an hour of benchmarks."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BenchhouseError(f"{folder}: cannot be written: {error.strerror}") from error
+
+
+def _source(labels: Labels) -> tuple[TestResults, list[str]]:
+    """The part of a run that says what was measured, and what the user should know about it."""
+    run, notes = TestResults(run_mode=RunMode.CBUILD.value), []
+    commit, checked_out = run.commit_id, _git.resolve_ref("HEAD")
+    if checked_out and same_commit(labels.commit or checked_out, checked_out):
+        edits = _git.local_edits()
+        commit.hash, commit.dirty = checked_out, edits is not None
+        commit.branch, commit.commit_time = _git.branch() or "", _git.commit_time(checked_out)
+        if edits and not labels.run_mode:
+            commit.snapshot, run.run_mode = edits, RunMode.PRESUBMIT.value
+            notes.append("the tree has uncommitted edits, so this is a presubmit run of them")
+    elif not labels.commit and (given := os.environ.get("GIT_COMMIT")):
+        commit.hash = given  # as TensorFlow's reporter takes it
+    elif not labels.commit:
+        notes.append("there is no git repository here, so the run has no commit; see --commit")
+    apply_labels(run, labels)
+    return run, notes

@@ -1,0 +1,267 @@
+"""The base class of benchmarks: TensorFlow's interface, and `measure` for any callable."""
+
+import os
+import statistics
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from ingest.runner import sessions
+from ingest.runner.entries import add_details, stopped_entry
+from ingest.runner.gpus import Gpu
+from ingest.runner.host import describe_process
+from ingest.runner.reports import emit, say, under_reporter
+from ingest.runner.sampling import Budget, Samples, take_samples
+from ingest.runner.selection import wanted_now
+from ingest.runner.timers import check_timer, make_timer
+from ingest.runner.tracing import check_profiler, framework_of, options_now, trace_calls
+from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, OpInfo, Trace, TraceOpts
+from warehouse.errors import UsageError
+from warehouse.report.words import counted, plus_or_minus, scaled
+
+
+@dataclass
+class Tally:
+    """What `main` keeps track of. While it runs, one failure does not stop the rest."""
+
+    running: str | None = None
+    reported: int = 0
+    errors: int = 0
+
+
+REGISTRY: list[type["Benchmark"]] = []
+TALLY = Tally()
+
+
+class Benchmark:
+    """Subclass this, and name each benchmark method `benchmark...`. `main()` runs them."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not cls.is_abstract():
+            REGISTRY.append(cls)
+
+    def __init__(self) -> None:
+        # As in TensorFlow: lets each session have a thread pool of the size that it asks for.
+        os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
+        super().__init__()
+
+    @classmethod
+    def is_abstract(cls) -> bool:
+        """Whether `main` passes over this class. Override it in a base class of your own."""
+        return cls is Benchmark
+
+    def report_benchmark(
+        self,
+        iters: int | None = None,
+        cpu_time: float | None = None,
+        wall_time: float | None = None,
+        throughput: float | None = None,
+        extras: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        metrics: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Report numbers that you measured yourself: seconds per iteration, and MB/s.
+
+        A metric has `name` and `value`, and may have `min_value`, `max_value`, `unit` and `better`.
+        """
+        entry = BenchmarkEntry(
+            name=_entry_name(name),
+            iters=iters,
+            cpu_time=cpu_time,
+            wall_time=wall_time,
+            throughput=throughput,
+        )
+        add_details(entry, extras, metrics)
+        if pending := self.__dict__.pop("_benchhouse_pending", None):
+            entry.samples.extend(pending[0])
+        report(entry, pending and pending[1])
+
+    def run_op_benchmark(
+        self,
+        sess: Any,
+        op_or_tensor: Any,
+        feed_dict: Any = None,
+        burn_iters: int = 2,
+        min_iters: int = 10,
+        store_trace: bool = False,
+        store_memory_usage: bool = True,
+        name: str | None = None,
+        extras: Mapping[str, Any] | None = None,
+        mbs: float = 0,
+    ) -> dict[str, Any]:
+        """Time `sess.run` of an op `min_iters` times, and report the median."""
+        for _ in range(burn_iters):
+            sess.run(op_or_tensor, feed_dict=feed_dict)
+        seconds = []
+        for _ in range(min_iters):
+            start = time.perf_counter()
+            sess.run(op_or_tensor, feed_dict=feed_dict)
+            seconds.append(time.perf_counter() - start)
+        traced = sessions.inspect(
+            sess, op_or_tensor, feed_dict, _entry_name(name), store_trace, store_memory_usage
+        )
+        median = statistics.median(seconds) if seconds else -1
+        values: dict[str, Any] = {
+            "iters": min_iters,
+            "wall_time": median,
+            "extras": {**(extras or {}), **traced.memory},
+            "name": name,
+            "throughput": mbs / median if median else 0.0,
+        }
+        # Subclasses override `report_benchmark` with TensorFlow's arguments, so it gets no others.
+        self.__dict__["_benchhouse_pending"] = seconds, traced.trace
+        try:
+            self.report_benchmark(**values)
+        finally:
+            self.__dict__.pop("_benchhouse_pending", None)
+        unreported = {
+            **({"full_trace_chrome_format": traced.timeline} if traced.timeline else {}),
+            "wall_time_mean": statistics.fmean(seconds) if seconds else -1,
+            "wall_time_stdev": statistics.stdev(seconds) if len(seconds) > 1 else -1,
+        }
+        return values | {"extras": values["extras"] | unreported}
+
+    def evaluate(self, tensors: Any) -> Any:
+        """The values of TensorFlow tensors: from the default session, or as they are if eager."""
+        return sessions.evaluate(tensors, getattr(self, "cached_session", None))
+
+    def measure(
+        self,
+        function: Callable[[], Any],
+        *,
+        name: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        flops: float | None = None,
+        bytes_moved: float | None = None,
+        op_info: OpInfo | None = None,
+        timer: str = "host",
+        flush_l2: bool = False,
+        setup: Callable[[], object] | None = None,
+        warmup: float = 0.1,
+        max_time: float = 3.0,
+        precision: float = 0.005,
+        trace: TraceOpts | None = None,
+        profiler: str | None = None,
+        extras: Mapping[str, Any] | None = None,
+        metrics: Sequence[Mapping[str, Any]] | None = None,
+    ) -> BenchmarkEntry:
+        """Time a callable, and report and return its entry. docs/runner.md has the arguments.
+
+        Under `main`, a callable that raises gives an error entry and the method goes on.
+        """
+        check_timer(timer, flush_l2)
+        check_profiler(profiler)
+        if not (warmup >= 0 and max_time >= 0 and precision >= 0):
+            raise UsageError("warmup, max_time and precision cannot be negative")
+        if not callable(function):
+            raise UsageError("measure takes a callable, such as `lambda: a @ b`, not its result")
+        texts = {key: str(value) for key, value in (parameters or {}).items()}
+        entry = BenchmarkEntry(
+            name="/".join([_entry_name(name), *(f"{k}={v}" for k, v in texts.items())]),
+            parameters=texts,
+            flops=flops,
+            bytes_moved=bytes_moved,
+            # As bytes, so that TensorFlow's own OpInfo will do too.
+            op_info=None if op_info is None else OpInfo.FromString(op_info.SerializeToString()),
+        )
+        add_details(entry, extras, metrics)
+        if (wanted := wanted_now()) is not None and entry.name not in wanted:
+            entry.status, entry.status_message = BenchmarkEntry.SKIPPED, "not asked for"
+            return entry
+        try:
+            if setup:
+                setup()
+            first_result = function()  # compiles, tunes and allocates
+            clock = make_timer(timer, function, first_result, flush_l2)
+            framework = profiler or framework_of(first_result, clock.framework)
+            del first_result
+            gpu = clock.gpu()
+            samples = take_samples(clock, Budget(warmup, max_time, precision), gpu, setup)
+        except Exception as error:
+            if TALLY.running is None:
+                raise
+            entry.MergeFrom(stopped_entry(entry.name, error))
+            report_stop(entry, error)
+            return entry
+        entry.timing_method = clock.method + ("-single" if setup and clock.batches else "")
+        _add_samples(entry, samples, precision)
+        options = options_now() if trace is None else trace
+        traced = None if options is None else trace_calls(clock.call, options, framework, setup)
+        say(_summary(entry, samples))
+        report(entry, traced, gpu, described=True)
+        return entry
+
+
+def _add_samples(entry: BenchmarkEntry, samples: Samples, precision: float) -> None:
+    entry.wall_time = samples.median
+    entry.iters = len(samples.seconds) * samples.calls_in_each
+    entry.samples.extend(samples.seconds)
+    entry.throttled_samples.extend(samples.throttled)
+    if samples.gpu_state is not None:
+        entry.gpu_state.CopyFrom(samples.gpu_state)
+    if samples.median <= 0:
+        entry.status = BenchmarkEntry.ERROR
+        entry.status_message = "the timer read zero: the work may be on another stream or device"
+    elif samples.uncertainty > precision:
+        entry.status_message = "the budget ran out before the estimate was stable"
+
+
+def _summary(entry: BenchmarkEntry, samples: Samples) -> str:
+    details = [counted(len(samples.seconds), "sample"), entry.timing_method]
+    if samples.throttled:
+        details.append(f"{len(samples.throttled):,} throttled")
+    if entry.status_message:
+        details.append(entry.status_message)
+    within = f" {plus_or_minus(samples.uncertainty)}" if samples.uncertainty < 10 else ""
+    return f"{entry.name}: {scaled([entry.wall_time], 's')[0]}{within} ({', '.join(details)})"
+
+
+def _entry_name(given: object) -> str:
+    """Class and method come from the outermost call whose `self` is a Benchmark."""
+    frame: FrameType | None = sys._getframe()
+    owner = method = ""
+    while frame:
+        if isinstance(instance := frame.f_locals.get("self"), Benchmark):
+            owner, method = type(instance).__name__, frame.f_code.co_name
+        frame = frame.f_back
+    return f"{owner}.{given or method}"
+
+
+def report(
+    entry: BenchmarkEntry,
+    trace: Trace | None = None,
+    gpu: Gpu | None = None,
+    *,
+    described: bool = False,
+    suffix: str = "",
+) -> None:
+    """Outside `benchhouse run`, a plain report is byte for byte what TensorFlow writes."""
+    if under_reporter():
+        entry.origin = TALLY.running or ""
+    content = BenchmarkEntries(entry=[entry])
+    if described or under_reporter():
+        content.machine_configuration.CopyFrom(describe_process(gpu))
+    if trace is not None:
+        trace.benchmark = entry.name
+        content.traces.append(trace)
+        for note in trace.notes:
+            say(f"{entry.name}: trace: {note}")
+    emit(content, suffix)
+    TALLY.reported += 1
+    TALLY.errors += entry.status == BenchmarkEntry.ERROR
+
+
+def report_stop(entry: BenchmarkEntry, error: BaseException) -> None:
+    """Report a benchmark that raised, even if it had reported a value under the same name."""
+    if entry.status == BenchmarkEntry.ERROR:
+        traceback.print_exception(error)
+    say(f"{entry.name}: {BenchmarkEntry.Status.Name(entry.status).lower()}: {entry.status_message}")
+    try:
+        report(entry)
+    except FileExistsError:
+        report(entry, suffix=f".{os.urandom(4).hex()}")

@@ -1,0 +1,92 @@
+"""Describing the machine that a benchmark runs on."""
+
+import os
+import platform
+import re
+import socket
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ingest.runner.gpus import Gpu, driver_versions, visible_gpus
+from ingest.schema.messages import CPUInfo, MachineConfiguration, MemoryInfo, PlatformInfo
+
+_FRAMEWORKS = ("torch", "jax", "jaxlib", "tensorflow", "cupy", "triton", "numpy")
+_KIBIBYTE = 1024
+
+
+def describe_host() -> MachineConfiguration:
+    system = platform.uname()
+    memory = _read("/proc/meminfo")
+    machine = MachineConfiguration(
+        hostname=socket.gethostname(),
+        platform_info=PlatformInfo(
+            machine=system.machine,
+            release=system.release,
+            system=system.system,
+            version=system.version,
+        ),
+        cpu_info=_cpu(),
+        memory_info=MemoryInfo(
+            total=int(_number(memory, "MemTotal")) * _KIBIBYTE,
+            available=int(_number(memory, "MemAvailable")) * _KIBIBYTE,
+        ),
+        software=driver_versions(),
+    )
+    gpus = visible_gpus()
+    _add_gpus(machine, gpus)
+    machine.gpu_states.extend(gpu.state() for gpu in gpus)
+    return machine
+
+
+def describe_process(gpu: Gpu | None) -> MachineConfiguration:
+    """The frameworks that this process has loaded, and the GPU that it used."""
+    machine = MachineConfiguration(software={"python": platform.python_version()})
+    for name in _FRAMEWORKS:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            machine.software[name] = str(version)
+    if cuda := getattr(getattr(sys.modules.get("torch"), "version", None), "cuda", None):
+        machine.software["cuda"] = str(cuda)
+    if gpu:
+        machine.software.update(driver_versions())
+        _add_gpus(machine, [gpu])
+    return machine
+
+
+def _add_gpus(machine: MachineConfiguration, gpus: Sequence[Gpu]) -> None:
+    for gpu in gpus:
+        machine.device_info.add().Pack(gpu.info())
+
+
+def _cpu() -> CPUInfo:
+    listing = _read("/proc/cpuinfo")
+    affinity = getattr(os, "sched_getaffinity", None)
+    return CPUInfo(
+        num_cores=os.cpu_count(),
+        num_cores_allowed=len(affinity(0)) if affinity else os.cpu_count(),
+        mhz_per_cpu=_number(listing, "cpu MHz"),
+        cpu_info=_field(listing, "model name") or _arm_model(listing) or platform.machine(),
+        cpu_governor=_read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor").strip(),
+    )
+
+
+def _arm_model(listing: str) -> str:
+    maker, part = _field(listing, "CPU implementer"), _field(listing, "CPU part")
+    return part and f"{platform.machine()} {maker}:{part}"
+
+
+def _read(path: str) -> str:
+    with suppress(OSError):
+        return Path(path).read_text(errors="replace")
+    return ""
+
+
+def _field(listing: str, name: str) -> str:
+    found = re.search(rf"^{name}[ \t]*:(.*)", listing, re.MULTILINE)
+    return found[1].strip() if found else ""
+
+
+def _number(listing: str, name: str) -> float:
+    found = re.match(r"\d+(\.\d+)?", _field(listing, name))
+    return float(found[0]) if found else 0

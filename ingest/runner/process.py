@@ -1,0 +1,84 @@
+"""Starting a command, and ending it and its children if it overruns or is interrupted."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+_GRACE_SECONDS = 5
+_STDERR = 2
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`problem` completes "the command ...", and is None if it exited with 0."""
+
+    problem: str | None = None
+    started: bool = True
+    exited: bool = True
+    interrupted: bool = False
+
+
+def execute(
+    arguments: Sequence[str],
+    *,
+    folder: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    log: IO[bytes] | None = None,
+) -> Ending:
+    """Its output goes to `log`, else to stderr: stdout is kept for our own data."""
+    try:
+        process = subprocess.Popen(
+            arguments,
+            cwd=folder,
+            env=variables,
+            stdout=log or _STDERR,
+            stderr=log,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        return Ending(f"cannot be started: {arguments[0]}: {cause}", started=False, exited=False)
+    try:
+        with termination_as_interrupt():
+            status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        _end(process)
+        return Ending(f"timed out after {timeout:g} s", exited=False)
+    except KeyboardInterrupt:
+        _end(process)
+        return Ending("was interrupted", exited=False, interrupted=True)
+    if status < 0:
+        return Ending(f"was killed by signal {-status} ({signal.strsignal(-status)})", exited=False)
+    return Ending(f"exited with status {status}" if status else None)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """The command leads a process group of its own, so this reaches only what it started."""
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired, KeyboardInterrupt):
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait(_GRACE_SECONDS)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """CI cancels a job with SIGTERM, which would otherwise leave no chance to clean up."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGTERM, signal.SIGHUP] if in_main_thread else []
+    taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,212 @@
+"""Timers. Each gives the seconds that some calls took, with their device's work finished."""
+
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from itertools import repeat
+from typing import Any
+
+from ingest.runner.gpus import Gpu, visible_gpus
+from warehouse.errors import UsageError
+
+Work = Callable[[], Any]
+_MILLISECOND = 1e-3
+# Several times any L2 cache that exists, for a device that does not give its own size.
+_DEFAULT_FLUSH_BYTES = 256 * 2**20
+
+
+def _load(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = "cupy-cuda12x" if module == "cupy" else module
+        raise UsageError(f"this timer needs {module}: pip install {package}") from error
+
+
+class Timer:
+    """The host's clock. It waits for every CUDA device that a loaded framework has work on."""
+
+    method = "host-clock"
+    framework: str | None = None
+    # Whether a sample may span several calls.
+    batches = True
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._waits = _waits_for_devices()
+
+    def seconds(self, calls: int) -> float:
+        work, loop, clock = self._work, repeat(None, calls), time.perf_counter
+        self.wait()
+        start = clock()
+        for _ in loop:
+            work()
+        if self._waits:
+            self.wait()
+        return clock() - start
+
+    def call(self) -> None:
+        """One untimed call, to its end."""
+        self._work()
+        self.wait()
+
+    def wait(self) -> None:
+        for wait in self._waits:
+            wait()
+
+    def gpu(self) -> Gpu | None:
+        if _torch_on_cuda():
+            return _torch_gpu(sys.modules["torch"])
+        if _cupy_in_use():
+            return Gpu.on_bus(sys.modules["cupy"].cuda.Device().pci_bus_id)
+        gpus = visible_gpus()
+        return gpus[0] if len(gpus) == 1 else None
+
+
+def _torch_on_cuda() -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_initialized())
+
+
+def _cupy_in_use() -> bool:
+    cupy = sys.modules.get("cupy")
+    return bool(cupy and cupy.get_default_memory_pool().total_bytes())
+
+
+def _torch_gpu(torch: Any) -> Gpu | None:
+    properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+    return Gpu.with_uuid(str(getattr(properties, "uuid", "")))
+
+
+def _waits_for_devices() -> list[Callable[[], object]]:
+    waits = []
+    if _torch_on_cuda():
+        waits.append(sys.modules["torch"].cuda.synchronize)
+    if _cupy_in_use():
+        waits.append(sys.modules["cupy"].cuda.runtime.deviceSynchronize)
+    tf = sys.modules.get("tensorflow")
+    if tf and tf.executing_eagerly() and tf.config.list_physical_devices("GPU"):
+        waits.append(tf.test.experimental.sync_devices)
+    return waits
+
+
+class _JaxTimer(Timer):
+    method = "jax-block-until-ready"
+    framework = "jax"
+
+    def __init__(self, work: Work, first_result: Any) -> None:
+        block = _load("jax").block_until_ready
+        self._arrays = _jax_arrays(first_result)
+        if not self._arrays:
+            raise UsageError("the JAX timer can wait only for arrays that the callable returns")
+        block(first_result)
+        super().__init__(lambda: block(work()))
+
+    def gpu(self) -> Gpu | None:
+        device, gpus = next(iter(self._arrays[0].devices())), visible_gpus()
+        known = device.platform == "gpu" and len({gpu.info().model for gpu in gpus}) == 1
+        number = device.local_hardware_id
+        return gpus[number] if known and number < len(gpus) else None
+
+
+def _jax_arrays(result: Any) -> list[Any]:
+    jax = sys.modules.get("jax")
+    leaves = jax.tree_util.tree_leaves(result) if jax else ()
+    return [leaf for leaf in leaves if jax and isinstance(leaf, jax.Array)]
+
+
+class _EventTimer(Timer):
+    """Two CUDA events on the current stream. A flush is queued ahead of the first."""
+
+    _start: Any
+    _stop: Any
+
+    def __init__(self, work: Work, flush: Work | None) -> None:
+        super().__init__(work)
+        self._flush = flush
+        self.batches = flush is None
+        self.method = "cuda-events-cold-l2" if flush else "cuda-events"
+
+    def seconds(self, calls: int) -> float:
+        work, loop = self._work, repeat(None, calls)
+        self.wait()
+        if self._flush:
+            self._flush()
+        self._start.record()
+        for _ in loop:
+            work()
+        self._stop.record()
+        self._stop.synchronize()
+        return self._milliseconds() * _MILLISECOND
+
+    def _milliseconds(self) -> float:
+        return float(self._start.elapsed_time(self._stop))
+
+
+def _flush_bytes(l2_bytes: int | None) -> int:
+    # Twice the size, since a cache does not evict in strict order.
+    return 2 * l2_bytes if l2_bytes else _DEFAULT_FLUSH_BYTES
+
+
+class _TorchTimer(_EventTimer):
+    framework = "torch"
+
+    def __init__(self, work: Work, flush_l2: bool) -> None:
+        self._torch = torch = _load("torch")
+        if not torch.cuda.is_available():
+            raise UsageError("CUDA events need a GPU, and PyTorch sees none")
+        self._start, self._stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        flush = None
+        if flush_l2:
+            properties = torch.cuda.get_device_properties(torch.cuda.current_device())
+            size = _flush_bytes(getattr(properties, "L2_cache_size", None))
+            flush = torch.empty(size, dtype=torch.int8, device="cuda").zero_
+        super().__init__(work, flush)
+
+    def wait(self) -> None:
+        self._torch.cuda.synchronize()
+
+    def gpu(self) -> Gpu | None:
+        return _torch_gpu(self._torch)
+
+
+class _CupyTimer(_EventTimer):
+    framework = "cupy"
+
+    def __init__(self, work: Work, flush_l2: bool) -> None:
+        self._cupy = cupy = _load("cupy")
+        self._device = cupy.cuda.Device()
+        self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
+        size = flush_l2 and _flush_bytes(self._device.attributes.get("L2CacheSize"))
+        buffer = cupy.empty(size, dtype="int8") if size else None
+        super().__init__(work, None if buffer is None else lambda: buffer.fill(0))
+
+    def wait(self) -> None:
+        self._device.synchronize()
+
+    def gpu(self) -> Gpu | None:
+        return Gpu.on_bus(self._device.pci_bus_id)
+
+    def _milliseconds(self) -> float:
+        return float(self._cupy.cuda.get_elapsed_time(self._start, self._stop))
+
+
+_EVENT_TIMERS = {"torch": _TorchTimer, "cupy": _CupyTimer}
+TIMERS = ("host", "jax", *_EVENT_TIMERS)
+
+
+def check_timer(name: str, flush_l2: bool) -> None:
+    if name not in TIMERS:
+        raise UsageError(f"timer {name!r} is not one of {', '.join(TIMERS)}")
+    if flush_l2 and name not in _EVENT_TIMERS:
+        raise UsageError(f"flush_l2 needs CUDA events: timer {' or '.join(_EVENT_TIMERS)}")
+
+
+def make_timer(name: str, work: Work, first_result: Any, flush_l2: bool) -> Timer:
+    if name in _EVENT_TIMERS:
+        return _EVENT_TIMERS[name](work, flush_l2)
+    # JAX returns before its work is done, so a bare clock would time the dispatch alone.
+    if name == "jax" or _jax_arrays(first_result):
+        return _JaxTimer(work, first_result)
+    return Timer(work)

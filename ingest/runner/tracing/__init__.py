@@ -1,0 +1,143 @@
+"""Tracing extra, untimed calls as a TraceOpts asks. docs/runner.md says what each switch does."""
+
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from ingest.chrome_trace import KERNEL, events_of
+from ingest.runner.reports import TRACE_VARIABLE
+from ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
+from ingest.runner.tracing.python import PythonProfiler, Sampler, span
+from ingest.schema.messages import Trace, TraceOpts
+from warehouse.errors import UsageError
+
+SWITCHES = ("step", "kernel", "extended", "gpu", "sample")
+_PROFILERS: dict[str, Callable[[], Profiler]] = {**FRAMEWORK_PROFILERS, "python": PythonProfiler}
+_MOST_STEPS = 1000
+
+
+def parse_options(text: str) -> TraceOpts:
+    """From words such as "step,kernel,duration=0.5"."""
+    options = TraceOpts()
+    for word in map(str.strip, text.split(",")):
+        if word in SWITCHES:
+            setattr(options, f"use_{word}_profiler", True)
+            continue
+        try:
+            options.duration = float(word.removeprefix("duration="))
+        except ValueError:
+            options.duration = math.nan
+        if not (word.startswith("duration=") and 0 <= options.duration < math.inf):
+            raise UsageError(f"trace: {word!r} is not {', '.join(SWITCHES)} or duration=SECONDS")
+    return options
+
+
+def options_now() -> TraceOpts | None:
+    """What `benchhouse run --trace` has asked of every benchmark."""
+    text = os.environ.get(TRACE_VARIABLE)
+    return parse_options(text) if text else None
+
+
+def check_profiler(name: str | None) -> None:
+    if name is not None and name not in _PROFILERS:
+        raise UsageError(f"profiler {name!r} is not one of {', '.join(_PROFILERS)}")
+
+
+def framework_of(result: Any, timed_with: str | None) -> str:
+    """Whose profiler suits a callable: the timer's, its result's, or the one that is loaded."""
+    if isinstance(result, list | tuple) and result:
+        result = result[0]
+    package = type(result).__module__.partition(".")[0]
+    loaded = [name for name in FRAMEWORK_PROFILERS if name in sys.modules]
+    if timed_with or package in (*loaded, "numpy", "cupy"):
+        return next((name for name in (timed_with or package,) if name in loaded), "python")
+    return loaded[0] if len(loaded) == 1 else "python"
+
+
+def trace_calls(
+    call: Callable[[], object],
+    options: TraceOpts,
+    profiler: Profiler | str,
+    setup: Callable[[], object] | None = None,
+) -> Trace:
+    """A profiler's failure costs the trace, which says so, and never the measurement."""
+    options = TraceOpts.FromString(options.SerializeToString())
+    if not any(getattr(options, f"use_{switch}_profiler") for switch in SWITCHES):
+        return _empty(options, "no profiler is switched on")
+    try:
+        chosen = _PROFILERS[profiler]() if isinstance(profiler, str) else profiler
+        return _record(call, options, chosen, setup)
+    except Exception as error:
+        return _empty(options, repr(error))
+
+
+def _empty(options: TraceOpts, cause: str) -> Trace:
+    return as_trace({"traceEvents": []}, options, [f"nothing was recorded: {cause}"])
+
+
+def _record(
+    call: Callable[[], object],
+    options: TraceOpts,
+    profiler: Profiler,
+    setup: Callable[[], object] | None,
+) -> Trace:
+    steps: list[tuple[float, float]] = []
+    sampler = Sampler(sys._getframe())
+    with ExitStack() as stack:
+        if options.use_sample_profiler:
+            stack.enter_context(sampler.sampling())
+        stack.enter_context(profiler.recording(options))
+        while not steps or (len(steps) < _MOST_STEPS and _elapsed(steps) < options.duration):
+            if setup:
+                setup()
+            with profiler.step():
+                start = time.perf_counter()
+                call()
+                steps.append((start, time.perf_counter()))
+    document = profiler.document()
+    # The profiler has a clock of its own. Its mark of the first step ties that to ours.
+    marks = [event["ts"] for event in document["traceEvents"] if event.get("name") == STEP]
+    shift = min(marks, default=0) / 1e6 - steps[0][0]
+    document["traceEvents"] = [e for e in document["traceEvents"] if e and e.get("name") != STEP]
+    if options.use_step_profiler:
+        document["traceEvents"] += (
+            span("step", "step", start + shift, end - start) for start, end in steps
+        )
+    document["traceEvents"] += sampler.spans(shift)
+    categories = {event.category for event in events_of(document["traceEvents"])}
+    notes = [*profiler.notes, *_shortfalls(options, categories, profiler, steps)]
+    return as_trace(document, options, notes)
+
+
+def _elapsed(steps: Sequence[tuple[float, float]]) -> float:
+    return steps[-1][1] - steps[0][0]
+
+
+def _shortfalls(
+    options: TraceOpts,
+    categories: set[str],
+    profiler: Profiler,
+    steps: Sequence[tuple[float, float]],
+) -> Iterator[str]:
+    if _elapsed(steps) < options.duration:
+        yield f"duration: stopped at {len(steps):,} calls, after {_elapsed(steps):.3g} s"
+    if options.use_kernel_profiler and categories <= {"step", "sample"}:
+        yield f"use_kernel_profiler: the {profiler.name} profiler saw no operation"
+    if options.use_gpu_profiler and KERNEL not in categories:
+        yield f"use_gpu_profiler: {profiler.without_kernels}"
+    if options.use_sample_profiler and "sample" not in categories:
+        yield "use_sample_profiler: the call ended before the first sample; set a duration"
+
+
+def as_trace(document: dict[str, Any], options: TraceOpts, notes: Sequence[str]) -> Trace:
+    asked = {field.name: value for field, value in options.ListFields()}
+    described = document | {"benchhouse": {"trace_opts": asked, "notes": notes}}
+    trace = Trace(options=options, notes=notes, chrome_json=json.dumps(described).encode())
+    for event in events_of(document["traceEvents"]):
+        trace.events.add(**event._asdict())
+    return trace

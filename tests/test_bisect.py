@@ -1,0 +1,145 @@
+import random
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from bisecting import make_history, noise, runs_made
+from support import git, git_commit, rows, write
+
+from benchhouse import BenchhouseError
+from warehouse.analysis.bisection import search
+
+pytestmark = pytest.mark.usefixtures("repository")
+
+
+class SimulatedBench:
+    def __init__(self, seed, step):
+        self.culprit, self.step, self.noise = (
+            random.Random(seed).randrange(1, 40),
+            step,
+            noise(seed),
+        )
+        self.runs = defaultdict(list)
+        self.values = self.runs.__getitem__
+        self.is_skipped = self.is_ready = lambda commit: False
+
+    @property
+    def exhausted(self):
+        return sum(map(len, self.runs.values())) >= 150
+
+    def measure(self, commit, required=False):
+        self.runs[commit].append((1 + self.step * (commit >= self.culprit)) * next(self.noise))
+
+
+@pytest.mark.parametrize(("step", "right", "named"), [(0.1, 98, 100), (0, 0, 2)])
+def test_the_search_on_simulated_noise(step, right, named):
+    benches = [SimulatedBench(seed, step) for seed in range(100)]
+    results = [(search(range(40), bench, 0.02), bench.culprit) for bench in benches]
+    hits = [r.candidates == (culprit,) for r, culprit in results if r.finish == "found"]
+    assert sum(hits) >= right
+    assert len(hits) <= named
+
+
+def test_it_names_the_commit_and_leaves_the_checkout_alone(cli, warehouse):
+    commits, command = make_history([1] * 23 + [1.1] * 17, noise(0))
+    write(b"my edit", "level")
+    outcome = cli("bisect", commits[0], "main", "--benchmark", "k", "--", *command)
+    assert (outcome.status, outcome.out.splitlines()[0]) == (0, f"regressed at {commits[23]}: 23")
+    assert (Path("level").read_text(), git("branch", "--show-current")) == ("my edit", "main")
+    assert len(git("worktree", "list").splitlines()) == 1
+    stored = "SELECT run_mode, count(*) FROM results GROUP BY 1"
+    assert rows(warehouse, stored) == [("culprit", runs_made())]
+    order = rows(warehouse, "SELECT commit_id FROM runs ORDER BY written_at LIMIT 6")
+    assert order == [(commits[0],), (commits[-1],)] * 3
+
+
+def test_it_resumes_from_stored_runs(warehouse):
+    commits, command = make_history([1] * 5 + [2] * 11)
+
+    def bisect(**options):
+        return warehouse.bisect(commits[0], "main", command, benchmark="k", **options)
+
+    cut = bisect(max_runs=8)
+    assert (cut.outcome, cut.commit_id, commits[5] in cut.candidates) == ("out of runs", None, True)
+    rest, again = bisect(), bisect()
+    assert (rest.commit_id, rest.reused_runs, rest.change) == (commits[5], 8, 1)
+    assert (again.commit_id, again.runs, runs_made()) == (commits[5], 0, 8 + rest.runs)
+    assert bisect(resume=False, max_runs=2).reused_runs == 0
+    assert bisect(build="true", max_runs=2).reused_runs == 0
+
+
+@pytest.mark.parametrize("build", ["sh build.sh", None])
+def test_commits_that_do_not_build_are_skipped(warehouse, build):
+    commits, command = make_history([1, 1, None, None, None, 1, 0.5, 0.5])
+    found = warehouse.bisect(commits[0], "main", command, benchmark="k", build=build)
+    assert found.commit_id == commits[6]
+    assert {*found.skipped} & {*commits[2:5]} == {*found.skipped} != set()
+
+
+def test_a_culprit_among_broken_commits_is_not_guessed(cli):
+    commits, command = make_history([1, 1, None, None, 2, 2])
+    options = ["--benchmark", "k", "--build", "sh build.sh", "--format", "json"]
+    for _ in range(2):
+        outcome = cli("bisect", commits[0], "main", *options, "--", *command)
+        assert (outcome.status, outcome.json["commit_id"]) == (3, None)
+        assert outcome.json["candidates"] == commits[2:5]
+
+
+def test_ends_that_do_not_differ_stop_it(cli):
+    commits, command = make_history([1, 2, 1.001])
+    outcome = cli("bisect", commits[0], "main", "--benchmark", "k", "--", *command)
+    assert (outcome.status, runs_made()) == (3, 6)
+    assert "do not clearly differ" in outcome.out
+
+
+def test_it_follows_a_merge_into_its_branch(warehouse):
+    commits, command = make_history([1, 1])
+    git("checkout", "-b", "side")
+    git_commit("harmless")
+    write(b"2", "level")
+    git("add", "level")
+    culprit = git_commit("slow")
+    git_commit("harmless too")
+    git("checkout", "main")
+    git_commit("meanwhile")
+    git("merge", "side", "-m", "merge")
+    found = warehouse.bisect(commits[0], "main", command, benchmark="k")
+    assert (found.commit_id, found.subject) == (culprit, "slow")
+    assert "came in with the merge" in found.notes[0]
+
+
+def test_python_never_runs_another_commits_bytecode(warehouse, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    script = "import benchhouse, speed; benchhouse.Benchmark().report_benchmark(wall_time=speed.S)"
+    write(script.encode(), "perf/bench.py")
+    commits = []
+    for seconds in (1, 2):
+        write(f"S = {seconds}".encode(), "perf/speed.py")
+        git("add", "perf")
+        commits.append(git_commit("change"))
+    monkeypatch.chdir("perf")
+    found = warehouse.bisect(
+        *commits,
+        [sys.executable, "bench.py"],
+        benchmark="Benchmark.report_benchmark",
+        build="touch -t 202001010000 speed.py",
+    )
+    assert (found.commit_id, found.change) == (commits[1], 1)
+
+
+@pytest.mark.parametrize(
+    ("ends", "options", "message"),
+    [
+        (("main", "main~1"), {}, "not an ancestor"),
+        (("nope", "main"), {}, "no commit 'nope'"),
+        (("main~1", "main"), {"benchmark": "typo"}, "reported k, and no typo"),
+        (("main~1", "main"), {"metric": "memory"}, "no finite memory"),
+        (("main~1", "main"), {"build": "echo oops; false"}, "status 1\n  oops"),
+    ],
+)
+def test_mistakes_are_explained(warehouse, ends, options, message):
+    _, command = make_history([1, 2])
+    with pytest.raises(BenchhouseError, match=message):
+        warehouse.bisect(*ends, command, **{"benchmark": "k", **options})
+    assert len(git("worktree", "list").splitlines()) == 1

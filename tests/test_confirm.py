@@ -1,0 +1,132 @@
+"""`check -- COMMAND`: rerunning suspects."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support import add, git_commit, make_run, proposal, rows, verdicts, write
+
+from benchhouse import GPUInfo, UsageError
+from ingest.runner.selection import as_filter
+
+SUITE = """
+import sys
+from benchhouse import Benchmark, main
+
+class B(Benchmark):
+    def benchmark_first(self):
+        print("first", file=open("ran", "a"))
+        self.report_benchmark(name="a", wall_time=float(sys.argv[1]))
+        self.report_benchmark(name="sibling", wall_time=5)
+
+    def benchmark_second(self):
+        print("second", file=open("ran", "a"))
+        self.report_benchmark(name="b", wall_time=1)
+
+main()
+"""
+LEVELS = {"B.a": 1, "B.sibling": 1, "B.b": 1}
+SUSPECT = LEVELS | {"B.a": {"wall_time": 1.12, "origin": "B.benchmark_first"}}
+
+
+def command(seconds):
+    return [sys.executable, str(write(SUITE.encode(), "bench.py")), str(seconds)]
+
+
+def suspected(warehouse, commits=("c1", "c2", "c3", "pr"), **fields):
+    """A history so short and so spread that 12% is only a suspect."""
+    *past, commit = commits
+    for day, (name, level) in enumerate(zip(past, [1, 1.05, 0.97], strict=True), 1):
+        add(warehouse, make_run(dict.fromkeys(LEVELS, level), commit=name, day=day, **fields))
+    add(warehouse, proposal(SUSPECT, commit=commit, **fields))
+    assert verdicts(warehouse.check(commit))["B.a"] == "suspect"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "verdict", "status", "runs"), [(1.12, "regressed", 1, 2), (1, "unchanged", 0, 1)]
+)
+def test_only_suspects_are_rerun_until_they_settle(warehouse, cli, seconds, verdict, status, runs):
+    suspected(warehouse, build_configuration={"mode": "opt"})
+    outcome = cli("check", "--commit", "pr", "--format", "json", "--", *command(seconds))
+    assert outcome.status == status
+    assert {r["benchmark"]: (r["verdict"], r["runs"]) for r in outcome.json["results"]} == {
+        "B.a": (verdict, 1 + runs),
+        "B.b": ("unchanged", 1),
+        "B.sibling": ("unchanged", 1),
+    }
+    assert Path("ran").read_text().split() == ["first"] * runs
+    stored = "SELECT DISTINCT commit_id, run_mode, machine FROM runs WHERE tags['rerun'] NOTNULL"
+    assert rows(warehouse, stored) == [("pr", "presubmit", "gpu")]
+
+
+def test_reruns_are_bounded(warehouse):
+    suspected(warehouse)
+    assert verdicts(warehouse.check("pr", command=command(1.12), reruns=1))["B.a"] == "suspect"
+    assert Path("ran").read_text().split() == ["first"]
+
+
+def test_without_suspects_nothing_runs(warehouse):
+    add(warehouse, make_run(LEVELS), proposal(LEVELS))
+    assert warehouse.check("pr", command=command(1)).passed
+    assert not Path("ran").exists()
+
+
+def test_a_rerun_that_gives_nothing_is_no_pass_and_leaves_no_mark(warehouse, cli):
+    suspected(warehouse)
+    outcome = cli("check", "--commit", "pr", "--junit", "j.xml", "--", "false")
+    assert outcome.status == 3
+    assert "no value for B.a: the command exited with status 1" in outcome.out
+    assert "<error" in Path("j.xml").read_text()
+    assert warehouse.check("pr").passed
+
+
+def test_another_kind_of_gpu_cannot_clear_a_suspect(warehouse):
+    machine = make_run().machine_configuration
+    machine.device_info.add().Pack(GPUInfo(model="Imaginary 9000"))
+    suspected(warehouse, machine_configuration=machine)
+    check = warehouse.check("pr", command=command(1))
+    assert verdicts(check)["B.a"] == "suspect"
+    assert "this host has no Imaginary 9000" in check.notes[-1]
+
+
+@pytest.mark.usefixtures("repository")
+def test_another_checkout_cannot_clear_a_suspect(warehouse):
+    commits = [git_commit(name) for name in ("one", "two", "three", "measured")]
+    commit = commits[-1]
+    suspected(warehouse, commits)
+    git_commit("later")
+    with pytest.raises(UsageError, match="is checked out"):
+        warehouse.check(commit, command=command(1))
+
+
+def test_one_command_cannot_stand_for_two_machines(warehouse):
+    suspected(warehouse, machine="one")
+    add(warehouse, *(make_run({"B.a": v}, commit=f"c{v}", machine="two") for v in (1, 1.05, 0.97)))
+    add(warehouse, proposal({"B.a": 1.12}, machine="two"))
+    with pytest.raises(UsageError, match="--machine"):
+        warehouse.check("pr", command=command(1))
+    assert warehouse.check("pr", command=command(1), machine="two").rerun == ()
+
+
+def test_any_program_can_take_the_suspects_as_a_filter(warehouse):
+    suspected(warehouse)
+    script = """echo "$0" > asked
+    echo 'entry { name: "B.a" wall_time: 1 }' > "$TEST_REPORT_FILE_PREFIX"a"""
+    assert warehouse.check("pr", command=["sh", "-c", script, "{filter}"]).rerun == ()
+    assert Path("asked").read_text() == "\\.B\\.benchmark_first$\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "picked", "left"),
+    [
+        ("Conv.benchmark_a", "__main__.Conv.benchmark_a", "__main__.Conv.benchmark_ab"),
+        ("Conv.own_name", "__main__.Conv.benchmark_a", "__main__.Deconv.benchmark_a"),
+        ("BM_x<a+b>/k=[1.5]", "BM_x<a+b>/k=[1.5]", "BM_x<a+b>/k=[1.5]/8"),
+    ],
+)
+def test_the_filter_picks_what_reports_a_name(name, picked, left):
+    pattern = as_filter({name: ""})
+    assert re.search(pattern, picked)
+    assert not re.search(pattern, left)
+    assert "=" not in pattern

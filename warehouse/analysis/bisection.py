@@ -1,0 +1,155 @@
+"""The search for the commit that moved a benchmark: what to run next, and when to stop."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+import numpy as np
+
+from warehouse.stats.arrays import Floats, change
+from warehouse.stats.bisection import locate_step
+
+_FEWEST_RUNS = 3  # at each end, and on each side of the answer
+_MOST_RUNS_AT_AN_END = 24
+_ENOUGH_EVIDENCE = 10
+_EVIDENCE_FOR_AN_ANSWER = 100
+_CERTAINTY = 0.995
+# Another run here is preferred to a build elsewhere unless it would tell much less.
+_WORTH_STAYING = 0.6
+
+
+class Finish(StrEnum):
+    FOUND = "found"
+    NO_DIFFERENCE = "no difference"
+    SKIPPED = "among skipped commits"
+    OUT_OF_RUNS = "out of runs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisection:
+    """`commit_id` is None unless it was found. `change` and `total_change` are fractions."""
+
+    outcome: Finish
+    benchmark: str
+    metric: str
+    unit: str | None
+    better: str | None
+    commit_id: str | None
+    subject: str | None
+    candidates: tuple[str, ...]
+    probability: float | None
+    before: float
+    after: float
+    change: float | None
+    total_change: float | None
+    runs: int
+    reused_runs: int
+    skipped: dict[str, str]
+    notes: tuple[str, ...]
+
+    @property
+    def found(self) -> bool:
+        return self.outcome is Finish.FOUND
+
+
+class Bench(Protocol):
+    """What measures commits, and remembers."""
+
+    @property
+    def exhausted(self) -> bool: ...
+
+    def values(self, commit: str) -> Sequence[float]: ...
+
+    def is_skipped(self, commit: str) -> bool: ...
+
+    def is_ready(self, commit: str) -> bool:
+        """Whether it can be run without a build."""
+
+    def measure(self, commit: str, *, required: bool = False) -> None:
+        """Add a value or skip the commit. If it is `required`, raise instead of skipping."""
+
+
+@dataclass(frozen=True)
+class Located:
+    """The step lies after `last_before`, at one of the `candidates`."""
+
+    finish: Finish
+    last_before: str
+    candidates: tuple[str, ...]
+    probability: float | None = None
+
+
+def median_change(bench: Bench, before: str, after: str) -> tuple[float, float, float | None]:
+    old, new = (statistics.median(bench.values(commit)) for commit in (before, after))
+    fraction = float(change(np.array([old]), np.array([new]))[0])
+    return old, new, fraction if np.isfinite(fraction) else None
+
+
+def search(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
+    """`line` runs from the good commit to the bad one."""
+    if not _ends_differ(line[0], line[-1], bench, min_effect):
+        finish = Finish.OUT_OF_RUNS if bench.exhausted else Finish.NO_DIFFERENCE
+        return Located(finish, line[0], tuple(line[1:]))
+    turn = 0
+    while True:
+        turn += 1
+        belief = locate_step([bench.values(commit) for commit in line])
+        usable = np.array([n for n, commit in enumerate(line) if not bench.is_skipped(commit)])
+        moved = np.cumsum(belief.chances)[usable]  # the chance that each is past the step
+        gaps = np.diff(moved)
+        low, high = usable[gaps.argmax()], usable[gaps.argmax() + 1]
+        sides = [line[low], line[high]]
+        if gaps.max() >= _CERTAINTY:
+            convinced = belief.evidence >= _EVIDENCE_FOR_AN_ANSWER
+            thin = [commit for commit in sides if len(bench.values(commit)) < _FEWEST_RUNS]
+            if convinced and not thin:
+                finish = Finish.FOUND if high == low + 1 else Finish.SKIPPED
+                return Located(finish, line[low], tuple(line[low + 1 : high + 1]), gaps.max())
+            fewest = min(sides, key=lambda commit: len(bench.values(commit)))
+            chosen = max(thin, key=bench.is_ready, default=fewest)
+        else:
+            chosen = _most_telling([line[n] for n in usable], moved, bench)
+        if bench.exhausted:
+            return _best_guess(line, belief.chances, bench)
+        if belief.evidence < 1 / _ENOUGH_EVIDENCE:
+            return Located(Finish.NO_DIFFERENCE, line[0], tuple(line[1:]))
+        # A search that drags on may have been misled by an end's few runs.
+        if turn > len(line).bit_length() * _FEWEST_RUNS and turn % _FEWEST_RUNS == 0:
+            chosen = min(line[0], line[-1], key=lambda end: len(bench.values(end)))
+        bench.measure(chosen)
+
+
+def _ends_differ(good: str, bad: str, bench: Bench, min_effect: float) -> bool:
+    """They take turns, so that a machine that drifts does not pass for a change."""
+    for wanted in range(_FEWEST_RUNS, _MOST_RUNS_AT_AN_END + 1, _FEWEST_RUNS):
+        while short := [end for end in (good, bad) if len(bench.values(end)) < wanted]:
+            if bench.exhausted and bench.values(good) and bench.values(bad):
+                return False
+            turn = min(short, key=lambda end: (not bench.is_ready(end), len(bench.values(end))))
+            bench.measure(turn, required=True)
+        size = median_change(bench, good, bad)[2]
+        evidence = locate_step([bench.values(good), bench.values(bad)]).evidence
+        if evidence >= _ENOUGH_EVIDENCE and (size is None or abs(size) >= min_effect):
+            return True
+        everything = [*bench.values(good), *bench.values(bad)]
+        if max(everything) - min(everything) <= min_effect * abs(statistics.median(everything)):
+            break  # so quiet that more runs cannot show a change worth finding
+    return False
+
+
+def _most_telling(commits: Sequence[str], moved: Floats, bench: Bench) -> str:
+    """The commit whose side of the step is most in doubt."""
+    doubt = moved * (1 - moved)
+    near: list[int] = np.flatnonzero(doubt >= _WORTH_STAYING * doubt.max()).tolist()
+    return commits[max(near, key=lambda n: (bench.is_ready(commits[n]), doubt[n]))]
+
+
+def _best_guess(line: Sequence[str], chances: Floats, bench: Bench) -> Located:
+    """The measured commits that enclose nearly all of the chance."""
+    total, tail = np.cumsum(chances), (1 - _CERTAINTY) / 2
+    measured = [n for n, commit in enumerate(line) if bench.values(commit)]
+    low = max(n for n in measured if total[n] <= tail)
+    high = min(n for n in measured if total[n] >= 1 - tail)
+    return Located(Finish.OUT_OF_RUNS, line[low], tuple(line[low + 1 : high + 1]))
