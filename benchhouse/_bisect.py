@@ -66,6 +66,7 @@ class _Bench:
         self._values: dict[str, list[float]] = defaultdict(list)
         self._checked_out: str | None = None
         self._origin = ""
+        self._ways: dict[tuple[str | None, str | None], str] = {}
         self.skipped: dict[str, str] = {}
         self.skipped_earlier: set[str] = set()
         self.runs = self.reused = 0
@@ -75,14 +76,24 @@ class _Bench:
     def recall(self, store: Store) -> None:
         given = {"key": self._key, "metric": self._hunt.metric}
         rows = in_session(store, lambda session: session.rows("bisection_runs", **given))
-        for commit, value, unit, better, message in rows:
+        for commit, value, unit, better, method, message in rows:
             if value is None:
                 self.skipped[commit] = message or "it gave no value"
             else:
-                self._values[commit].append(value)
                 self.unit, self.better, self.reused = unit, better, self.reused + 1
+                self._add(commit, value, method)
         self.skipped = {c: why for c, why in self.skipped.items() if not self._values[c]}
         self.skipped_earlier = set(self.skipped)
+
+    def _add(self, commit: str, value: float, method: str | None) -> None:
+        self._ways.setdefault((method or None, self.unit), commit)
+        if len(self._ways) > 1:
+            ways = (
+                f"{short_commit(name)} has {way or 'no timing method'}, in {unit or 'no unit'}"
+                for (way, unit), name in self._ways.items()
+            )
+            raise BenchhouseError(f"these commits cannot be compared: {'; '.join(ways)}")
+        self._values[commit].append(value)
 
     @property
     def exhausted(self) -> bool:
@@ -105,7 +116,7 @@ class _Bench:
             output = log.read().decode(errors="replace").splitlines()[-_LOG_LINES:]
         name = short_commit(commit)
         if value is not None:
-            self._values[commit].append(value)
+            self._add(commit, value, run.entries.entry[0].timing_method)
             self.skipped.pop(commit, None)
             self._store(commit, run)
             self._progress(f"{name}: {scaled([value], self.unit)[0]}")
@@ -128,12 +139,13 @@ class _Bench:
         if commit != self._checked_out:
             self._checked_out = None
             self._tree.check_out(commit)
+            if not folder.is_dir():
+                return self._no_run(), None, f"it has no folder {self._tree.prefix}"
             built = (
                 execute(["sh", "-c", hunt.build], folder=folder, log=log) if hunt.build else None
             )
             if built and _unless_interrupted(built).problem:
-                run = TestResults(name=hunt.command.suite, machine_configuration=describe_host())
-                return run, None, f"the build {built.problem}"
+                return self._no_run(), None, f"the build {built.problem}"
             self._checked_out = commit
         only = {hunt.benchmark: self._origin}
         gathered = run_command(hunt.command, only=only, folder=folder, log=log)
@@ -145,6 +157,9 @@ class _Bench:
             if (value := self._value_of(entries[0])) is not None:
                 return run, value, ""
         return run, None, _why_no_value(hunt, gathered, run)
+
+    def _no_run(self) -> TestResults:
+        return TestResults(name=self._hunt.command.suite, machine_configuration=describe_host())
 
     def _value_of(self, entry: BenchmarkEntry) -> float | None:
         name = self._hunt.metric
@@ -208,7 +223,7 @@ def bisect(
     before, after, moved = median_change(bench, located.last_before, located.candidates[-1])
     total = median_change(bench, line[0], line[-1])[2]
     found = located.candidates[0] if located.finish is Finish.FOUND else None
-    if found and moved is not None and total and moved / total < _MOST_OF_IT:
+    if found and not _explains(moved, total):
         notes.append(f"the whole range moved by {percent(total)}, so other commits have a part")
     return Bisection(
         outcome=located.finish,
@@ -229,6 +244,10 @@ def bisect(
         skipped=bench.skipped,
         notes=tuple(notes),
     )
+
+
+def _explains(part: float | None, whole: float | None) -> bool:
+    return part is None or not whole or part / whole >= _MOST_OF_IT
 
 
 def _search_into_merges(
@@ -252,7 +271,11 @@ def _search_into_merges(
         except BenchhouseError as error:
             cause = str(error).partition("\n")[0]
             return located, [f"this is a merge, and its branch could not be searched: {cause}"]
-        if inner.finish is not Finish.NO_DIFFERENCE:
+        whole = median_change(bench, located.last_before, merge)[2]
+        part = median_change(bench, inner.last_before, inner.candidates[-1])[2]
+        if inner.finish is not Finish.NO_DIFFERENCE and _explains(part, whole):
             return inner, [*notes, f"it came in with the merge {short_commit(merge)}"]
     merged = len(parents) > 1
-    return located, ["this is a merge, and its branch alone shows no change"] if merged else []
+    return located, [
+        "this is a merge, and its branch alone does not show the change"
+    ] if merged else []

@@ -8,7 +8,7 @@ from benchhouse import _git
 from benchhouse._reporter import Command, only_entries, run_command
 from ingest.convert.runs import hardware_of
 from ingest.runner.host import describe_host
-from ingest.schema.messages import TestResults
+from ingest.schema.messages import CommitId, TestResults
 from warehouse.analysis.series import RunRow
 from warehouse.analysis.verdicts import Check, Outcome
 from warehouse.errors import UsageError
@@ -46,10 +46,11 @@ def confirm(
     rerun: set[str] = set()
     rounds, failed = 0, False
     while rounds < reruns and not failed and check.rerun:
-        _require_checkout(head[0])
         targets = _runnable(_targets(store, policy, check, head), notes)
         if not targets:
             break
+        for target in targets:
+            _require_checkout(target.like.commit_id)
         wanted = {name: origin for t in targets for name, origin in t.origins.items()}
         gathered = run_command(command, only=wanted)
         if gathered.ending.interrupted:
@@ -69,6 +70,9 @@ def confirm(
             failed = True
             causes = gathered.problems or ["it was not reported, or not by the same timing method"]
             notes[f"the rerun gave no value for {some(sorted(stuck))}: {some(causes, 2)}"] = None
+        elif gathered.problems:
+            failed = not gathered.ending.exited
+            notes[f"the rerun gave its values, but: {some(gathered.problems, 2)}"] = None
     done = f"reran {counted(len(rerun), 'suspect benchmark')} in {counted(rounds, 'round')}"
     lines = [f"{done}: {some(sorted(rerun))}"] if rerun else []
     outcome = Outcome.NOT_CONFIRMED if failed and check.passed else check.outcome
@@ -79,12 +83,23 @@ def _run_counts(check: Check) -> dict[SeriesKey, int]:
     return {r.key: r.runs for r in check.results if r.verdict is Verdict.SUSPECT and r.better}
 
 
-def _require_checkout(run: RunRow) -> None:
+def _require_checkout(measured: CommitId) -> None:
     """A rerun of other code would clear a real regression."""
-    judged, here = _git.resolve_ref(run.commit_id or ""), _git.resolve_ref("HEAD")
-    if judged and judged != here:
+    judged, here = _git.resolve_ref(measured.hash), _git.resolve_ref("HEAD")
+    if not judged:
+        return
+    if judged != here:
         raise UsageError(
             f"cannot rerun {short_commit(judged)} while {short_commit(here)} is checked out"
+        )
+    edits = _git.local_edits()
+    if measured.snapshot.startswith(_git.EDITS):
+        same = edits == measured.snapshot
+    else:
+        same = bool(edits) == bool(measured.dirty or measured.snapshot)
+    if not same:
+        raise UsageError(
+            "cannot rerun: the tree's uncommitted edits are not as when it was measured"
         )
 
 
@@ -120,9 +135,6 @@ def _runnable(targets: dict[_Place, _Target], notes: dict[str, None]) -> list[_T
             continue
         for name in target.origins:
             owners[name].append(place)
-        snapshot = target.like.commit_id.snapshot
-        if snapshot.startswith(_git.EDITS) and snapshot != _git.local_edits():
-            raise UsageError("cannot rerun: the tree's edits are not the ones that were measured")
     if shared := sorted(name for name, places in owners.items() if len(places) > 1):
         raise UsageError(
             f"cannot tell which suite, machine or build the command measures {some(shared)} for; "

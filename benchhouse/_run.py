@@ -45,7 +45,7 @@ def run_and_report(
     run = gathered.run
     run.MergeFrom(source)
     run.build_configuration.CopyFrom(build)
-    if command.trace and not run.traces:
+    if command.trace and not (run.traces or gathered.problems):
         notes.append("--trace reaches only `measure` and `run_op_benchmark`, and neither ran")
     began = datetime.fromtimestamp(run.start_time, UTC)
     name = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII)[:_LONGEST_STEM]
@@ -76,8 +76,11 @@ def _source(labels: Labels) -> tuple[TestResults, list[str]]:
         edits = _git.local_edits()
         commit.hash, commit.dirty = checked_out, edits is not None
         commit.branch, commit.commit_time = _git.branch() or "", _git.commit_time(checked_out)
+        # A snapshot sets a presubmit run apart, and CI's shards must stay together.
+        if edits and labels.run_mode != RunMode.PRESUBMIT:
+            commit.snapshot = edits
         if edits and not labels.run_mode:
-            commit.snapshot, run.run_mode = edits, RunMode.PRESUBMIT.value
+            run.run_mode = RunMode.PRESUBMIT.value
             notes.append("the tree has uncommitted edits, so this is a presubmit run of them")
     elif not labels.commit and (given := os.environ.get("GIT_COMMIT")):
         commit.hash = given  # as TensorFlow's reporter takes it

@@ -13,7 +13,8 @@ class Worktree:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.folder = root / must("rev-parse", "--show-prefix")
+        self.prefix = must("rev-parse", "--show-prefix")
+        self.folder = root / self.prefix
 
     def check_out(self, commit: str) -> None:
         """Other untracked files stay, so that builds are incremental."""

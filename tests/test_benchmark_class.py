@@ -192,7 +192,7 @@ def test_the_filter_and_abstract_classes(reports, arguments, ran):
 
         @classmethod
         def is_abstract(cls):
-            return cls.__name__ == "Base"
+            return cls is Base
 
         def benchmark_one(self):
             self.report_benchmark(wall_time=1)

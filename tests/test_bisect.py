@@ -143,3 +143,30 @@ def test_mistakes_are_explained(warehouse, ends, options, message):
     with pytest.raises(BenchhouseError, match=message):
         warehouse.bisect(*ends, command, **{"benchmark": "k", **options})
     assert len(git("worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize("factors", [None, noise(0, 0.01)], ids=["exact", "noisy"])
+def test_the_step_that_it_names_goes_the_way_of_the_range(warehouse, factors):
+    commits, command = make_history([1] * 3 + [1.6] * 7 + [1.1] * 21, factors)
+    assert warehouse.bisect(commits[0], "main", command, benchmark="k").commit_id == commits[3]
+
+
+def test_a_merge_is_blamed_for_what_its_branch_does_not_show(warehouse):
+    commits, command = make_history([1, 1])
+    git("checkout", "-b", "side")
+    git("add", write(b"0.9", "level"))
+    git_commit("faster")
+    git("checkout", "main")
+    git("merge", "--no-ff", "--no-commit", "side")
+    git("add", write(b"1.5", "level"))
+    merge = git_commit("merge")
+    assert warehouse.bisect(commits[0], "main", command, benchmark="k").commit_id == merge
+
+
+def test_unlike_timings_are_refused(warehouse):
+    commits, command = make_history([1])
+    script = Path("bench.sh").read_text().replace("wall_time", 'timing_method: \\"new\\" wall_time')
+    git("add", write(script.encode(), "bench.sh"))
+    git_commit("another timer")
+    with pytest.raises(BenchhouseError, match=r"cannot be compared.* has new, in s"):
+        warehouse.bisect(commits[0], "main", command, benchmark="k")

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import add, git_commit, make_run, proposal, rows, verdicts, write
+from support import add, git, git_commit, make_run, proposal, rows, verdicts, write
 
 from benchhouse import GPUInfo, UsageError
+from benchhouse._reporter import Command, run_command
 from ingest.runner.selection import as_filter
 
 SUITE = """
@@ -95,6 +96,9 @@ def test_another_checkout_cannot_clear_a_suspect(warehouse):
     commits = [git_commit(name) for name in ("one", "two", "three", "measured")]
     commit = commits[-1]
     suspected(warehouse, commits)
+    git("add", write(b"a fix", "kernel.cu"))
+    with pytest.raises(UsageError, match="uncommitted edits"):
+        warehouse.check(commit, command=command(1))
     git_commit("later")
     with pytest.raises(UsageError, match="is checked out"):
         warehouse.check(commit, command=command(1))
@@ -130,3 +134,37 @@ def test_the_filter_picks_what_reports_a_name(name, picked, left):
     assert re.search(pattern, picked)
     assert not re.search(pattern, left)
     assert "=" not in pattern
+
+
+def test_a_rerun_that_crashes_after_its_value_is_no_pass(warehouse):
+    suspected(warehouse)
+    script = """echo 'entry { name: "B.a" wall_time: 1 }' > "$TEST_REPORT_FILE_PREFIX"a; kill $$"""
+    check = warehouse.check("pr", command=["sh", "-c", script])
+    assert (check.passed, "killed by signal 15" in check.notes[-1]) == (False, True)
+
+
+SHAPES = """
+from benchhouse import Benchmark, main
+
+class B(Benchmark):
+    def benchmark_all(self):
+        a, b = (self.measure(int, name=name, warmup=0, max_time=0) for name in "ab")
+        self.report_benchmark(name="ratio", wall_time=a.wall_time / b.wall_time)
+
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("wanted", "timed"),
+    [
+        ({"B.a": "B.benchmark_all:measure"}, ["B.a"]),
+        ({"B.a": ""}, ["B.a", "B.b", "B.ratio"]),
+        ({"B.ratio": "B.benchmark_all"}, ["B.a", "B.b", "B.ratio"]),
+    ],
+)
+def test_a_shape_is_passed_over_only_if_nothing_can_depend_on_it(wanted, timed):
+    program = Command(arguments=[sys.executable, str(write(SHAPES.encode(), "bench.py"))])
+    gathered = run_command(program, only=wanted)
+    assert sorted(e.name for e in gathered.run.entries.entry if e.wall_time > 0) == timed
+    assert gathered.problems == []

@@ -1,5 +1,6 @@
 """The timing loop on a clock that the tests move, and the CUDA paths on recording fakes."""
 
+import asyncio
 import itertools
 import random
 import sys
@@ -96,6 +97,8 @@ def test_outside_main_an_error_is_raised():
         ({"max_time": -1}, "negative"),
         ({"profiler": "nsys"}, "not one of torch"),
         ({"function": 3}, "takes a callable"),
+        ({"function": lambda: asyncio.sleep(1)}, "coroutine"),
+        ({"trace": True}, "takes a TraceOpts"),
     ],
 )
 def test_wrong_arguments(arguments, message):

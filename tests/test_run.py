@@ -201,3 +201,10 @@ def test_the_example_suite_with_traces(cli, warehouse):
         ("kernels", "Kernels.softmax")
     ]
     assert rows(warehouse, "SELECT count(*) FROM trace_events WHERE name = 'step'") == [(1,)]
+
+
+def test_a_crash_while_tracing_keeps_the_timing(cli):
+    work = "lambda: sys.getprofile() and os._exit(9)"
+    method = f"\ndef benchmark_a(self): self.measure({work}, max_time=0, trace='kernel')"
+    timed, crashed = written(cli("run", *suite(method))).entries.entry
+    assert (timed.wall_time > 0, "status 9" in crashed.status_message) == (True, True)

@@ -1,5 +1,7 @@
 """The base class of benchmarks: TensorFlow's interface, and `measure` for any callable."""
 
+import inspect
+import math
 import os
 import statistics
 import sys
@@ -14,11 +16,11 @@ from ingest.runner import sessions
 from ingest.runner.entries import add_details, stopped_entry
 from ingest.runner.gpus import Gpu
 from ingest.runner.host import describe_process
-from ingest.runner.reports import emit, say, under_reporter
+from ingest.runner.reports import PREFIX_VARIABLE, emit, emit_again, say, under_reporter
 from ingest.runner.sampling import Budget, Samples, take_samples
-from ingest.runner.selection import wanted_now
+from ingest.runner.selection import MEASURED, is_needless
 from ingest.runner.timers import check_timer, make_timer
-from ingest.runner.tracing import check_profiler, framework_of, options_now, trace_calls
+from ingest.runner.tracing import checked_options, framework_of, trace_calls
 from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, OpInfo, Trace, TraceOpts
 from warehouse.errors import UsageError
 from warehouse.report.words import counted, plus_or_minus, scaled
@@ -42,8 +44,7 @@ class Benchmark:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if not cls.is_abstract():
-            REGISTRY.append(cls)
+        REGISTRY.append(cls)
 
     def __init__(self) -> None:
         # As in TensorFlow: lets each session have a thread pool of the size that it asks for.
@@ -126,6 +127,10 @@ class Benchmark:
         }
         return values | {"extras": values["extras"] | unreported}
 
+    def _get_name(self, overwrite_name: str | None = None) -> str:
+        """Private in TensorFlow too, but classes that were written for it call this."""
+        return _entry_name(overwrite_name)
+
     def evaluate(self, tensors: Any) -> Any:
         """The values of TensorFlow tensors: from the default session, or as they are if eager."""
         return sessions.evaluate(tensors, getattr(self, "cached_session", None))
@@ -145,7 +150,7 @@ class Benchmark:
         warmup: float = 0.1,
         max_time: float = 3.0,
         precision: float = 0.005,
-        trace: TraceOpts | None = None,
+        trace: TraceOpts | str | None = None,
         profiler: str | None = None,
         extras: Mapping[str, Any] | None = None,
         metrics: Sequence[Mapping[str, Any]] | None = None,
@@ -155,12 +160,12 @@ class Benchmark:
         Under `main`, a callable that raises gives an error entry and the method goes on.
         """
         check_timer(timer, flush_l2)
-        check_profiler(profiler)
+        options = checked_options(trace, profiler)
         if not (warmup >= 0 and max_time >= 0 and precision >= 0):
             raise UsageError("warmup, max_time and precision cannot be negative")
         if not callable(function):
             raise UsageError("measure takes a callable, such as `lambda: a @ b`, not its result")
-        texts = {key: str(value) for key, value in (parameters or {}).items()}
+        texts = {str(key): str(value) for key, value in (parameters or {}).items()}
         entry = BenchmarkEntry(
             name="/".join([_entry_name(name), *(f"{k}={v}" for k, v in texts.items())]),
             parameters=texts,
@@ -170,13 +175,19 @@ class Benchmark:
             op_info=None if op_info is None else OpInfo.FromString(op_info.SerializeToString()),
         )
         add_details(entry, extras, metrics)
-        if (wanted := wanted_now()) is not None and entry.name not in wanted:
+        if TALLY.running and under_reporter():
+            entry.origin = TALLY.running + MEASURED
+        if is_needless(entry.name, TALLY.running):
             entry.status, entry.status_message = BenchmarkEntry.SKIPPED, "not asked for"
+            entry.wall_time = math.nan
             return entry
         try:
             if setup:
                 setup()
             first_result = function()  # compiles, tunes and allocates
+            if inspect.iscoroutine(first_result):
+                first_result.close()
+                raise UsageError("a coroutine is not timed; pass `lambda: asyncio.run(...)`")
             clock = make_timer(timer, function, first_result, flush_l2)
             framework = profiler or framework_of(first_result, clock.framework)
             del first_result
@@ -190,10 +201,12 @@ class Benchmark:
             return entry
         entry.timing_method = clock.method + ("-single" if setup and clock.batches else "")
         _add_samples(entry, samples, precision)
-        options = options_now() if trace is None else trace
-        traced = None if options is None else trace_calls(clock.call, options, framework, setup)
         say(_summary(entry, samples))
-        report(entry, traced, gpu, described=True)
+        # Reported first, so that a profiler that hangs or crashes does not take the timing along.
+        content = report(entry, gpu=gpu, described=True)
+        if options is not None:
+            _attach(content, trace_calls(clock.call, options, framework, setup))
+            emit_again(content)
         return entry
 
 
@@ -239,21 +252,28 @@ def report(
     *,
     described: bool = False,
     suffix: str = "",
-) -> None:
+) -> BenchmarkEntries:
     """Outside `benchhouse run`, a plain report is byte for byte what TensorFlow writes."""
     if under_reporter():
-        entry.origin = TALLY.running or ""
+        entry.origin = entry.origin or TALLY.running or ""
     content = BenchmarkEntries(entry=[entry])
     if described or under_reporter():
         content.machine_configuration.CopyFrom(describe_process(gpu))
     if trace is not None:
-        trace.benchmark = entry.name
-        content.traces.append(trace)
-        for note in trace.notes:
-            say(f"{entry.name}: trace: {note}")
+        _attach(content, trace)
     emit(content, suffix)
     TALLY.reported += 1
     TALLY.errors += entry.status == BenchmarkEntry.ERROR
+    return content
+
+
+def _attach(content: BenchmarkEntries, trace: Trace) -> None:
+    trace.benchmark = content.entry[0].name
+    content.traces.append(trace)
+    for note in trace.notes:
+        say(f"{trace.benchmark}: trace: {note}")
+    if PREFIX_VARIABLE not in os.environ:
+        say(f"{trace.benchmark}: its trace is kept only by `benchhouse run` or {PREFIX_VARIABLE}")
 
 
 def report_stop(entry: BenchmarkEntry, error: BaseException) -> None:

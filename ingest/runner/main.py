@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 
 
 def _methods() -> Iterator[_Method]:
-    for owner in REGISTRY:
+    for owner in (owner for owner in REGISTRY if not owner.is_abstract()):
         for attribute in dir(owner):
             if attribute.startswith("benchmark") and callable(getattr(owner, attribute)):
                 yield _Method(owner, attribute)

@@ -34,12 +34,20 @@ def emit(report: BenchmarkEntries, suffix: str = "") -> None:
     if prefix is None:
         shown = BenchmarkEntries(entry=report.entry)
         print(text_format.MessageToString(shown, use_short_repeated_primitives=True), flush=True)
-        if report.traces:
-            say(f"{name}: its trace is kept only by `benchhouse run` or {PREFIX_VARIABLE}")
         return
     path = _path(prefix, name + suffix)
     if path.exists():
-        raise FileExistsError(f"File already exists: {path}")
+        raise FileExistsError(f"File already exists: {path}; each report needs a name of its own")
+    _write(path, report)
+
+
+def emit_again(report: BenchmarkEntries) -> None:
+    """Replace a report's file with one that says more."""
+    if (prefix := os.environ.get(PREFIX_VARIABLE)) is not None:
+        _write(_path(prefix, report.entry[0].name), report)
+
+
+def _write(path: Path, report: BenchmarkEntries) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Written aside, so that a crash leaves the whole report or none of it.
     aside = path.with_name(f".{os.urandom(8).hex()}.tmp")

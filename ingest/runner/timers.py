@@ -25,7 +25,7 @@ def _load(module: str) -> Any:
 
 
 class Timer:
-    """The host's clock. It waits for every CUDA device that a loaded framework has work on."""
+    """The host's clock. It waits for the CUDA device that a loaded framework is using."""
 
     method = "host-clock"
     framework: str | None = None
@@ -112,7 +112,10 @@ class _JaxTimer(Timer):
 
 def _jax_arrays(result: Any) -> list[Any]:
     jax = sys.modules.get("jax")
-    leaves = jax.tree_util.tree_leaves(result) if jax else ()
+    try:
+        leaves = jax.tree_util.tree_leaves(result) if jax else ()
+    except (TypeError, ValueError, RecursionError):  # not a tree that JAX could have made
+        return []
     return [leaf for leaf in leaves if jax and isinstance(leaf, jax.Array)]
 
 

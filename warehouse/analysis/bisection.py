@@ -113,11 +113,13 @@ def search(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
             chosen = _most_telling([line[n] for n in usable], moved, bench)
         if bench.exhausted:
             return _best_guess(line, belief.chances, bench)
-        if belief.evidence < 1 / _ENOUGH_EVIDENCE:
+        # A search that drags on, or has lost its step, may have been misled by an end's few runs.
+        end = min(line[0], line[-1], key=lambda end: len(bench.values(end)))
+        lost = belief.evidence < 1 / _ENOUGH_EVIDENCE
+        if lost and len(bench.values(end)) >= _MOST_RUNS_AT_AN_END:
             return Located(Finish.NO_DIFFERENCE, line[0], tuple(line[1:]))
-        # A search that drags on may have been misled by an end's few runs.
-        if turn > len(line).bit_length() * _FEWEST_RUNS and turn % _FEWEST_RUNS == 0:
-            chosen = min(line[0], line[-1], key=lambda end: len(bench.values(end)))
+        if lost or (turn > len(line).bit_length() * _FEWEST_RUNS and turn % _FEWEST_RUNS == 0):
+            chosen = end
         bench.measure(chosen)
 
 

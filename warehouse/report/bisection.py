@@ -28,6 +28,8 @@ def _lines(found: Bisection) -> Iterator[str]:
     elif found.outcome is Finish.NO_DIFFERENCE:
         yield "no commit was found: the two ends do not clearly differ"
         yield "if they should, see that the command runs the worktree's code, not an installed copy"
+        if found.reused_runs:
+            yield "after mending that, give --fresh, or the earlier runs are used again"
     elif found.outcome is Finish.SKIPPED:
         yield f"it is one of these, which cannot be told apart: {some(candidates, 20)}"
     else:

@@ -25,17 +25,23 @@ class Belief:
 
 
 def locate_step(values: Sequence[Sequence[float]]) -> Belief:
-    """`values[i]` are the runs at place `i`. Both ends have some, and any other may have none."""
+    """`values[i]` are the runs at place `i`. Both ends have some, and any other may have none.
+
+    Only a step that goes the same way as from the first end to the last is looked for.
+    """
     counts = np.array(list(map(len, values)))
     chances = np.r_[0.0, np.ones(len(values) - 1)]
     scaled = relative_scale(np.array([[value for own in values for value in own]], np.float64))[0]
+    if np.median(values[-1]) < np.median(values[0]):
+        scaled = -scaled
     measured = np.split(scaled, np.cumsum(counts[counts > 0])[:-1])
     fits = _fits(measured)
     if fits is None:
         return Belief(chances / chances.sum(), 0.0)
     # Levels and noise are unknown, so each is summed out over its grid.
     before = np.cumsum(fits, axis=0)
-    splits = _log_mean(_log_mean(before[:-1], 1) + _log_mean(before[-1] - before[:-1], 1), 1)
+    lower = np.logaddexp.accumulate(before[:-1], axis=1) - np.log(_LEVELS)
+    splits = _log_mean(_log_mean(lower + before[-1] - before[:-1], 1), 1)
     no_step = _log_mean(_log_mean(before[-1], 0), 0)
     # All places between two measured ones are equally likely.
     logs = splits[np.cumsum(counts > 0)[:-1] - 1]

@@ -43,9 +43,14 @@ def options_now() -> TraceOpts | None:
     return parse_options(text) if text else None
 
 
-def check_profiler(name: str | None) -> None:
-    if name is not None and name not in _PROFILERS:
-        raise UsageError(f"profiler {name!r} is not one of {', '.join(_PROFILERS)}")
+def checked_options(trace: object, profiler: str | None) -> TraceOpts | None:
+    if profiler is not None and profiler not in _PROFILERS:
+        raise UsageError(f"profiler {profiler!r} is not one of {', '.join(_PROFILERS)}")
+    if isinstance(trace, TraceOpts):
+        return trace
+    if not isinstance(trace, str | None):
+        raise UsageError('trace takes a TraceOpts, or words such as "step,kernel"')
+    return options_now() if trace is None else parse_options(trace)
 
 
 def framework_of(result: Any, timed_with: str | None) -> str:
@@ -66,7 +71,6 @@ def trace_calls(
     setup: Callable[[], object] | None = None,
 ) -> Trace:
     """A profiler's failure costs the trace, which says so, and never the measurement."""
-    options = TraceOpts.FromString(options.SerializeToString())
     if not any(getattr(options, f"use_{switch}_profiler") for switch in SWITCHES):
         return _empty(options, "no profiler is switched on")
     try:
@@ -88,12 +92,14 @@ def _record(
 ) -> Trace:
     steps: list[tuple[float, float]] = []
     sampler = Sampler(sys._getframe())
+    if setup:
+        setup()
     with ExitStack() as stack:
         if options.use_sample_profiler:
             stack.enter_context(sampler.sampling())
         stack.enter_context(profiler.recording(options))
         while not steps or (len(steps) < _MOST_STEPS and _elapsed(steps) < options.duration):
-            if setup:
+            if setup and steps:
                 setup()
             with profiler.step():
                 start = time.perf_counter()
@@ -111,6 +117,8 @@ def _record(
     document["traceEvents"] += sampler.spans(shift)
     categories = {event.category for event in events_of(document["traceEvents"])}
     notes = [*profiler.notes, *_shortfalls(options, categories, profiler, steps)]
+    if setup and len(steps) > 1:
+        notes.append("duration: the work of `setup` is in the trace too, between the steps")
     return as_trace(document, options, notes)
 
 
