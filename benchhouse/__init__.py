@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from benchhouse._warehouse import Warehouse
+    from ingest.options import TableOptions
     from ingest.runner.benchmark import Benchmark
     from ingest.runner.main import main
     from ingest.schema.messages import (
@@ -38,6 +39,7 @@ __all__ = [
     "OpPerformance",
     "OpPerformanceList",
     "Selection",
+    "TableOptions",
     "TestResults",
     "TraceOpts",
     "UsageError",
@@ -51,6 +53,7 @@ _HOMES = {
     "main": "ingest.runner.main",
     "IngestSummary": "ingest.summary",
     "Selection": "warehouse.runs",
+    "TableOptions": "ingest.options",
     "Warehouse": "benchhouse._warehouse",
     **{name: "warehouse.errors" for name in __all__ if name.endswith("Error")},
 }

@@ -140,8 +140,8 @@ def _read_report(data: bytes, name: str) -> TestResults:
         reading = readers.read(data, name, MessageType.BENCHMARK_ENTRIES)
     except (Rejected, NotResults):
         reading = readers.read(data, name)
-    if len(reading.runs) != 1:
-        raise Rejected("it holds several runs")
+    if len(reading.runs) != 1 or reading.cut_short:
+        raise Rejected(reading.cut_short or "it holds several runs")
     return TestResults.FromString(reading.runs[0].wire)
 
 

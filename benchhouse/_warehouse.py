@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import StrEnum
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from benchhouse._settings import load_settings
-from ingest.options import Encoding, Labels, MessageType, Options
+from ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
 from warehouse.errors import BenchhouseError, UsageError
 from warehouse.policy import Pattern
 from warehouse.store import Store
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from warehouse.verification import Verification
 
 PathLike = str | os.PathLike[str]
-Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Warehouse:
@@ -67,6 +66,7 @@ class Warehouse:
         ci: bool = False,
         path_pattern: str | None = None,
         message_type: str | None = None,
+        table: TableOptions | None = None,
         keep_env: Sequence[str] = (),
         max_file_mb: int | None = None,
         jobs: int | None = 1,
@@ -96,7 +96,8 @@ class Warehouse:
         options = Options(
             labels=labels.over(ci_labels()) if ci else labels,
             path_pattern=path_pattern,
-            message_type=None if message_type is None else _choice(MessageType, message_type),
+            message_type=None if message_type is None else choice(MessageType, message_type),
+            table=table or TableOptions(),
             keep_env=(*self._settings.keep_env, *_several(keep_env)),
             max_file_mb=self._settings.max_file_mb if max_file_mb is None else max_file_mb,
             jobs=jobs,
@@ -220,19 +221,25 @@ class Warehouse:
         pattern = Pattern(benchmark=benchmark, metric=metric)
         return changes(self._store, self._settings.policy, Scope(machine, suite), pattern, since)
 
-    def compare(self, base: PathLike, head: PathLike) -> Comparison:
+    def compare(
+        self, base: PathLike, head: PathLike, *, table: TableOptions | None = None
+    ) -> Comparison:
         """Compare two sides: commits, git refs, result files, or `commit=C,machine=M,...`."""
         from benchhouse._judging import compare_sides
 
+        cut_short: list[str] = []
+
         def ingest(scratch: Path, path: str) -> None:
-            summary = Warehouse(scratch).ingest(path)
-            if not summary.ok:
+            summary = Warehouse(scratch).ingest(path, table=table)
+            cut_short.extend(f"{note.path}: {note.cause}" for note in summary.cut_short)
+            if summary.rejected or not summary.added:
                 notes = summary.rejected or summary.passed_over
                 lines = [f"{note.path}: {note.cause}" for note in notes]
                 raise BenchhouseError("\n".join(lines) or f"{path}: no result files were found")
 
         texts = os.fspath(base), os.fspath(head)
-        return compare_sides(self._store, self._settings.policy, texts, ingest)
+        found = compare_sides(self._store, self._settings.policy, texts, ingest)
+        return replace(found, cut_short=tuple(cut_short))
 
     def sql(
         self, query: str, parameters: Mapping[str, Any] | Sequence[Any] | None = None
@@ -307,7 +314,7 @@ class Warehouse:
             self._store,
             selection or Selection(),
             Path(folder),
-            _choice(Encoding, encoding),
+            choice(Encoding, encoding),
             original_type=original_type,
         )
 
@@ -322,10 +329,3 @@ class Warehouse:
 def _several(values: PathLike | Iterable[PathLike]) -> list[str]:
     listed = [values] if isinstance(values, str | os.PathLike) else values
     return [os.fspath(value) for value in listed]
-
-
-def _choice(kind: type[Choice], text: str) -> Choice:
-    try:
-        return kind(text)
-    except ValueError:
-        raise UsageError(f"{text!r} is not one of {', '.join(kind)}") from None

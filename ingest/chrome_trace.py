@@ -34,7 +34,7 @@ class _Lane(NamedTuple):
     has_kernels: bool = False
 
 
-def events_of(events: Iterable[Any]) -> list[Span]:
+def events_of(events: Iterable[Any]) -> Iterator[Span]:
     """The spans, in seconds from the first. Each GPU kernel has the category `kernel` once."""
     names: dict[tuple[str, ...], str] = {}
     begun: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
@@ -63,13 +63,13 @@ def events_of(events: Iterable[Any]) -> list[Span]:
         elif math.isfinite(start) and 0 <= duration < math.inf:
             on_gpu = "stream" in details and "device" in details
             labels = (
-                str(event.get("name", "")),
+                str(event.get("name") or ""),
                 str(event.get("cat", "")),
                 place,
                 (str(details["device"]), str(details["stream"])) if on_gpu else None,
             )
             found.append((start, duration, texts.setdefault(labels, labels)))
-    return list(_spans(found, names))
+    return _spans(found, names)
 
 
 def _number(value: Any) -> Any:

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import TypeVar
 
 from warehouse.errors import UsageError
-from warehouse.terms import RunMode
+from warehouse.terms import Better, RunMode
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 DEFAULT_MAX_FILE_MB = 512
 # Protobuf's parser and Arrow's text columns both count bytes in 31 bits.
@@ -29,6 +32,37 @@ class Encoding(StrEnum):
     BINARY = "binary"
     JSON = "json"
     TEXT = "text"
+
+
+class Decimal(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How to read a CSV table. `units` and `better` are by column, with "" for all the others."""
+
+    keys: Sequence[str] = ()
+    values: Sequence[str] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    better: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.keys, str) or isinstance(self.values, str):
+            raise UsageError("keys and values must be lists of columns")
+        for direction in self.better.values():
+            choice(Better, direction)
+        if self.decimal is not None:
+            choice(Decimal, self.decimal)
+
+
+def choice(kind: type[Choice], text: str) -> Choice:
+    try:
+        return kind(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not one of {', '.join(kind)}") from None
 
 
 def parse_time(text: str) -> datetime:
@@ -86,6 +120,7 @@ class Options:
     labels: Labels = field(default_factory=Labels)
     path_pattern: str | None = None
     message_type: MessageType | None = None
+    table: TableOptions = field(default_factory=TableOptions)
     keep_env: Sequence[str] = ()
     max_file_mb: int = DEFAULT_MAX_FILE_MB
     jobs: int | None = None

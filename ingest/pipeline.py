@@ -57,6 +57,7 @@ def run_ingest(
         results_added=sum(staged.results for staged in outcomes),
         rejected=tuple(note for staged in outcomes for note in staged.rejected),
         passed_over=tuple(note for staged in outcomes for note in staged.passed_over),
+        cut_short=tuple(note for staged in outcomes for note in staged.cut_short),
         warnings=_once_each(note for staged in outcomes for note in staged.warnings),
     )
     return summary, {commit for staged in outcomes for commit in staged.commits}

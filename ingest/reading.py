@@ -25,5 +25,12 @@ class Run:
 
 @dataclass
 class Reading:
+    """`cut_short` says where a file ends that gave only its whole rows.
+
+    `needs_suite` is true if nothing in it tells its benchmarks from another such file's.
+    """
+
     runs: list[Run] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    cut_short: str | None = None
+    needs_suite: bool = False

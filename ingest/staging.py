@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ingest import readers
 from ingest.convert import convert
@@ -21,6 +22,10 @@ from warehouse.store import Store
 # Messages held before they are converted. This is what bounds memory.
 BATCH_BYTES = 8 * 2**20
 NO_COMMIT = "no commit, so comparisons by commit will miss it; see --commit and --path-pattern"
+NO_SUITE = (
+    "no column names the benchmark, so tables with the same headers share their series; "
+    "see --suite and --path-pattern"
+)
 
 
 @dataclass
@@ -33,6 +38,7 @@ class Staged:
     already_present: int = 0
     rejected: list[FileNote] = field(default_factory=list)
     passed_over: list[FileNote] = field(default_factory=list)
+    cut_short: list[FileNote] = field(default_factory=list)
     warnings: list[FileNote] = field(default_factory=list)
 
 
@@ -76,7 +82,11 @@ class Stager:
         options, name = self._options, source.name
         try:
             reading = readers.read(
-                load(source, options.max_file_mb << 20), name, options.message_type
+                load(source, options.max_file_mb << 20),
+                name,
+                options.message_type,
+                path=Path(source.path).absolute() if source.piped is None else None,
+                table=options.table,
             )
         except (Rejected, NotResults) as refusal:
             other = isinstance(refusal, NotResults) or readers.is_clutter(name, refusal)
@@ -93,7 +103,14 @@ class Stager:
             staged.rejected.append(FileNote(name, str(refusal)))
             return []
         staged.warnings += [FileNote(name, warning) for warning in reading.warnings]
-        return [file_run(run, name, labels, self._allowed) for run in reading.runs]
+        if reading.cut_short:
+            staged.cut_short.append(
+                FileNote(name, f"{reading.cut_short}; its whole rows were read")
+            )
+        runs = [file_run(run, name, labels, self._allowed) for run in reading.runs]
+        if reading.needs_suite and not all(run.header.name for run in runs):
+            staged.warnings.append(FileNote(name, NO_SUITE))
+        return runs
 
     def _stage_new(
         self, runs: list[FiledRun], also_present: Container[str], staged: Staged

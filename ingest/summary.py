@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FileNote:
-    """A file that was not taken in, and why."""
+    """A file that was not taken in whole, and why."""
 
     path: str
     cause: str
@@ -13,16 +13,17 @@ class FileNote:
 
 @dataclass(frozen=True)
 class IngestSummary:
-    """Counts of runs, and the files that gave none."""
+    """Counts of runs, and the files that gave none or only some."""
 
     added: int
     already_present: int
     results_added: int
     rejected: tuple[FileNote, ...]
     passed_over: tuple[FileNote, ...]
+    cut_short: tuple[FileNote, ...]
     warnings: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
-        """Whether there was at least one run, and no file was rejected."""
-        return not self.rejected and self.added + self.already_present > 0
+        """Whether there was at least one run, and no file was rejected or cut short."""
+        return not (self.rejected or self.cut_short) and self.added + self.already_present > 0

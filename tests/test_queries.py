@@ -1,5 +1,5 @@
 import pytest
-from support import add, make_run
+from support import add, make_run, write
 
 from benchhouse import NotFoundError, UsageError
 from warehouse.sql_files import named_queries
@@ -200,10 +200,28 @@ def test_coverage_gaps(warehouse):
     ]
 
 
+def test_compare_kernels(warehouse):
+    def traced(commit, *kernels):
+        events = [{"name": name, "category": "kernel", "duration": s} for name, s in kernels]
+        return make_run(commit=commit, traces=[{"events": [*events, {"name": "host"}]}])
+
+    add(warehouse, traced("c1", ("gemm", 1), ("gemm", 2), ("relu", 1)))
+    warehouse.ingest(write(traced("c2", ("gemm", 6), ("gelu", 2)), "in/after.pb"))
+    columns = "kernel, difference_s, change, base_launches"
+    assert ask(warehouse, "compare_kernels", columns, base="c1", head="after.pb") == [
+        ("gemm", 3, 1, 2),
+        ("gelu", 2, None, 0),
+        ("relu", -1, None, 1),
+    ]
+    with pytest.raises(NotFoundError, match="no run with GPU kernels"):
+        warehouse.query("compare_kernels", base="c1", head="typo.pb")
+
+
 @pytest.mark.parametrize("query", named_queries(), ids=lambda query: query.name)
 def test_each_query_has_the_columns_that_it_documents_and_a_test(warehouse, query):
-    add(warehouse, make_run(), make_run(mode="presubmit"))
-    examples = {"COMMIT": "c1", "MACHINE": "gpu", "TEXT": "a"}
+    traces = [{"events": [{"category": "kernel"}]}]
+    add(warehouse, make_run(traces=traces), make_run(mode="presubmit"))
+    examples = {"COMMIT": "c1", "RUN": "c1", "MACHINE": "gpu", "TEXT": "a"}
     given = {p.name: examples[p.type] for p in query.parameters if p.required}
     relation = warehouse.query(query.name, **given)
     assert list(zip(relation.columns, map(str, relation.types), strict=True)) == [

@@ -220,7 +220,7 @@ OTHER_FILES = {
     "sizes.json": b"[1, 2, 3]",
     "video.json": b'{"duration": 5, "codec": "av1"}',
     "ci.yml": b'name: "CI"\nop: "x"\nsteps: {',
-    "table.csv": b"name,time\na,1\n",
+    "people.txt": b"name,age\na,1\n",
     "__init__.py": b"",
     "build.log": b"10%\b\b\b99%",
     ".gitkeep": b"",

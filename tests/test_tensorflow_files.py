@@ -129,13 +129,14 @@ def test_views_agree_with_tensorflow(warehouse, name):
 def test_the_folder_goes_in_with_each_twin_once(warehouse):
     summary = warehouse.ingest(FOLDER)
     twins = sum("same_as" in facts for facts in FILES.values())
-    assert (summary.added, summary.already_present) == (len(FILES) - twins, twins)
+    traces = len(list(FOLDER.glob("traces/*.json")))
+    assert (summary.added, summary.already_present) == (len(FILES) - twins + traces, twins)
     assert summary.ok
     assert warehouse.verify().problems == ()
 
 
 def test_export_gives_back_each_message_but_for_redaction(warehouse):
-    warehouse.ingest(FOLDER)
+    warehouse.ingest(FOLDER / name for name in FILES)
     warehouse.export("out", original_type=True)
     for run_id, source, name in rows(warehouse, "SELECT run_id, source, message_type FROM runs"):
         kind, path = getattr(benchhouse, name), FOLDER / source

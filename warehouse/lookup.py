@@ -75,8 +75,19 @@ def _bound(session: Session, parameter: Parameter, text: str) -> str | int:
         if not (text.isdecimal() and 0 < int(text) < 2**31):
             raise UsageError(f"{parameter.name} must be a whole number from 1 up, not {text!r}")
         return int(text)
+    if parameter.type == "RUN":
+        return _traced_run(session, text)
     column = _PARAMETER_COLUMNS.get(parameter.type)
     return resolve(session, column, text) if column else text
+
+
+def _traced_run(session: Session, text: str) -> str:
+    matches = [run_id for (run_id,) in session.rows("traced_runs", text=text)]
+    if not matches:
+        raise NotFoundError(f"no run with GPU kernels has the id, file or commit {text!r}")
+    if len(matches) > 1:
+        raise UsageError(f"{text!r} stands for several runs; give one's id: {_listed(matches)}")
+    return str(matches[0])
 
 
 def _explain_no_rows(session: Session, values: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Units and directions: the standard metrics, and how other units map to stored ones."""
 
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -30,7 +31,14 @@ _SECONDS = {
 _DECIMAL = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 _BYTES = {f"{prefix}B": size for prefix, size in (_DECIMAL | _BINARY).items()}
-_BYTES |= {"byte": 1, "bytes": 1}
+_WORDS = {"": 1, "kilo": 10**3, "mega": 10**6, "giga": 10**9}
+_BYTES |= {
+    spelt(f"{prefix}byte{plural}"): size
+    for prefix, size in _WORDS.items()
+    for plural in ("", "s")
+    for spelt in (str.lower, str.title)
+}
+_A_RATE = re.compile(r"(/|\bper[ _]|_per_)(s|sec|second|ms|us|ns|min)$|^hz$|[of]ps$", re.IGNORECASE)
 
 # Letter case matters here: "Mb" is not "MB", nor "Ms" "ms".
 _BASE_UNITS: dict[str, tuple[str, Fraction]] = {
@@ -42,6 +50,9 @@ _BASE_UNITS: dict[str, tuple[str, Fraction]] = {
         for prefix, size in _DECIMAL.items()
         for name in ("FLOP/s", "FLOPS")
     },
+}
+_TIME_FACTORS = {
+    name: size.as_integer_ratio() for name, (base, size) in _BASE_UNITS.items() if base == "s"
 }
 
 
@@ -59,3 +70,21 @@ def stored_unit(metric: str, unit: str) -> tuple[str | None, Fraction]:
         if standard_base == base:
             return standard.unit, factor / standard_factor
     return base, factor
+
+
+def is_known_unit(unit: str) -> bool:
+    return unit in _BASE_UNITS
+
+
+def is_time(unit: str) -> bool:
+    return unit in _TIME_FACTORS
+
+
+def is_rate(unit: str) -> bool:
+    return bool(_A_RATE.search(unit))
+
+
+def in_seconds(value: float, unit: str) -> float:
+    """Dividing by 1000 rounds once; multiplying by 0.001 would round twice."""
+    up, down = _TIME_FACTORS[unit]
+    return value * up / down

@@ -37,6 +37,11 @@ def ingest(
         MessageType | None,
         typer.Option("--type", case_sensitive=False, help="Read every file as this message."),
     ] = None,
+    key: options.TableKeys = None,
+    value: options.TableValues = None,
+    unit: options.TableUnits = None,
+    better: options.TableDirections = None,
+    decimal: options.DecimalMark = None,
     keep_env: options.KeepEnv = None,
     max_file_mb: Annotated[
         int | None, typer.Option(help=f"Size limit for a file. Default: {DEFAULT_MAX_FILE_MB}.")
@@ -65,6 +70,7 @@ def ingest(
             ci=ci,
             path_pattern=path_pattern,
             message_type=message_type,
+            table=options.table_options(key, value, unit, better, decimal),
             keep_env=keep_env or (),
             max_file_mb=max_file_mb,
             jobs=jobs,
@@ -88,9 +94,11 @@ def _print_notes(summary: IngestSummary) -> None:
         note(f"warning: {warning}")
     if (more := len(summary.warnings) - _MOST_WARNINGS) > 0:
         note(f"warning: {more} more; --format json lists them all")
+    for file in summary.cut_short:
+        note(f"warning: {file.path}: {file.cause}")
     for file in summary.rejected:
         note(f"rejected: {file.path}: {file.cause}")
-    if not summary.ok and not summary.rejected:
+    if not (summary.ok or summary.rejected or summary.cut_short):
         note("error: no result files were found")
 
 

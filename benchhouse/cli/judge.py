@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, Timeout, WarehouseOption, open_warehouse
 from benchhouse.cli.output import (
     Exit,
@@ -43,6 +44,11 @@ class CheckFormat(StrEnum):
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
     head: Annotated[str, typer.Argument(metavar="HEAD", help="The same.")],
+    key: options.TableKeys = None,
+    value: options.TableValues = None,
+    unit: options.TableUnits = None,
+    better: options.TableDirections = None,
+    decimal: options.DecimalMark = None,
     warehouse: WarehouseOption = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
@@ -52,9 +58,12 @@ def compare(
     """
     from warehouse.report.compare import comparison_lines
 
-    found = open_warehouse(warehouse).compare(base, head)
+    table = options.table_options(key, value, unit, better, decimal)
+    found = open_warehouse(warehouse).compare(base, head, table=table)
     _print(found, found.results, comparison_lines(found, form), form)
-    if not found.matched:
+    for line in found.cut_short:
+        note(f"warning: {line}")
+    if found.cut_short or not found.matched:
         raise typer.Exit(Exit.INCOMPLETE)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ingest.options import Decimal, TableOptions
 from warehouse.errors import UsageError
 from warehouse.report import Format
 from warehouse.terms import RunMode
@@ -36,6 +37,21 @@ KeepEnv = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Keep this variable's value too. Repeatable; * works."),
 ]
+TableKeys = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="CSV: a column that tells benchmarks apart. Repeatable."),
+]
+TableValues = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="CSV: read only these as values.")
+]
+TableUnits = Annotated[
+    list[str] | None, typer.Option(metavar="[COLUMN=]UNIT", help="CSV: the values' unit.")
+]
+TableDirections = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[COLUMN=]lower|higher", help="CSV: which way is better."),
+]
+DecimalMark = Annotated[Decimal | None, typer.Option(help="CSV: the decimal mark.")]
 Timeout = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="End the command after this long.")
 ]
@@ -45,6 +61,23 @@ def open_warehouse(path: str | None) -> "Warehouse":
     from benchhouse import Warehouse
 
     return Warehouse(path)
+
+
+def table_options(
+    keys: list[str] | None,
+    values: list[str] | None,
+    units: list[str] | None,
+    better: list[str] | None,
+    decimal: Decimal | None,
+) -> TableOptions:
+    """A unit or a direction is written by itself, or as COLUMN=it."""
+    return TableOptions(
+        keys=tuple(keys or ()),
+        values=tuple(values or ()),
+        units=dict(text.rpartition("=")[::2] for text in units or ()),
+        better=dict(text.rpartition("=")[::2] for text in better or ()),
+        decimal=decimal,
+    )
 
 
 def pairs(texts: Iterable[str] | None, what: str) -> dict[str, str]:

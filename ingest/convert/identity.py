@@ -27,7 +27,11 @@ _HEX_DIGITS = 32
 
 def run_ids(headers: Sequence[Message], bulk: Columns) -> list[str]:
     hashes = [hashlib.sha256(message_digest(header)) for header in headers]
-    _feed_columns(hashes, "", bulk, np.arange(len(headers) + 1, dtype=np.int32))
+    fed = [
+        hashlib.sha256() if getattr(header, "fingerprint", "") else digest
+        for header, digest in zip(headers, hashes, strict=True)
+    ]
+    _feed_columns(fed, "", bulk, np.arange(len(headers) + 1, dtype=np.int32))
     return [digest.hexdigest()[:_HEX_DIGITS] for digest in hashes]
 
 

@@ -1,26 +1,77 @@
 """Readers turn a file's bytes into TestResults messages. The content picks the reader."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from ingest.options import MessageType
-from ingest.readers import tensorflow_binary, tensorflow_json, tensorflow_text
-from ingest.reading import NotResults, Reading, Rejected
+from google.protobuf.message import Error as ProtobufError
+
+from ingest.options import MessageType, TableOptions
+from ingest.readers import (
+    action_benchmark,
+    asv,
+    building,
+    google_benchmark,
+    nvbench,
+    pytest_benchmark,
+    pytorch_records,
+    table_runs,
+    tensorflow_binary,
+    tensorflow_json,
+    tensorflow_text,
+    traces,
+)
+from ingest.readers.files import File, Reader
+from ingest.reading import NotResults, Reading, Rejected, Run
 from ingest.text import as_utf8
+
+# The first that recognises a file reads it. JSON that none does may be TensorFlow's.
+READERS = (
+    traces.READER,  # first, so that a large trace is never parsed whole
+    google_benchmark.JSON,
+    nvbench.JSON,
+    pytest_benchmark.READER,
+    asv.READER,
+    action_benchmark.HISTORY,
+    action_benchmark.CUSTOM,
+    pytorch_records.READER,
+    google_benchmark.CSV,
+    nvbench.CSV,
+    table_runs.READER,
+)
 
 # A name never decides how a file is read. It only decides, for a file that could not be read,
 # whether that is worth a complaint.
 _RESULT_SUFFIXES = {".pb", ".binpb", ".pbtxt", ".txtpb", ".textproto", ".prototxt", ".json"}
+_TABLE_SUFFIXES = {".csv", ".tsv"}
 _DOCUMENT_SUFFIXES = {".md", ".rst", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".py", ".sh"}
 _CLUTTER_SUFFIXES = {".log", ".pyc", *_DOCUMENT_SUFFIXES}
+_LONGEST_CAUSE = 160
+_MISTYPED = (
+    AttributeError,
+    ArithmeticError,
+    IndexError,
+    TypeError,
+    ValueError,
+    RecursionError,
+    ProtobufError,
+)
 
 
-def read(data: bytes, name: str, forced: MessageType | None = None) -> Reading:
-    """Read a whole file, or raise Rejected or NotResults."""
+def read(
+    data: bytes,
+    name: str,
+    forced: MessageType | None = None,
+    *,
+    path: Path | None = None,
+    table: TableOptions | None = None,
+) -> Reading:
+    """Read a whole file, or raise Rejected or NotResults. `path` leads to its side files."""
+    if path and path.parent.name.endswith(nvbench.SAMPLE_FOLDERS):
+        raise NotResults("nvbench's samples, which are read with their JSON")
     text = as_utf8(data)
     if text is None:
         return tensorflow_binary.read(data, forced)
     try:
-        reading = _read_text(text, forced)
+        reading = _read_text(text, name, forced, path, table or TableOptions())
     except (Rejected, NotResults) as refusal:
         # A short binary message can consist of printable bytes alone.
         if reading := tensorflow_binary.read_if_exact(data, forced):
@@ -34,6 +85,8 @@ def read(data: bytes, name: str, forced: MessageType | None = None) -> Reading:
         return reading
     if tensorflow_binary.is_cut_short(data) and _suffix(name) not in _DOCUMENT_SUFFIXES:
         return tensorflow_binary.read(data, forced)
+    if _suffix(name) in _TABLE_SUFFIXES:
+        raise Rejected("not a table: it needs a row of headers, then rows with as many cells")
     if _suffix(name) in _RESULT_SUFFIXES or (forced and _suffix(name) not in _DOCUMENT_SUFFIXES):
         raise Rejected("text that is neither JSON nor protobuf's text format")
     raise NotResults("text of another kind")
@@ -45,10 +98,46 @@ def is_clutter(name: str, refusal: Exception) -> bool:
     return familiar and str(refusal).startswith(("empty file", "binary data that is not"))
 
 
-def _read_text(text: bytes, forced: MessageType | None) -> Reading | None:
+def _read_text(
+    text: bytes, name: str, forced: MessageType | None, path: Path | None, table: TableOptions
+) -> Reading | None:
     if not text or text.isspace():
         raise Rejected("empty file: only white space")
-    return tensorflow_text.read(text, forced) or tensorflow_json.read(text, forced)
+    if reading := tensorflow_text.read(text, forced):
+        return reading
+    file = File(text, path, table)
+    reader = None if forced else next((r for r in READERS if r.recognises(file)), None)
+    if reader is None:
+        return tensorflow_json.read(text, file.json, forced) if file.json else None
+    try:
+        return _read_with(reader, file)
+    except Rejected:
+        # Prose with commas in it can pass for a table.
+        unsure = reader is table_runs.READER and table == TableOptions() and path is not None
+        if unsure and _suffix(name) not in _TABLE_SUFFIXES and not file.reading.runs:
+            return None
+        raise
+
+
+def _read_with(reader: Reader, file: File) -> Reading:
+    reading = file.reading
+    try:
+        for run in reader.read(file):
+            if run.entries.entry or run.traces:
+                reading.runs.append(
+                    Run(run.SerializeToString(), reader.format, run.DESCRIPTOR.name)
+                )
+            if building.lacks_a_direction(run):
+                file.warn(building.UNKNOWN_DIRECTION)
+    except KeyError as error:
+        raise Rejected(f"not valid as {reader.format}: a record has no {error}") from error
+    except _MISTYPED as error:
+        cause = f"a field is not what that tool writes: {str(error)[:_LONGEST_CAUSE]}"
+        raise Rejected(f"not valid as {reader.format}: {cause}") from error
+    if not reading.runs:
+        early = reading.cut_short and f"{reading.cut_short}, and has no whole result"
+        raise Rejected(early or f"a {reader.format} file with no results in it")
+    return reading
 
 
 def _suffix(name: str) -> str:

@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -10,45 +13,139 @@ from ingest.readers.tensorflow_runs import TOO_DEEP
 from ingest.reading import Rejected
 from ingest.text import decode
 
-# An object, or a list of them, at the start of a line. "[INFO] ..." is a log line.
-_START = re.compile(rb"""^[ \t]*(?:\[\s*+){0,3}+\{\s*+(?:["'}/]|\w+\s*:|\Z)""", re.MULTILINE)
-_LIST_OF_VALUES = re.compile(rb'\s*\[[\s\[]*(?:["\]]|-?[\d.]+\s*,)')
-_GAP = re.compile(r"\s*")
+# An object, or a list of them, at the start of a line or of a script's one assignment.
+# "[INFO] ..." is a log line.
+_START = re.compile(
+    rb"""^[ \t]*(?:window\.BENCHMARK_DATA\s*=\s*)?((?:\[\s*+){0,3}+\{\s*+(?:["'}/]|\w+\s*:|\Z))""",
+    re.MULTILINE,
+)
+_LIST_OF_VALUES = re.compile(rb'(\s*\[[\s\[]*(?:["\]]|-?[\d.]+\s*,))')
+_GAP = re.compile(r"[\s;]*")
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_UP_TO_THE_LAST_MARK = re.compile(rf'(?:(?:[^"\[\]{{}},]++|{_STRING})*+[\[\]{{}},])*+', re.DOTALL)
+_NOT_BRACKETS = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++', re.DOTALL)
+# What C++ streams write for NaN and infinity, and a comma with nothing after it.
+_SLIPS = re.compile(rf"({_STRING})|(-?nan(?:\(\w*\))?)|\b(inf)\b|,(?=\s*+[\]}}])", re.DOTALL)
+_BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
+_DEEPEST = 100
+_LAST_LINES = 2**16
 
 
-def json_start(text: bytes) -> int | None:
-    """Where the JSON begins, after any log or comment lines."""
+@dataclass
+class Documents:
+    """One JSON value, or several that follow one another, as in JSON Lines.
+
+    `fault` says why the text is not valid JSON as it stands. `unfinished` has the ids of the
+    lists and objects that it ended inside.
+    """
+
+    values: list[Any]
+    follows_text: bool
+    fault: str | None = None
+    unfinished: set[int] = field(default_factory=set)
+
+    @cached_property
+    def objects(self) -> list[Any]:
+        return flattened(self.values)
+
+
+def flattened(values: list[Any]) -> list[Any]:
+    return [item for top in values for item in (top if isinstance(top, list) else [top])]
+
+
+def json_documents(text: bytes) -> Documents | None:
+    """None if no JSON begins in the text, after any log or comment lines."""
     found = _LIST_OF_VALUES.match(text) or _START.search(text)
-    return found.start() if found else None
-
-
-def json_documents(text: bytes, start: int) -> list[Any]:
-    """The one value, or each of several that follow one another, as in JSON Lines."""
+    if not found:
+        return None
+    start = found.start(1)
+    documents = Documents([], follows_text=bool(text[: found.start()].strip()))
     try:
-        return [orjson.loads(memoryview(text)[start:])]
+        documents.values = [orjson.loads(memoryview(text)[start:])]
     except orjson.JSONDecodeError:
-        pass
-    # The standard parser is slower, but takes bare NaN and says where a value ends.
-    source = decode(text)
-    position = len(decode(text[:start]))
-    documents = []
-    try:
-        while (position := _skip_gap(source, position)) < len(source):
-            document, position = json.JSONDecoder().raw_decode(source, position)
-            documents.append(document)
-    except json.JSONDecodeError as error:
-        at_end = not re.search(r"[}\]]", source[error.pos :]) and error.pos > position
-        if at_end or error.msg.startswith("Unterminated string"):
-            raise Rejected(f"JSON is cut short at line {error.lineno}") from error
-        place = f"line {error.lineno}, column {error.colno}"
-        raise Rejected(f"not valid JSON: {place}: {error.msg}") from error
-    except RecursionError as error:
-        raise Rejected(TOO_DEEP) from error
-    except ValueError as error:
-        raise Rejected("not valid JSON: a number has too many digits") from error
+        try:
+            _read_leniently(decode(text), len(decode(text[:start])), documents)
+        except Rejected as refusal:
+            documents.values, documents.fault = [], str(refusal)
     return documents
 
 
-def _skip_gap(source: str, position: int) -> int:
-    gap = _GAP.match(source, position)
-    return gap.end() if gap else position
+def _read_leniently(source: str, start: int, documents: Documents) -> None:
+    try:
+        documents.values = _values(source, start)
+        return
+    except json.JSONDecodeError as error:
+        documents.fault = _fault(source, error)
+    for text in _repairs(source[start:]):
+        closed, depth = _closed(text)
+        try:
+            documents.values = _values(closed, 0)
+        except json.JSONDecodeError:
+            continue
+        last = documents.values[-1]
+        for _ in range(depth):
+            documents.unfinished.add(id(last))
+            if isinstance(last, list | dict) and last:
+                last = next(reversed(last.values() if isinstance(last, dict) else last))
+        return
+
+
+def _repairs(text: str) -> Iterator[str]:
+    yield text
+    yield _SLIPS.sub(_mended, text)
+
+
+def _mended(found: re.Match[str]) -> str:
+    string, nan, infinity = found.groups()
+    if string:  # old Google Benchmark does not escape a Windows path
+        return _BACKSLASH.sub(lambda escape: escape[1] or "\\\\", string)
+    return "NaN" if nan else "Infinity" if infinity else ""
+
+
+def _values(source: str, position: int) -> list[Any]:
+    """The standard parser is slower, but takes bare NaN and says where a value ends."""
+    decoder = json.JSONDecoder(strict=False)
+    values: list[Any] = []
+    while (position := _end_of(_GAP, source, position)) < len(source):
+        if values and _only_log_lines(source, position):
+            break
+        try:
+            value, position = decoder.raw_decode(source, position)
+        except RecursionError as error:
+            raise Rejected(TOO_DEEP) from error
+        except json.JSONDecodeError:
+            raise
+        except ValueError as error:
+            raise Rejected("not valid JSON: a number has too many digits") from error
+        values.append(value)
+    return values
+
+
+def _only_log_lines(source: str, position: int) -> bool:
+    near_the_end = len(source) - position < _LAST_LINES
+    return (
+        near_the_end and source[position] not in "[{" and not re.search("[{}]", source[position:])
+    )
+
+
+def _fault(source: str, error: json.JSONDecodeError) -> str:
+    at_end = not re.search(r"[}\]]", source[error.pos :])
+    if at_end or error.msg.startswith("Unterminated string"):
+        return f"JSON is cut short at line {error.lineno}"
+    return f"not valid JSON: line {error.lineno}, column {error.colno}: {error.msg}"
+
+
+def _closed(text: str) -> tuple[str, int]:
+    """The text up to its last whole item with every open bracket closed, and their number."""
+    kept = text[: _end_of(_UP_TO_THE_LAST_MARK, text, 0)].removesuffix(",")
+    brackets = _NOT_BRACKETS.sub("", kept)
+    for _ in range(_DEEPEST):
+        brackets = brackets.replace("{}", "").replace("[]", "")
+    if not brackets or len(brackets) > _DEEPEST:
+        return text, 0
+    return kept + brackets[::-1].translate(str.maketrans("[{", "]}")), len(brackets)
+
+
+def _end_of(pattern: re.Pattern[str], source: str, position: int) -> int:
+    found = pattern.match(source, position)
+    return found.end() if found else position

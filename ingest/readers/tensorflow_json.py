@@ -16,7 +16,7 @@ from ingest.readers.field_names import (
     unknown_enum_stand_in,
 )
 from ingest.readers.json_columns import METRIC_VALUE, encode_entries
-from ingest.readers.json_documents import json_documents, json_start
+from ingest.readers.json_documents import Documents
 from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
 from ingest.reading import NotResults, Reading, Rejected, Run
 from ingest.schema import POOL, Descriptor, Field, is_map, is_repeated, packed_class
@@ -26,23 +26,17 @@ _DEEPEST = 100
 _LONGEST_CAUSE = 200
 _ANY = "google.protobuf.Any"
 _RUN_INSIDE = re.compile(rb'"entries"\s*:\s*\{\s*"entry"')
-_ENTRY_KEY = re.compile(rb'"(entry|op_?[pP]erformance)"\s*:')
+_SIGN_OF_RESULTS = re.compile(rb'"(entry|op_?[pP]erformance|benchmarks|traceEvents)"\s*:')
 
 
-def read(text: bytes, forced: MessageType | None) -> Reading | None:
-    """None if the text holds no JSON."""
-    start = json_start(text)
-    if start is None:
-        return None
-    # A README or a log may quote some JSON. Only a sign of results makes it our business.
-    ours = not text[:start].strip() or _ENTRY_KEY.search(text, start)
-    try:
-        documents = json_documents(text, start)
-    except Rejected:
-        if ours:
-            raise
-        return None
-    objects = [item for top in documents for item in (top if isinstance(top, list) else [top])]
+def read(text: bytes, documents: Documents, forced: MessageType | None) -> Reading | None:
+    """None if the text only quotes some JSON."""
+    if documents.fault:
+        # A README or a log may hold broken JSON. Only a sign of results makes it our business.
+        if documents.follows_text and not _SIGN_OF_RESULTS.search(text):
+            return None
+        raise Rejected(documents.fault)
+    objects = documents.objects
     kinds = [
         checked_type(_type_of(item), forced) if isinstance(item, dict) else None for item in objects
     ]

@@ -77,6 +77,8 @@ class Comparison:
     results: tuple[Compared, ...]
     geomeans: tuple[Geomean, ...]
     notes: tuple[str, ...]
+    # Files that gave only their whole rows.
+    cut_short: tuple[str, ...] = ()
 
     @property
     def matched(self) -> int:

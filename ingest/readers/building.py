@@ -1,0 +1,163 @@
+"""Filling a TestResults: the rules that the readers of other tools' files share."""
+
+import math
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+from ingest.readers.cells import unix_seconds
+from ingest.readers.files import File
+from ingest.readers.tables import plain
+from ingest.schema.messages import BenchmarkEntry, GPUInfo, MetricEntry, TestResults
+from warehouse.terms import Better
+from warehouse.units import STANDARD_METRICS, in_seconds, is_rate, is_time
+
+UNKNOWN_DIRECTION = (
+    "the file does not say which way is better for some metrics, so they cannot regress; "
+    "set `better` in a [[rule]] of benchhouse.toml"
+)
+_DIRECTIONS = {Better.LOWER: MetricEntry.LOWER, Better.HIGHER: MetricEntry.HIGHER}
+_HEADLINE = re.compile(r"((wall|real|elapsed|exec(ution)?|run|gpu|abs)_?)?(time|latency|duration)")
+_GPU_KEY = re.compile(
+    r"(cuda_)?(gpu|device)_?(name|model|type)|gpu(_info|_architecture)?|cuda_device"
+)
+_CPU_KEY = re.compile(r"cpu(_name|_model|_info|_brand)?|brand(_raw)?")
+_COMMIT_KEY = re.compile(r"(git_?)?(commit|sha|revision|rev)(_?(hash|id|sha))?|git_hash|head_sha")
+_HOST_KEY = re.compile(r"host(_?name)?|node")
+_NO_ANSWER = re.compile(r"|none|null|unknown|n/?a|unversioned|-?\d+|true|false", re.IGNORECASE)
+
+
+def number(value: Any) -> float:
+    """From a JSON number, or one in quotes."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise ValueError(f"{str(value)[:40]} is not a number")
+    return float(value)
+
+
+def label(value: Any) -> str:
+    """A parameter as text. 256.000000 and 256 are one size."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.12g}"
+    return str(value)
+
+
+def with_parameters(name: str, parameters: Mapping[str, str]) -> str:
+    return "/".join(filter(None, [name, *(f"{key}={value}" for key, value in parameters.items())]))
+
+
+def program_name(path: Any) -> str:
+    return PureWindowsPath(path or "").name.removesuffix(".exe")  # either kind of slash
+
+
+def is_headline(metric: str, unit: str) -> bool:
+    return is_time(unit) and bool(_HEADLINE.fullmatch(plain(metric)))
+
+
+def is_placeholder(value: float, unit: str) -> bool:
+    """Nothing takes no time or has no speed, and -1 is many tools' "no result"."""
+    return value == -1 or (value <= 0 and (is_time(unit) or is_rate(unit)))
+
+
+def stop(entry: BenchmarkEntry, message: Any, *, error: bool) -> None:
+    if entry.status != BenchmarkEntry.ERROR:
+        entry.status = BenchmarkEntry.ERROR if error else BenchmarkEntry.SKIPPED
+        entry.status_message = str(message or "").strip()
+
+
+def add_value(
+    entry: BenchmarkEntry,
+    metric: str,
+    value: float,
+    unit: str = "",
+    better: Better | None = None,
+    samples: Sequence[float] = (),
+) -> None:
+    """Unless `better` says otherwise, less time is better. Nothing else follows from a unit."""
+    if metric == "wall_time" and is_time(unit):
+        entry.wall_time = in_seconds(value, unit)
+        entry.samples.extend(in_seconds(sample, unit) for sample in samples)
+        if not value > 0:
+            stop(entry, f"a time of {value:g} is no measurement", error=True)
+        return
+    better = better or (Better.LOWER if is_time(unit) else None)
+    direction = _DIRECTIONS[better] if better else None
+    entry.metrics.add(name=metric, value=value, unit=unit, better=direction, samples=samples)
+
+
+def add_values(
+    entry: BenchmarkEntry,
+    metric: str,
+    values: Sequence[float],
+    unit: str = "",
+    better: Better | None = None,
+) -> None:
+    """Repeated measurements: their median, with all of them as samples."""
+    finite = [value for value in values if math.isfinite(value)] or values[:1]
+    samples = values if len(values) > 1 else ()
+    add_value(entry, metric, statistics.median(finite), unit, better, samples)
+
+
+def add_extra(entry: BenchmarkEntry, key: str, value: Any) -> None:
+    if isinstance(value, int | float):
+        entry.extras[key].double_value = value
+    elif value not in (None, ""):
+        entry.extras[key].string_value = str(value)
+
+
+def lacks_a_direction(run: TestResults) -> bool:
+    return any(
+        not metric.better and metric.name not in STANDARD_METRICS
+        for entry in run.entries.entry
+        for metric in entry.metrics
+    )
+
+
+def add_gpu(run: TestResults, model: str) -> None:
+    model = re.sub(r"^(\w+) \1\b", r"\1", model.strip())  # as in "NVIDIA NVIDIA GeForce"
+    if model:
+        run.machine_configuration.device_info.add().Pack(GPUInfo(model=model))
+
+
+def gpu_of(run: TestResults) -> str:
+    packed = run.machine_configuration.device_info
+    return GPUInfo.FromString(packed[0].value).model if packed else ""
+
+
+def set_time(message: Any, field: str, moment: Any, file: File) -> None:
+    if moment not in (None, ""):
+        if (seconds := unix_seconds(moment)) is None:
+            file.warn(f"the date {str(moment)[:40]!r} is not clear, so it was left out")
+        else:
+            setattr(message, field, seconds)
+
+
+def describe_run(run: TestResults, facts: Mapping[str, Any]) -> dict[str, str]:
+    """Take a GPU, CPU, host, commit and versions from free-form keys, and give the other texts."""
+    machine, others, gpus = run.machine_configuration, {}, []
+    for key, value in facts.items():
+        if not isinstance(value, str):
+            continue
+        name, text = plain(key), value.strip()
+        if _COMMIT_KEY.fullmatch(name) and re.fullmatch("[0-9a-f]{7,64}", text):
+            run.commit_id.hash = text
+        elif _NO_ANSWER.fullmatch(text):
+            continue
+        elif _GPU_KEY.fullmatch(name) and text.casefold() not in ("cpu", "cuda", "gpu"):
+            gpus.append((name == "gpu_architecture", text))
+        elif _CPU_KEY.fullmatch(name):
+            machine.cpu_info.cpu_info = text
+        elif _HOST_KEY.fullmatch(name):
+            machine.hostname = text
+        elif name in ("branch", "git_branch", "head_branch"):
+            run.commit_id.branch = text
+        elif name.endswith("_version"):
+            machine.software[name.removesuffix("_version")] = text
+        else:
+            others[key] = text
+    if gpus:
+        add_gpu(run, min(gpus)[1])
+    return others

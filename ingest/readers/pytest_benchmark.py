@@ -1,0 +1,57 @@
+"""pytest-benchmark's JSON. Its times are seconds per iteration, and it leaves failures out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ingest.readers import building
+from ingest.readers.files import File, Reader
+from ingest.schema.messages import TestResults
+
+_KEPT_STATISTICS = ("min", "max", "mean", "stddev", "iqr", "rounds")
+
+
+def _recognises(file: File) -> bool:
+    rows = file.top.get("benchmarks")
+    first = rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+    return {"machine_info", "commit_info"} <= file.top.keys() or {"fullname", "stats"} <= {*first}
+
+
+def _read(file: File) -> Iterator[TestResults]:
+    for document in file.objects:
+        run = _header(document, file)
+        for row in file.whole(document.get("benchmarks")):
+            statistics = row["stats"]
+            entry = run.entries.entry.add(
+                name=row.get("fullname") or row["name"],
+                iters=int(statistics.get("rounds", 0) * statistics.get("iterations", 1)),
+                timing_method=(row.get("options") or {}).get("timer"),
+                parameters={k: building.label(v) for k, v in (row.get("params") or {}).items()},
+            )
+            median = building.number(statistics["median"])
+            samples = [s for s in statistics.get("data") or () if isinstance(s, int | float)]
+            building.add_value(entry, "wall_time", median, "s", None, samples)
+            kept = {name: statistics.get(name) for name in _KEPT_STATISTICS}
+            for key, value in {
+                **kept,
+                "group": row.get("group"),
+                **(row.get("extra_info") or {}),
+            }.items():
+                building.add_extra(entry, key, value)
+        yield run
+
+
+def _header(document: dict[str, Any], file: File) -> TestResults:
+    commit, machine = document.get("commit_info") or {}, document.get("machine_info") or {}
+    run = TestResults()
+    cpu = machine.get("cpu")
+    brand = (cpu.get("brand_raw") or cpu.get("brand")) if isinstance(cpu, dict) else cpu
+    building.describe_run(run, {**machine, "cpu": brand, "branch": commit.get("branch")})
+    if commit.get("id") not in (None, "unversioned", "unknown"):
+        run.name = commit.get("project") or ""  # outside a repository, it is the folder's name
+        run.commit_id.hash, run.commit_id.dirty = commit["id"], bool(commit.get("dirty"))
+        building.set_time(run.commit_id, "commit_time", commit.get("time"), file)
+    building.set_time(run, "start_time", document.get("datetime"), file)
+    return run
+
+
+READER = Reader("pytest-benchmark", _recognises, _read)

@@ -1,0 +1,126 @@
+"""PyTorch's benchmark records, version 3. A record is one metric of one model."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ingest.readers import building
+from ingest.readers.cells import name_and_unit
+from ingest.readers.files import File, Reader
+from ingest.readers.json_documents import flattened
+from ingest.readers.tables import plain
+from ingest.reading import Rejected
+from ingest.schema.messages import BenchmarkEntry, TestResults
+
+Record = dict[str, Any]
+# What changes from run to run, or is prose, cannot be part of a benchmark's name.
+_INCIDENTAL = re.compile(
+    r"(^|_)(description|timestamp|time|date|url|path|dir|version|commit|sha|job|id|json)$"
+)
+
+
+def _is_record(item: Any) -> bool:
+    metric = item.get("metric") if isinstance(item, dict) else None
+    return isinstance(metric, dict) and ("benchmark_values" in metric or "benchmark" in item)
+
+
+def _recognises(file: File) -> bool:
+    return any(map(_is_record, flattened(file.objects))) or _other_layout(file) is not None
+
+
+def _other_layout(file: File) -> str | None:
+    first = next(iter(file.objects), None)
+    keys = first.keys() if isinstance(first, dict) else set()
+    if {"metric", "actual", "target"} <= keys:
+        return "flat version 2 records"
+    return "userbenchmark results" if {"environ", "metrics"} <= keys else None
+
+
+def _read(file: File) -> Iterator[TestResults]:
+    if layout := _other_layout(file):
+        raise Rejected(f"PyTorch's {layout} are not read; its version 3 records are")
+    items = file.whole(flattened(file.objects))
+    records = list(filter(_is_record, items))
+    if others := len(items) - len(records):
+        file.warn(f"{others} of its records have no metric and were passed over")
+    runs: dict[bytes, list[Record]] = defaultdict(list)
+    for record in records:
+        runs[_header(record).SerializeToString(deterministic=True)].append(record)
+    for header, own in runs.items():
+        run = TestResults.FromString(header)
+        times = [record["timestamp"] for record in own if record.get("timestamp")]
+        building.set_time(run, "start_time", min(times, default=None), file)
+        entries: dict[str, BenchmarkEntry] = {}
+        for record in own:
+            name, parameters = _identity(record)
+            if name not in entries:
+                entries[name] = run.entries.entry.add(name=name, parameters=parameters)
+            _add_metric(entries[name], record["metric"])
+        for entry in entries.values():
+            if not (entry.metrics or entry.wall_time):
+                said = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
+                building.stop(entry, said or "it has no value", error=False)
+        yield run
+
+
+def _header(record: Record) -> TestResults:
+    """The uploader adds all but the suite, so a file on disk often lacks them."""
+    run = TestResults(name=(record.get("benchmark") or {}).get("name"))
+    runner: Record = next(iter(record.get("runners") or ()), {})
+    facts = {key: runner.get(key) for key in ("gpu_info", "cpu_info")}
+    building.describe_run(
+        run, facts | {"host": runner.get("name"), "branch": record.get("head_branch")}
+    )
+    run.commit_id.hash = record.get("head_sha") or ""
+    for key in ("workflow_id", "run_attempt"):
+        if record.get(key):
+            run.tags[key] = str(record[key])
+    return run
+
+
+def _identity(record: Record) -> tuple[str, dict[str, str]]:
+    benchmark, model = record.get("benchmark") or {}, record.get("model") or {}
+    mode = {
+        **{key: benchmark.get(key) for key in ("mode", "dtype")},
+        "backend": model.get("backend"),
+        **dict(
+            sorted(
+                _flat({**(benchmark.get("extra_info") or {}), **(model.get("extra_info") or {})})
+            )
+        ),
+        **dict(sorted(_flat(record.get("inputs") or {}))),
+    }
+    parameters = {key: building.label(v) for key, v in mode.items() if v not in (None, "")}
+    name = model.get("name") or benchmark["name"]
+    return building.with_parameters(name, parameters), parameters
+
+
+def _flat(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in facts.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None and not _INCIDENTAL.search(plain(key)):
+            yield prefix + key, building.label(value)
+
+
+def _add_metric(entry: BenchmarkEntry, metric: dict[str, Any]) -> None:
+    name, details = metric["name"], metric.get("extra_info") or {}
+    bare, unit = name_and_unit(name)
+    unit = unit or details.get("unit") or ""
+    given = metric.get("benchmark_values") or ()
+    numbers = [building.number(v) for v in (given if isinstance(given, list | tuple) else [given])]
+    values = [value for value in numbers if not building.is_placeholder(value, unit)]
+    if not values:
+        words = details.get("benchmark_values") or [f"{value:g}" for value in numbers]
+        text = words if isinstance(words, str) else ", ".join(map(str, words))
+        building.add_extra(entry, name, text or "no value")
+        if re.search("fail|error|timeout|oom", text, re.IGNORECASE):
+            building.stop(entry, f"{name}: {text}", error=True)
+    elif building.is_headline(bare, unit) and not entry.wall_time:
+        building.add_values(entry, "wall_time", values, unit)
+    else:
+        building.add_values(entry, name, values, unit)
+
+
+READER = Reader("pytorch-v3", _recognises, _read)

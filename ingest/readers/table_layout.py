@@ -1,0 +1,208 @@
+"""What each column of a CSV table is for: from the options, else from its header and cells."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ingest.options import TableOptions
+from ingest.readers.cells import is_numeric, name_and_unit
+from ingest.readers.tables import Table, plain
+from ingest.reading import Rejected
+from warehouse.terms import Better
+from warehouse.units import STANDARD_METRICS
+
+# For each role, the headers that can fill it, best first.
+_ROLES = {
+    "name": "benchmark benchmark_name name test test_name kernel kernel_name op operator model",
+    "metric": "metric metric_name",
+    "value": "value metric_value result",
+    "unit": "unit units metric_unit time_unit",
+    "better": "better direction",
+    "status": "status",
+    "message": "status_message error_message error message",
+    "iters": "iters iterations",
+    "timing_method": "timing_method",
+    "suite": "suite",
+    "commit": "commit_id commit commit_hash commit_sha git_commit git_sha sha revision",
+    "machine": "machine",
+    "gpu": "gpu_model gpu_name gpu",
+    "host": "hostname host host_name",
+    "run_mode": "run_mode",
+    "build_mode": "build_mode",
+    "branch": "branch",
+    "date": "start_time timestamp datetime date",
+}
+_MEDIAN = re.compile(r"median|p50|(y_)?value_50|mean|avg|average")
+# Kept as extras: they are about a value or a repetition, and say nothing of what was measured.
+_ASIDE = re.compile(
+    r"|unnamed_0|index|run(_id|_number)?|rep(etition|eat)?|trial|sample|iteration|notes?|comments?"
+    r"|remarks?"
+    r"|description|(.*_)?(std_?dev|std|stdev|stderr|variance|noise|iqr|cv|version)"
+    r"|min|max|p\d\d|q[13]|y_value_\d\d|samples|n_samples|count"
+)
+_A_SIZE = re.compile(
+    r"(.*_)?(size|len|length|dim|shape|batch|threads|gpus|bytes)(_.*)?|[a-z]|bs|x_value"
+)
+_A_MEASURE = re.compile("mem|peak|rss|time|latency|duration")
+_INDUCTOR = {
+    "abs_latency": ("ms", Better.LOWER),
+    "speedup": ("x", Better.HIGHER),
+    "compilation_latency": ("s", Better.LOWER),
+    "compression_ratio": ("x", Better.HIGHER),
+    "eager_peak_mem": ("GB", Better.LOWER),
+    "dynamo_peak_mem": ("GB", Better.LOWER),
+}
+
+
+@dataclass(frozen=True)
+class ValueColumn:
+    column: int
+    metric: str
+    unit: str
+    better: Better | None
+
+
+@dataclass
+class Layout:
+    """Columns by position. `doubtful` are those of `extras` that might really be keys."""
+
+    roles: dict[str, int] = field(default_factory=dict)
+    keys: list[int] = field(default_factory=list)
+    values: list[ValueColumn] = field(default_factory=list)
+    extras: list[int] = field(default_factory=list)
+    doubtful: list[int] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def is_inductors(table: Table) -> bool:
+    return {"dev", "name", "batch_size"} <= {*table.names} and bool(_INDUCTOR.keys() & table.names)
+
+
+def lay_out(table: Table, options: TableOptions) -> Layout:
+    if is_inductors(table):
+        options = TableOptions(keys=["dev", "batch_size"])
+    keys, named_values = _columns(table, options.keys), _columns(table, options.values)
+    units = {_columns(table, [c])[0] if c else None: u for c, u in options.units.items()}
+    directions = {
+        _columns(table, [c])[0] if c else None: Better(b) for c, b in options.better.items()
+    }
+    layout = Layout(roles=_roles(table, {*named_values, *units}))
+    layout.keys = [column for column in keys if column not in layout.roles.values()]
+    free = [n for n in range(len(table.names)) if n not in (*layout.roles.values(), *keys)]
+    free = [
+        column for column in free if table.cells(column) or name_and_unit(table.headers[column])[1]
+    ]
+    values = named_values or _values(table, layout, free, told=bool(keys or units), units=units)
+    if not values:
+        raise Rejected(_advice(table, free))
+    for column in (column for column in free if column not in values):
+        if keys or _ASIDE.fullmatch(plain(name_and_unit(table.headers[column])[0])):
+            layout.extras.append(column)
+        elif _is_fractional(table, column) and not _A_SIZE.fullmatch(table.names[column]):
+            layout.extras.append(column)
+            layout.doubtful.append(column)
+            header = table.headers[column]
+            layout.warnings.append(f"the column {header!r} is kept as an extra; see --key, --value")
+        else:
+            layout.keys.append(column)
+            if _is_numbers(table, column) and not _A_SIZE.fullmatch(table.names[column]):
+                header = table.headers[column]
+                layout.warnings.append(f"the column {header!r} was taken as a key; see --key")
+    if not layout.keys and "name" not in layout.roles:
+        raise Rejected(_advice(table, free))
+    for column in values:
+        metric, unit = name_and_unit(table.headers[column])
+        known = _INDUCTOR.get(table.names[column]) if is_inductors(table) else None
+        unit, better = known or (
+            units.get(column) or unit or units.get(None, ""),
+            directions.get(column) or directions.get(None),
+        )
+        layout.values.append(ValueColumn(column, metric, unit, better))
+    return layout
+
+
+def _columns(table: Table, given: Sequence[str]) -> list[int]:
+    bare = [plain(name_and_unit(header)[0]) for header in table.headers]
+    found = []
+    for text in given:
+        for name in (
+            [text] if plain(text) in table.names and text in table.headers else text.split(",")
+        ):
+            fits = (table.headers, name), (table.names, plain(name)), (bare, plain(name))
+            column = next((among.index(own) for among, own in fits if own in among), None)
+            if column is None:
+                raise Rejected(f"it has no column {name!r}, only {', '.join(table.headers)}")
+            found.append(column)
+    return found
+
+
+def _roles(table: Table, values: set[int | None]) -> dict[str, int]:
+    roles = {}
+    for role, names in _ROLES.items():
+        column = table.column(*names.split())
+        if column is None or (column in values and role != "value"):
+            continue
+        # Under these headers, numbers are something else: a device's index, a numerical error.
+        if role in ("gpu", "message", "status") and _is_numbers(table, column):
+            continue
+        roles[role] = column
+    roles.pop("value", None)
+    return roles
+
+
+def _values(
+    table: Table, layout: Layout, free: list[int], *, told: bool, units: dict[int | None, str]
+) -> list[int]:
+    single = table.column(*_ROLES["value"].split())
+    if single is None and {"unit", "metric"} & layout.roles.keys():
+        single = next((n for n in free if _MEDIAN.fullmatch(table.names[n])), None)
+    if single in free and (_is_numbers(table, single) or "unit" in layout.roles):
+        return [single]
+    plausible = [n for n in free if not _ASIDE.fullmatch(plain(name_and_unit(table.headers[n])[0]))]
+    numeric = [n for n in plausible if _is_numbers(table, n)]
+    if told and layout.keys:
+        return [n for n in plausible if n in numeric or n in units or _states_a_unit(table, n)]
+    stated = [n for n in plausible if n in units or _states_a_unit(table, n)]
+    if "unit" in layout.roles:
+        stated += [n for n in numeric if n not in stated and _A_MEASURE.search(table.names[n])]
+    if not stated and not (told and "name" in layout.roles):
+        return []
+    measured = [n for n in numeric if _is_fractional(table, n) or _A_MEASURE.search(table.names[n])]
+    return sorted({*stated, *measured}) or numeric[-1:]
+
+
+def _states_a_unit(table: Table, column: int) -> bool:
+    name, unit = name_and_unit(table.headers[column])
+    if _A_SIZE.fullmatch(plain(name)) and not _A_MEASURE.search(plain(name)) and unit[-1:] in "Bs":
+        return unit == "s" or unit.endswith(("/s", "ms", "us", "ns"))
+    if unit or table.names[column] in STANDARD_METRICS:
+        return True
+    found = (table.quantity(row, column) for row in table.rows[:100])
+    return _is_numbers(table, column) and any(each and each.unit for each in found)
+
+
+def _is_numbers(table: Table, column: int) -> bool:
+    """Failures may stand among them as words."""
+    cells = table.cells(column)
+    return bool(cells) and 2 * sum(map(is_numeric, cells)) >= len(cells)
+
+
+def _is_fractional(table: Table, column: int) -> bool:
+    numbers = (table.number(row, column) for row in table.rows)
+    return _is_numbers(table, column) and any(n and not n.is_integer() for n in numbers)
+
+
+def _advice(table: Table, free: list[int]) -> str:
+    measured = [column for column in free if _is_fractional(table, column)]
+    numeric = [column for column in free if _is_numbers(table, column)]
+    if not numeric:
+        return "a table with no column of numbers"
+    keys = [column for column in free if column < (measured or numeric[-1:])[0]]
+    options = [f"--key {shlex.quote(table.headers[column])}" for column in keys]
+    if not keys and table.column(*_ROLES["name"].split()) is None:
+        options = ["--key COLUMN"]
+    return (
+        f"its headers ({', '.join(table.headers)}) do not say what was measured; "
+        f"give options like these: {' '.join([*options, '--unit UNIT --better lower|higher'])}"
+    )

@@ -1,0 +1,131 @@
+"""Chrome traces. Every span is kept, and each kernel's name gives one result: its summed time."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from ingest.chrome_trace import KERNEL, events_of
+from ingest.readers import building
+from ingest.readers.files import File, Reader
+from ingest.reading import Rejected
+from ingest.schema.messages import TestResults
+
+# Microseconds from 1970 to 2001. A clock that reads less counts from something else.
+_A_REAL_DATE = 10**15
+STRETCH_BYTES = 4 * 2**20
+_OPENING = re.compile(rb'"traceEvents"\s*:\s*\[|\A\s*\[(?=\s*\{[^\n\]]{0,999}"ph"\s*:)')
+_BETWEEN = re.compile(rb"\}\s*,(?=\s*\{)")
+_MOST_CUTS_TRIED = 8
+
+
+class _Events:
+    """Goes through a trace's events. Parsed all at once, they take eight times the file's size."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self.first_time = 0.0
+
+    def __iter__(self) -> Iterator[Any]:
+        for event in chain(self._leading(), self._rest()):
+            if not self.first_time and isinstance(event, dict) and event.get("ph") == "X":
+                self.first_time = building.number(event.get("ts", 0))
+            yield event
+
+    def _leading(self) -> Iterator[Any]:
+        """Takes stretches of events out of a large file's text, which stays valid without them."""
+        text, opening = self._file.text, _opening_of_a_large_trace(self._file)
+        start = opening
+        while start and (stretch := _stretch(text, start)):
+            events, start = stretch
+            yield from events
+        if start:
+            self._file.text = text[:opening] + text[start:]
+
+    def _rest(self) -> Iterator[Any]:
+        file = self._file
+        if file.json and not file.json.values:
+            raise Rejected(file.json.fault)
+        if "ph" not in file.top and file.top:
+            yield from file.whole(file.top.get("traceEvents"))
+            return
+        if file.json and len(file.json.unfinished) == 1:
+            file.reading.cut_short = None  # the format lets a list of events go without its last ]
+        yield from file.whole(file.objects)
+
+
+def _opening_of_a_large_trace(file: File) -> int | None:
+    found = len(file.text) > 2 * STRETCH_BYTES and _OPENING.search(file.text, 0, STRETCH_BYTES)
+    return found.end() if found else None
+
+
+def _stretch(text: bytes, start: int) -> tuple[list[Any], int] | None:
+    """Some events and where the next begins. Only a cut that is between two events parses."""
+    for cut in islice(_BETWEEN.finditer(text, start + STRETCH_BYTES), _MOST_CUTS_TRIED):
+        listed = b"[" + text[start : cut.start() + 1] + b"]"
+        with suppress(ValueError):
+            return orjson.loads(listed), cut.end()
+        with suppress(ValueError):
+            return json.loads(listed, strict=False), cut.end()
+    return None
+
+
+def _recognises(file: File) -> bool:
+    if _opening_of_a_large_trace(file):
+        return True
+    first = next(iter(file.objects), None)
+    is_event = isinstance(first, dict) and {"ph", "pid"} <= first.keys()
+    return is_event or "traceEvents" in file.top or "deviceProperties" in file.top
+
+
+def _read(file: File) -> Iterator[TestResults]:
+    run, events = TestResults(), _Events(file)
+    kernels: dict[str, list[float]] = defaultdict(list)
+    devices: set[str] = set()
+    add = run.traces.add().events.add
+    for name, category, start, duration, device, stream in events_of(events):
+        add(
+            name=name,
+            category=category,
+            start=start,
+            duration=duration,
+            device=device,
+            stream=stream,
+        )
+        if category == KERNEL:
+            kernels[name].append(duration)
+            devices.add(device)
+    if not run.traces[0].events:
+        raise Rejected(file.reading.cut_short or "a trace with no events that have a duration")
+    for name, durations in kernels.items():
+        entry = run.entries.entry.add(name=name, iters=1, timing_method="trace-kernel-sum")
+        building.add_extra(entry, "launches", len(durations))
+        entry.wall_time = math.fsum(durations)
+        if not entry.wall_time:
+            building.stop(entry, "it was too short for the profiler's clock", error=False)
+    if not kernels:
+        file.warn("the trace has no GPU kernels, so it gives events and no results")
+    _describe(run, file, devices, events.first_time)
+    yield run
+
+
+def _describe(run: TestResults, file: File, devices: set[str], first_time: float) -> None:
+    document = {} if "ph" in file.top else file.top
+    building.describe_run(run, {k: v for k, v in document.items() if k != "schemaVersion"})
+    for gpu in file.whole(document.get("deviceProperties")):
+        if str(gpu.get("id")) in devices:
+            building.add_gpu(run, gpu.get("name", ""))
+    if (rank := (document.get("distributedInfo") or {}).get("rank")) is not None:
+        run.tags["rank"] = str(rank)
+    first = first_time + int(document.get("baseTimeNanoseconds", 0)) / 1000
+    if _A_REAL_DATE < first < 10 * _A_REAL_DATE:
+        run.start_time = int(first / 1e6)
+
+
+READER = Reader("chrome-trace", _recognises, _read)

@@ -1,0 +1,6 @@
+-- The runs with GPU kernels that a text may stand for: by id, by source, or by commit.
+SELECT run_id
+FROM runs SEMI JOIN (FROM trace_events WHERE category = 'kernel') USING (run_id)
+WHERE source = $text OR ends_with(source, '/' || $text) OR commit_id = $text
+    OR length($text) >= 4 AND (starts_with(run_id, $text) OR starts_with(commit_id, $text))
+ORDER BY run_id

@@ -1,0 +1,168 @@
+"""CSV tables that no one tool writes."""
+
+import shlex
+
+import pytest
+from support import FIXTURES, rows, write
+
+from benchhouse import TableOptions
+from ingest.readers.cells import name_and_unit, unix_seconds
+
+SAMPLES = FIXTURES / "formats"
+VALUES = "SELECT benchmark, metric, value, unit, better FROM results ORDER BY ALL"
+STOPPED = "SELECT benchmark, status, status_message FROM entries WHERE status <> 'ok' ORDER BY 1"
+TRITON = "M,N,cuBLAS,Triton\n256.000000,64.000000,1.500000,2.500000\n"
+
+
+def ingest(warehouse, text, **options):
+    return warehouse.ingest(write(text.encode(), "t.csv"), table=TableOptions(**options))
+
+
+def test_long_form(warehouse):
+    assert warehouse.ingest(SAMPLES / "long.csv").added == 2
+    assert rows(warehouse, VALUES) == [
+        ("gemm/size=1024", "peak_memory", 2**31, "B", None),
+        ("gemm/size=1024", "wall_time", 1.2505e-3, "s", "lower"),
+        ("gemm/size=1024", "wall_time", 1.5e-3, "s", "lower"),
+    ]
+    assert rows(warehouse, STOPPED) == [("gemm/size=2048", "error", "latency: OOM")]
+    assert rows(warehouse, "SELECT commit_id, machine, day(start_time) FROM runs ORDER BY 1") == [
+        ("c1", "H100", 13),
+        ("c2", "H100", 14),
+    ]
+
+
+def test_wide_form_with_units_in_its_headers(warehouse):
+    warehouse.ingest(SAMPLES / "wide.csv")
+    assert rows(warehouse, VALUES)[:2] == [
+        ("softmax/batch=16", "bandwidth", 1300.25e9, "B/s", None),
+        ("softmax/batch=16", "wall_time", 0.5e-3, "s", "lower"),
+    ]
+    assert rows(warehouse, STOPPED) == [("layernorm/batch=8", "error", "a row of zeros")]
+
+
+def test_inductor(warehouse):
+    warehouse.ingest(SAMPLES / "inductor.csv")
+    assert [row[1:] for row in rows(warehouse, VALUES)] == [
+        ("compilation_latency", 22.5, "s", "lower"),
+        ("eager_peak_mem", 7.5e9, "B", "lower"),
+        ("graph_breaks", 0, None, None),
+        ("speedup", 1.6, "x", "higher"),
+        ("wall_time", 0.031, "s", "lower"),
+    ]
+    assert [row[1:] for row in rows(warehouse, STOPPED)] == [("error", "a row of zeros")]
+
+
+def test_the_error_shows_options_that_work(cli, warehouse):
+    path = write(TRITON.encode(), "t.csv")
+    refused = cli("ingest", path)
+    shown = refused.err.partition("like these: ")[2].strip()
+    assert (refused.status, shown) == (3, "--key M --key N --unit UNIT --better lower|higher")
+    options = shlex.split(shown.replace("UNIT", "TFLOPS").replace("lower|", ""))
+    assert "see --suite" in cli("ingest", path, *options).err
+    assert rows(warehouse, VALUES) == [
+        ("m=256/n=64", "cublas", 1.5e12, "FLOP/s", "higher"),
+        ("m=256/n=64", "triton", 2.5e12, "FLOP/s", "higher"),
+    ]
+    assert cli("compare", path, path, *options).status == 0
+
+
+def test_options_by_column(cli, warehouse):
+    options = "--key m,n --value triton --unit triton=GB/s --better Triton=higher"
+    cli("ingest", write(TRITON.encode()), *options.split())
+    assert rows(warehouse, VALUES) == [("m=256/n=64", "triton", 2.5e9, "B/s", "higher")]
+    assert cli("ingest", "in", "--better", "up").status == 2
+
+
+def test_our_own_csv_reads_back(cli, warehouse):
+    warehouse.ingest(SAMPLES / "google.json")
+    columns = "suite, commit_id, machine, benchmark, metric, value, unit, better"
+    query = f"SELECT {columns} FROM results ORDER BY ALL"
+    text = cli("sql", query, "--format", "csv").out
+    cli("ingest", "-", "-w", "copy", stdin=text.encode())
+    assert cli("sql", query, "--format", "csv", "-w", "copy").out == text
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("name;time (ms)\na;1,5\nb;1.234,5\n", [0.0015, 1.2345]),
+        ('name,time_ms\na,"1,234.5"\nb,2\n', [1.2345, 0.002]),
+        ('name,time_ms\na,"0,125"\nb,"1,250"\n', [0.000125, 0.00125]),
+        ("name\ttime\na\t1.5 ms\nb\t1 250 us\n", [0.0015, 0.00125]),
+        ("sep=;\nReport;;\nMade;2026-01-01;\n;;\nNAME;N;TIME (MS)\n\na;1;1,500\n", [0.0015]),
+        (",name,time_s\n0,a,1.5\n1,b,2.5\n", [1.5, 2.5]),
+        ("name,time_s\na,1\nname,time_s\na,3\n", [2]),
+        ("name,time_s,status\na,1,ok\nb,0.001,FAILED\nc,-1,ok\nd,n/a,\n", [1]),
+        ("name,time_s,error\na,1,\nb,0.001,crashed\n", [1]),
+        ("name,time_s\na,1\nTotal,3\n", [1]),
+        ("name,size,time\n,-,[ms]\na,8,\uff12\n", [0.002]),
+        ("size,Liger (ms)\n8.000000,2.000000\n", [0.002]),
+    ],
+)
+def test_tables_as_people_save_them(warehouse, text, wanted):
+    assert ingest(warehouse, text).ok
+    found = rows(warehouse, "SELECT metric, value FROM results ORDER BY entry")
+    assert found == [("wall_time", pytest.approx(value, rel=1e-12)) for value in wanted]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("name,time\na,1.5\n", {}, "--unit UNIT"),
+        ("name;time_ms\na;1.234\n", {}, "line 2: cannot tell the decimal mark of '1.234'"),
+        ('name,time_ms\na,"1,234"\n', {}, "--decimal"),
+        ("name,time_ms,date\na,1,01/02/2026\n", {}, "line 2: '01/02/2026' is not a clear date"),
+        ("name,drop,value,unit\na,0.1,1,s\na,0.2,9,s\n", {}, "told apart only by 'drop'"),
+        ("name,time_ms\na,1\nb,2\nc,3\nd,4\ne,1,5\n", {}, "line 6 has 3 cells"),
+        (TRITON, {"keys": ["K"]}, "no column 'K', only M, N"),
+        ("just some words\n", {}, "not a table"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(warehouse, text, options, cause):
+    (note,) = ingest(warehouse, text, **options).rejected
+    assert cause in note.cause
+
+
+def test_the_decimal_mark_can_be_given(warehouse):
+    ingest(warehouse, "name;time_s\na;1.234\n", decimal="comma")
+    assert rows(warehouse, "SELECT value FROM results") == [(1234,)]
+
+
+def test_one_date_shows_the_order_of_the_others(warehouse):
+    ingest(warehouse, "name,time_s,date\na,1,01/02/2026\na,1,13/02/2026\n")
+    assert rows(warehouse, "SELECT DISTINCT month(start_time) FROM runs") == [(2,)]
+
+
+def test_a_unit_that_is_not_stated_is_never_silent(warehouse):
+    summary = ingest(warehouse, "benchmark,metric,value\na,wall_time,2\na,score,3\n")
+    assert "taken to be in s" in summary.warnings[0]
+    assert "'score' has no unit" in summary.warnings[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-03-14", "2026-03-14T01:00:00+01:00", "2026/3/14", "14.03.2026", "3/14/26"),
+        *("14 Mar 2026", "March 14, 2026 12:00 AM", "Sat Mar 14 00:00:00 UTC 2026", "20260314"),
+        *("46095", "1773446400", 1773446400000),
+    ],
+)
+def test_date_spellings(text):
+    assert unix_seconds(text) == 1773446400
+
+
+@pytest.mark.parametrize("text", ["March", "2026", "10:30", "3/4/2026", "14 Mar 2026 09:00 XYZ"])
+def test_unclear_dates(text):
+    assert unix_seconds(text) is None
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        *[("Time [us]", "us"), ("TIME_MS", "ms"), ("TFLOPS", "TFLOPS"), ("size (Mb)", "")],
+        *[("tokens_per_s", ""), ("rate[actual]", ""), ("dim_x", ""), ("N", "")],
+    ],
+)
+def test_units_in_headers(header, unit):
+    assert name_and_unit(header)[1] == unit
