@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from benchhouse._layers import model_layers
     from benchhouse._warehouse import Warehouse
     from ingest.options import TableOptions
     from ingest.runner.benchmark import Benchmark
@@ -46,10 +47,12 @@ __all__ = [
     "Warehouse",
     "WarehouseError",
     "main",
+    "model_layers",
 ]
 
 _HOMES = {
     "Benchmark": "ingest.runner.benchmark",
+    "model_layers": "benchhouse._layers",
     "main": "ingest.runner.main",
     "IngestSummary": "ingest.summary",
     "Selection": "warehouse.runs",

@@ -34,7 +34,7 @@ class Scope:
     fail_on: Sequence[str] = ()
 
 
-def _stored_commit(session: Session, text: str) -> str:
+def stored_commit(session: Session, text: str) -> str:
     """The commit of some run, given its id, the start of that, or a git ref."""
     try:
         return resolve(session, "commit_id", text)
@@ -47,9 +47,9 @@ def _stored_commit(session: Session, text: str) -> str:
 
 
 def _any_commit(session: Session, text: str) -> str:
-    """As `_stored_commit`, for a commit that need not have been measured."""
+    """As `stored_commit`, for a commit that need not have been measured."""
     try:
-        return _stored_commit(session, text)
+        return stored_commit(session, text)
     except NotFoundError:
         return _git.resolve_ref(text) or text
 
@@ -78,7 +78,7 @@ def check(
     """The verdicts, and the runs that they are on."""
 
     def judge(session: Session) -> tuple[Check, list[RunRow]]:
-        commit_id, base_id = _stored_commit(session, commit), base
+        commit_id, base_id = stored_commit(session, commit), base
         if base is not None:
             base_id = _any_commit(session, base)
         gate = _gate(session, policy, scope, base_id or ci_base)
@@ -170,7 +170,7 @@ def _find(store: Store, text: str, whole: bool) -> tuple[Wanted, list[RunRow], l
 
 def _wanted(session: Session, text: str) -> Wanted:
     if "=" not in text:
-        return Wanted(label=text, commit=_stored_commit(session, text))
+        return Wanted(label=text, commit=stored_commit(session, text))
     fields: dict[str, str] = {}
     name = ""
     for part in text.split(","):
@@ -184,7 +184,7 @@ def _wanted(session: Session, text: str) -> Wanted:
         fields[name] = value
     wanted = Wanted(label=text, suite=fields.get("suite"), run_mode=fields.get("run_mode"))
     if "commit" in fields:
-        wanted = replace(wanted, commit=_stored_commit(session, fields["commit"]))
+        wanted = replace(wanted, commit=stored_commit(session, fields["commit"]))
     if "machine" in fields:
         wanted = replace(wanted, machine=resolve(session, "machine", fields["machine"]))
     return wanted

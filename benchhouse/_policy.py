@@ -3,7 +3,17 @@
 from datetime import date
 
 from benchhouse._toml import Section
-from warehouse.policy import FEWEST_RUNS, Acceptance, Mute, Pattern, Policy, Rename, Rule
+from warehouse.policy import (
+    FEWEST_RUNS,
+    Acceptance,
+    ListedModel,
+    Mute,
+    Pattern,
+    Peak,
+    Policy,
+    Rename,
+    Rule,
+)
 from warehouse.terms import Better
 
 
@@ -25,6 +35,8 @@ def read_policy(top: Section) -> Policy:
         renames=tuple(map(_rename, top.sections("rename"))),
         mutes=tuple(map(_mute, top.sections("mute"))),
         acceptances=tuple(map(_acceptance, top.sections("accept"))),
+        models=tuple(map(_model, top.sections("model"))),
+        peaks=tuple(map(_peak, top.sections("peak"))),
     )
 
 
@@ -69,3 +81,19 @@ def _acceptance(section: Section) -> Acceptance:
     return Acceptance(
         pattern, section.required("up_to", up_to), section.required("reason", reason), commit
     )
+
+
+def _model(section: Section) -> ListedModel:
+    path, sizes = section.path("path"), section.value("sizes", dict)
+    if not all(type(size) is int for size in (sizes or {}).values()):
+        raise section.error("sizes", "must be whole numbers, as in { sequence = 128 }")
+    details = section.value("name", str), section.value("batch_size", int)
+    dtype = section.value("dtype", str)
+    return ListedModel(section.required("path", path), *details, dtype, sizes)
+
+
+def _peak(section: Section) -> Peak:
+    machine, dtype = section.value("machine", str), section.value("dtype", str)
+    flops, bandwidth = section.positive("tflops"), section.positive("gb_per_s")
+    name = section.required("machine", machine)
+    return Peak(name, dtype, flops and flops * 1e12, bandwidth and bandwidth * 1e9)

@@ -39,6 +39,18 @@ class Section:
             return value
         raise self.error(key, f"must be {_TYPE_NAMES[kind]}, not {json.dumps(value, default=str)}")
 
+    def path(self, key: str) -> Path | None:
+        """Relative to the file."""
+        text = self.value(key, str)
+        return self._path.parent / Path(text).expanduser() if text else None
+
+    def positive(self, key: str) -> float | None:
+        self._asked.append(key)
+        value = self._values.get(key)
+        if value is None or (type(value) in (int, float) and 0 < value < float("inf")):
+            return None if value is None else float(value)
+        raise self.error(key, f"must be a number above 0, not {value!r}")
+
     def texts(self, key: str) -> tuple[str, ...]:
         items = self.value(key, list) or []
         if not all(isinstance(item, str) for item in items):

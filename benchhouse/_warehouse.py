@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from ingest.schema.messages import TestResults
     from ingest.summary import IngestSummary
     from warehouse.analysis.bisection import Bisection
+    from warehouse.analysis.bound import Bound
     from warehouse.analysis.changes import Changes
     from warehouse.analysis.compare import Comparison
     from warehouse.analysis.replay import Replay
     from warehouse.analysis.verdicts import Check
     from warehouse.compaction import Compaction
     from warehouse.runs import Info, RunInfo, Selection
+    from warehouse.session import Session
     from warehouse.verification import Verification
 
 PathLike = str | os.PathLike[str]
@@ -137,11 +139,50 @@ class Warehouse:
         policy = self._settings.policy
         judge = partial(check, self._store, policy, scope, commit, base, job.base)
         if command is None:
-            return judge()[0]
-        from benchhouse._confirm import confirm
+            found = judge()[0]
+        else:
+            from benchhouse._confirm import confirm
 
-        runner = self._command(command, timeout)
-        return confirm(self._store, policy, judge, runner, reruns, partial(self._add, "<rerun>"))
+            runner, add = self._command(command, timeout), partial(self._add, "<rerun>")
+            found = confirm(self._store, policy, judge, runner, reruns, add)
+        if not policy.models:
+            return found
+        from benchhouse._models import with_models
+
+        return with_models(self._store, policy, found)
+
+    def model_bound(
+        self,
+        path: PathLike,
+        *,
+        batch_size: int | None = None,
+        sizes: Mapping[str, int] | None = None,
+        dtype: str | None = None,
+        heuristic: bool = False,
+        fused: bool = False,
+        training: bool = False,
+        layout: str | None = None,
+        timing_method: str | None = None,
+        machine: str | None = None,
+        commit: str | None = None,
+        base: str | None = None,
+        measured: str | None = None,
+    ) -> Bound:
+        """The least time that an ONNX model can take on each machine that has timed its layers."""
+        from benchhouse._models import Question, bound
+        from ingest.ops.onnx_layers import load_model
+        from warehouse.analysis.layer_times import Variant
+
+        model = load_model(Path(path), batch_size=batch_size, sizes=sizes, dtype=dtype).model
+        variant = Variant(
+            heuristic=heuristic,
+            fused=fused,
+            training=training,
+            layout=layout,
+            timing_method=timing_method,
+        )
+        question = Question(machine=machine, commit=commit, base=base, measured=measured)
+        return bound(self._store, model, variant, question)
 
     def bisect(
         self,
@@ -259,7 +300,12 @@ class Warehouse:
         from warehouse.sql_files import named_query
 
         query = named_query(name)
-        return in_session(self._store, lambda session: run_named(session, query, parameters))
+
+        def run(session: Session) -> DuckDBPyRelation:
+            session.set_peaks(self._settings.policy.peaks)
+            return run_named(session, query, parameters)
+
+        return in_session(self._store, run)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.

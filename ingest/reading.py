@@ -28,9 +28,11 @@ class Reading:
     """`cut_short` says where a file ends that gave only its whole rows.
 
     `needs_suite` is true if nothing in it tells its benchmarks from another such file's.
+    `is_plain_guess` is true for a table that could as well be about something else.
     """
 
     runs: list[Run] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     cut_short: str | None = None
     needs_suite: bool = False
+    is_plain_guess: bool = False

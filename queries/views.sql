@@ -34,8 +34,9 @@ SELECT * FROM runs JOIN _values USING (run_id);
 CREATE OR REPLACE VIEW ops AS
 SELECT
     run_id, entry, benchmark, op, op_key, input_dtypes, input_shapes, output_dtypes,
-    output_shapes, attributes, device_type, device_model, flops, bytes
-FROM _stored_ops SEMI JOIN _current_runs USING (run_id, batch);
+    output_shapes, attributes, device_type, device_model, pass, algorithm,
+    coalesce(tags['layout'], layout) AS layout, fused, heuristic, multiply_adds, flops, bytes
+FROM _stored_ops JOIN (SELECT run_id, batch, tags FROM _current_runs) USING (run_id, batch);
 
 CREATE OR REPLACE VIEW trace_events AS
 SELECT run_id, benchmark, name, category, start, duration, device, stream
@@ -125,3 +126,55 @@ regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)$', '');
 
 CREATE OR REPLACE MACRO _in_suite(suite, wanted) AS
 _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
+
+-- One row for each series that times an operation: its median at the commit given, else at the
+-- main branch's newest point before that. Without a commit, a proposed change's time stands in
+-- where the main branch has none. `device` is the CPU where an operation ran beside an idle GPU.
+CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
+WITH timed AS (
+    SELECT
+        series, unit, point, point_time, commit_id, run_mode, gpu_model,
+        if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
+        op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, heuristic,
+        flops, bytes, value
+    FROM _measurements JOIN ops USING (run_id, entry)
+    WHERE metric = 'wall_time' AND unit = 's' AND value > 0 AND CASE
+        WHEN as_of IS NULL THEN run_mode <> 'culprit'
+        ELSE commit_id = as_of OR run_mode = 'cbuild'
+            AND point_time <= (SELECT max(point_time) FROM _placed_runs WHERE commit_id = as_of)
+    END
+    QUALIFY rank() OVER (
+        PARTITION BY series, op_key, pass, layout
+        ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild', point_time DESC
+    ) = 1
+)
+SELECT * EXCLUDE (value, heuristic), bool_or(heuristic) AS heuristic, median(value) AS value
+FROM timed
+GROUP BY ALL;
+
+-- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a
+-- GPU's model name, and the first that fits counts. float16 is on tensor cores.
+CREATE OR REPLACE VIEW _known_peaks AS
+SELECT pattern, dtype, teraflops::DOUBLE * 1e12 AS flops, gigabytes * 1e9 AS bandwidth, place
+FROM (VALUES
+    (1, '\bK80\b', 4.37, NULL, 240),
+    (2, '\bP100-SXM2', 10.6, NULL, 732),
+    (3, '\bP100-PCIE-16GB', 9.3, NULL, 732),
+    (4, '\bV100-SXM2', 15.7, 125, 900),
+    (5, '\bV100-PCIE', 14, 112, 900),
+    (6, '\bT4\b', 8.1, 65, 320),
+    (7, '\bA100-.*40GB', 19.5, 312, 1555),
+    (8, '\bA100-SXM.*80GB', 19.5, 312, 2000),
+    (9, '\bL4\b', 30.3, 121, 300),
+    (10, '\bH100 PCIe', 51.2, 756, NULL),
+    (11, '\bH100.*(SXM|HBM3)', 66.9, 989.4, 3350),
+    (12, '\bH200$', NULL, 990, 4800),
+    (13, '\bRTX 3090$', 35.6, 142, 936),
+    (14, '\bRTX 4090$', 82.6, 165.2, 1008)
+) AS known(place, pattern, single, half, gigabytes),
+LATERAL (VALUES ('float32', single), ('float16', half)) AS rates(dtype, teraflops);
+
+-- The library fills this from benchhouse.toml.
+CREATE OR REPLACE TEMPORARY TABLE _configured_peaks (
+    pattern VARCHAR, dtype VARCHAR, flops DOUBLE, bandwidth DOUBLE, place BIGINT
+);

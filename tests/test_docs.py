@@ -92,7 +92,9 @@ def test_the_query_reference_matches_the_sql_files():
 
 
 def test_every_command_and_option_is_documented():
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= {f"model {name}": own for name, own in commands.pop("model").commands.items()}
+    for name, command in commands.items():
         assert "Example: " in command.help
         options = [o for parameter in command.params for o in parameter.opts if o.startswith("--")]
         assert [word for word in [f"benchhouse {name}", *options] if word not in ALL_TEXT] == []

@@ -307,7 +307,7 @@ def test_a_tensorflow_kernel_counts_once_however_many_lanes_show_it(warehouse, l
     ("name", "mark", "entries"),
     [
         ("google.json", '"BM_big"', 2),
-        ("google.csv", '"BM_big",,', 2),
+        ("google.csv", '"BM_fp8",,', 3),
         ("nvbench.json", '"0.75"', 2),
         ("nvbench.csv", "1.5,0.01,0.7", 2),
         ("pytest.json", '"median": 4', 1),
@@ -350,3 +350,37 @@ def test_compare_takes_any_two_files_and_minds_a_cut_one(cli):
 def test_a_refusal_names_its_cause(warehouse, document, cause):
     (note,) = warehouse.ingest(as_file(document)).rejected
     assert cause in note.cause
+
+
+def test_a_trace_that_is_cut_short_gives_no_sums(warehouse):
+    warehouse.ingest(write((SAMPLES / "kineto.json").read_bytes()[:-60]))
+    assert rows(warehouse, "SELECT count(*) FROM trace_events") == [(5,)]
+    assert rows(warehouse, KERNELS) == []
+
+
+def test_a_repetition_with_no_time_is_an_error_and_no_sample(warehouse):
+    read(warehouse, google({"name": "a", "real_time": 2}, {"name": "a", "real_time": 0}))
+    assert (rows(warehouse, KERNELS), len(rows(warehouse, STOPPED))) == ([("a", 2)], 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "end", "message"),
+    [
+        ("google.json", '{\n   "name": "BM_big', "an illegal memory access, at [k.cu:12]\n"),
+        ("google.csv", '"BM_fp8', "Segmentation fault (core dumped)\n"),
+    ],
+)
+def test_a_crash_message_ends_a_file_too(warehouse, name, end, message):
+    text = (SAMPLES / name).read_text().partition(end)[0] + message
+    summary = warehouse.ingest(write(text.encode()))
+    assert (len(summary.cut_short), summary.results_added) == (1, 6)
+
+
+def test_repeated_pytorch_records_are_samples(warehouse):
+    records = [
+        {"benchmark": {"name": "b", "extra_info": {"model_id": model}}, "metric": metric}
+        for model, seconds in (("small", 1), ("small", 9), ("small", 2), ("large", 50))
+        for metric in [{"name": "latency_s", "benchmark_values": [seconds]}]
+    ]
+    read(warehouse, as_file(records))
+    assert rows(warehouse, KERNELS) == [("b/model_id=large", 50), ("b/model_id=small", 2)]

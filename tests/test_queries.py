@@ -1,5 +1,5 @@
 import pytest
-from support import add, make_run, write
+from support import add, configured, make_run, write
 
 from benchhouse import NotFoundError, UsageError
 from warehouse.sql_files import named_queries
@@ -217,10 +217,47 @@ def test_compare_kernels(warehouse):
         warehouse.query("compare_kernels", base="c1", head="typo.pb")
 
 
+def timed_op(seconds, name="MatMul", **how):
+    matrix = {"dtype": "DT_FLOAT", "shape": {"dim": [{"size": 6}] * 2}}
+    return {"wall_time": seconds, "op_info": {"op": name, "inputs": [matrix] * 2, **how}}
+
+
+def test_achieved(warehouse):
+    add(warehouse, *history({"a": timed_op(1)}, {"a": timed_op(2), "b": timed_op(1, "Mystery")}))
+    assert ask(warehouse, "achieved", "benchmark, flops_per_s, bytes_per_s") == [
+        ("a", 216, 216),
+        ("b", None, None),
+    ]
+
+
+def test_fastest_algorithm(warehouse):
+    times = {
+        "a": timed_op(3, algorithm="slow", heuristic=True),
+        "b": timed_op(2, algorithm="quick"),
+        "c": timed_op(1, algorithm="other", op_pass="backward"),
+    }
+    add(warehouse, make_run(times))
+    columns = "pass, algorithms, algorithm, heuristic_algorithm, heuristic_loss"
+    assert ask(warehouse, "fastest_algorithm", columns) == [
+        ("backward", 1, "other", None, None),
+        ("forward", 2, "quick", "slow", 0.5),
+    ]
+
+
+def test_roofline():
+    warehouse = configured('[[peak]]\nmachine = "mi*"\ntflops = 1e-10\ngb_per_s = 1')
+    add(warehouse, *(make_run({"a": timed_op(8.64)}, machine=m) for m in ("Tesla T4", "mine", "x")))
+    assert ask(warehouse, "roofline", 'machine, intensity, "limit", share_of_roof') == [
+        ("Tesla T4", 1, "memory", pytest.approx(50 / 320e9)),
+        ("mine", 1, "compute", pytest.approx(0.5)),
+        ("x", 1, None, None),
+    ]
+
+
 @pytest.mark.parametrize("query", named_queries(), ids=lambda query: query.name)
 def test_each_query_has_the_columns_that_it_documents_and_a_test(warehouse, query):
     traces = [{"events": [{"category": "kernel"}]}]
-    add(warehouse, make_run(traces=traces), make_run(mode="presubmit"))
+    add(warehouse, make_run({"a": timed_op(1)}, traces=traces), make_run(mode="presubmit"))
     examples = {"COMMIT": "c1", "RUN": "c1", "MACHINE": "gpu", "TEXT": "a"}
     given = {p.name: examples[p.type] for p in query.parameters if p.required}
     relation = warehouse.query(query.name, **given)
@@ -233,7 +270,7 @@ def test_each_query_has_the_columns_that_it_documents_and_a_test(warehouse, quer
 @pytest.mark.parametrize(
     ("name", "parameters", "error", "words"),
     [
-        ("nope", {}, UsageError, "there are: compare_commits"),
+        ("nope", {}, UsageError, "there are: achieved"),
         ("drift", {}, UsageError, "needs 'since'"),
         ("latest", {"gpu": "x"}, UsageError, "no parameter 'gpu'"),
         ("noisiest", {"top": "many"}, UsageError, "whole number"),

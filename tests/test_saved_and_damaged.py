@@ -22,12 +22,16 @@ SAMPLES = {
     if path.name not in ("benchmarks.json", "machine.json")
 }
 TABLES = [name for name in SAMPLES if name.endswith(".csv")]
+LOGGED = """[0, 1] are visible\n{'batch': 32}\n{"level": "info", "msg": "go"}\n"""
 WAYS = {
     "byte-order mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "no last line end": lambda text: text.rstrip().encode(),
     "log lines": lambda text: f"[INFO] start, at last\n# made by ci\n\n{text}".encode(),
+    "a logger's lines": lambda text: (
+        f"{LOGGED}{text}[INFO] done\n" if "{" in text else text
+    ).encode(),
     "lines after": lambda text: f"{text}\nDone in 3 s\n".encode(),
 }
 

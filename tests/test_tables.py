@@ -97,6 +97,15 @@ def test_our_own_csv_reads_back(cli, warehouse):
         ("name,time_s,error\na,1,\nb,0.001,crashed\n", [1]),
         ("name,time_s\na,1\nTotal,3\n", [1]),
         ("name,size,time\n,-,[ms]\na,8,\uff12\n", [0.002]),
+        ("name,p50_ms\n//kernels:conv,1.5\n", [0.0015]),
+        ("name,time_s,result\na,1,PASS\nb,0.01,FAIL\n", [1]),
+        ("name,time_s,success\na,1,True\nb,0.01,False\n", [1]),
+        ("name,time_s,exit_code\na,1,0\nb,0.01,139\n", [1]),
+        ("name,time_s,error\na,1,False\nb,0.01,True\n", [1]),
+        ("name,version,time_s\na,naive,9\na,tiled,1\n", [9, 1]),
+        ("name,sparsity,time_s\na,0.5,9\na,0.9,1\n", [9, 1]),
+        ("Model,Batch,Time (s)\na,1,1\n,8,2\nb,1,3\n,8,4\n", [1, 2, 3, 4]),
+        ("# name,time_s\na,1\n", [1]),
         ("size,Liger (ms)\n8.000000,2.000000\n", [0.002]),
     ],
 )
@@ -113,7 +122,10 @@ def test_tables_as_people_save_them(warehouse, text, wanted):
         ("name;time_ms\na;1.234\n", {}, "line 2: cannot tell the decimal mark of '1.234'"),
         ('name,time_ms\na,"1,234"\n', {}, "--decimal"),
         ("name,time_ms,date\na,1,01/02/2026\n", {}, "line 2: '01/02/2026' is not a clear date"),
-        ("name,drop,value,unit\na,0.1,1,s\na,0.2,9,s\n", {}, "told apart only by 'drop'"),
+        ("name,value,unit,drop\na,1,s,0.1\na,9,s,0.2\n", {}, "told apart only by 'drop'"),
+        ("name,n,time_s\nFP32,,\na,1,9\nFP16,,\na,1,2\n", {}, "only by the title"),
+        ("name,time (ms)\na,1\nb,2\n\nname,time (us)\nc,3\n", {}, "starts another table"),
+        ("name,iterations,real_time,cpu_time\na,9,1.5,1.4\n", {"keys": ["x"]}, "no column 'x'"),
         ("name,time_ms\na,1\nb,2\nc,3\nd,4\ne,1,5\n", {}, "line 6 has 3 cells"),
         (TRITON, {"keys": ["K"]}, "no column 'K', only M, N"),
         ("just some words\n", {}, "not a table"),
@@ -166,3 +178,35 @@ def test_unclear_dates(text):
 )
 def test_units_in_headers(header, unit):
     assert name_and_unit(header)[1] == unit
+
+
+def test_a_failed_row_gives_no_other_value_but_a_failed_rival_costs_none(warehouse):
+    ingest(warehouse, "name,time_ms,mem_mb\na,OOM,12\n")
+    text = "N,Triton,Torch\n1,OOM,2\n2,OOM,3\n"
+    ingest(warehouse, text, keys=["N"], units={"": "s"})
+    assert [row[:3] for row in rows(warehouse, VALUES)] == [
+        ("n=1", "torch", 2),
+        ("n=2", "torch", 3),
+    ]
+    assert len(rows(warehouse, STOPPED)) == 3
+
+
+def test_a_direction_for_all_columns_leaves_times_alone(warehouse):
+    ingest(warehouse, "name,mean_ms,TFLOPS,tokens_per_sec\na,1.5,100,667\n", better={"": "higher"})
+    assert [(row[1], row[4]) for row in rows(warehouse, VALUES)] == [
+        ("mean", "lower"),
+        ("tflops", "higher"),
+        ("tokens_per_sec", "higher"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", 'An example:\n```\n[{"name": "a", "unit": "ms", "value": 1}]\n```\n'),
+        ("run.log", "Warming up, please wait\nstep 1, 12.5 ms\nstep 2, 12.7 ms\n"),
+        ("gpu.txt", "name, driver_version, memory.total [MiB]\nH100, 550.54.15, 81559 MiB\n"),
+    ],
+)
+def test_what_only_looks_like_results_is_passed_over(warehouse, name, text):
+    assert len(warehouse.ingest(write(text.encode(), name)).passed_over) == 1

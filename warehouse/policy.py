@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from warehouse.terms import Better
@@ -91,6 +92,28 @@ class Acceptance:
     commit: str | None = None
 
 
+class ListedModel(NamedTuple):
+    path: Path
+    name: str | None = None
+    batch_size: int | None = None
+    dtype: str | None = None
+    sizes: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Peak:
+    """`flops` is for one type, or for all if that is None. Both rates are per second."""
+
+    machine: str
+    dtype: str | None
+    flops: float | None
+    bandwidth: float | None
+
+    @property
+    def regex(self) -> str:
+        return f"^{_wildcards(self.machine).pattern}$"
+
+
 class _HasPattern(Protocol):
     @property
     def pattern(self) -> Pattern: ...
@@ -120,6 +143,8 @@ class Policy:
     renames: tuple[Rename, ...] = ()
     mutes: tuple[Mute, ...] = ()
     acceptances: tuple[Acceptance, ...] = ()
+    models: tuple[ListedModel, ...] = ()
+    peaks: tuple[Peak, ...] = ()
 
     def renamed(self, key: SeriesKey) -> SeriesKey:
         for rename in self.renames:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.policy import Peak
 from warehouse.sql_files import sql_text
 from warehouse.store import Store, refuse_newer_format
 from warehouse.tables import SCHEMAS
@@ -56,6 +57,13 @@ class Session:
         if relation is None:
             raise UsageError("the SQL gives no rows: it must end with a query")
         return relation.materialize()
+
+    def set_peaks(self, peaks: Sequence[Peak]) -> None:
+        """The last that fits a machine wins, and any wins over a built-in one."""
+        for number, peak in enumerate(peaks):
+            rates = {"dtype": peak.dtype, "flops": peak.flops, "bandwidth": peak.bandwidth}
+            given = {"pattern": peak.regex, "place": -number, **rates}
+            self.connection.execute(sql_text("internal/add_peak"), given)
 
     @cached_property
     def has_gpu_states(self) -> bool:

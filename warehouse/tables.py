@@ -124,6 +124,12 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("attributes", TEXT_MAP),
             ("device_type", pa.string()),
             ("device_model", pa.string()),
+            ("pass", pa.string()),
+            ("algorithm", pa.string()),
+            ("layout", pa.string()),
+            ("fused", pa.string()),
+            ("heuristic", pa.bool_()),
+            ("multiply_adds", pa.float64()),
             ("flops", pa.float64()),
             ("bytes", pa.float64()),
         ]

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from benchhouse.cli import ingest, judge, maintain, run, sql
+from benchhouse.cli import ingest, judge, maintain, model, run, sql
 from benchhouse.cli.output import Exit, note
 from warehouse.errors import BenchhouseError, UsageError
 
@@ -52,6 +52,10 @@ for _command in (
     app.command()(_command)
 # The command's own options are never taken for ours, even without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+_model_app = _new_app()
+for _step in (model.layers, model.bound, model.bench):
+    _model_app.command()(_step)
+app.add_typer(_model_app, name="model", help="Work with ONNX models.", no_args_is_help=True)
 
 
 @app.callback(no_args_is_help=True)

@@ -2,8 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,8 +14,7 @@ from benchhouse.cli.output import (
     Exit,
     note,
     print_lines,
-    print_record,
-    print_rows,
+    print_report,
     progress_bar,
     write_file,
 )
@@ -60,7 +57,7 @@ def compare(
 
     table = options.table_options(key, value, unit, better, decimal)
     found = open_warehouse(warehouse).compare(base, head, table=table)
-    _print(found, found.results, comparison_lines(found, form), form)
+    print_report(found, found.results, comparison_lines(found, form), form)
     for line in found.cut_short:
         note(f"warning: {line}")
     if found.cut_short or not found.matched:
@@ -115,7 +112,7 @@ def check(
 
         with progress_bar("replaying commits") as progress:
             replayed = opened.replay(last=last, progress=progress, **scope)
-        _print(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
+        print_report(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
         return
     scope |= {"command": command or None, "reruns": reruns, "timeout": timeout}
     found = opened.check(commit, base=base, ci=ci, **scope)
@@ -150,20 +147,7 @@ def changes(
     if form is Format.MARKDOWN:
         print_lines(changes_markdown(found).splitlines())
     else:
-        _print(found, found.changes, changes_text(found, everything=everything), form)
-
-
-def _print(report: Any, rows: Sequence[Any], lines: Iterable[str], form: Format) -> None:
-    """JSON has the whole report and CSV its rows; `lines` are for the other two formats."""
-    if form is Format.JSON:
-        print_record(report, form)
-    elif form is Format.CSV:
-        if rows:
-            print_rows([field.name for field in fields(rows[0])], map(astuple, rows), form)
-        for line in getattr(report, "notes", ()):
-            note(f"note: {line}")
-    else:
-        print_lines(lines)
+        print_report(found, found.changes, changes_text(found, everything=everything), form)
 
 
 def _document(found: "Check", form: CheckFormat) -> str:
@@ -188,7 +172,7 @@ def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
     if form in (CheckFormat.MARKDOWN, CheckFormat.JUNIT):
         print_lines(_document(found, form).splitlines())
     else:
-        _print(found, found.results, lines, Format(form))
+        print_report(found, found.results, lines, Format(form))
     if not on_github():
         return
     # The runner reads commands from both streams, and stdout may be carrying data.

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -52,6 +53,7 @@ TableDirections = Annotated[
     typer.Option(metavar="[COLUMN=]lower|higher", help="CSV: which way is better."),
 ]
 DecimalMark = Annotated[Decimal | None, typer.Option(help="CSV: the decimal mark.")]
+ResultFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")]
 Timeout = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="End the command after this long.")
 ]

@@ -50,6 +50,19 @@ def print_record(record: Any, form: Format) -> None:
     print_lines(render_record(vars(record), form))
 
 
+def print_report(report: Any, rows: Sequence[Any], lines: Iterable[str], form: Format) -> None:
+    """JSON has the whole report and CSV its rows; `lines` are for the other two formats."""
+    if form is Format.JSON:
+        print_record(report, form)
+    elif form is Format.CSV:
+        if rows:
+            print_rows(list(vars(rows[0])), (list(vars(row).values()) for row in rows), form)
+        for line in getattr(report, "notes", ()):
+            note(f"note: {line}")
+    else:
+        print_lines(lines)
+
+
 def write_file(path: Path, text: str, *, append: bool = False) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

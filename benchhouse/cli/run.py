@@ -1,7 +1,7 @@
 """`run` and `bisect`: the commands that start benchmarks."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from ingest.options import Labels
 from warehouse.report import Format
 from warehouse.report.words import counted
 
+if TYPE_CHECKING:
+    from benchhouse._run import Reported
+
 CommandArgument = Annotated[
     list[str], typer.Argument(metavar="-- COMMAND...", help="What runs the benchmarks.")
 ]
@@ -20,9 +23,7 @@ BuildMode = Annotated[str | None, typer.Option(help="Such as opt. Modes are neve
 
 def run(
     command: CommandArgument,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")
-    ] = Path("results"),
+    output: options.ResultFolder = Path("results"),
     commit: options.FiledCommit = None,
     machine: options.FiledMachine = None,
     run_mode: options.FiledMode = None,
@@ -69,6 +70,10 @@ def run(
         BuildConfiguration(mode=build_mode, cc_flags=cc_flag),
         ci=ci,
     )
+    print_reported(reported)
+
+
+def print_reported(reported: "Reported") -> None:
     for kind, lines in (("note", reported.notes), ("error", reported.problems)):
         for line in lines:
             note(f"{kind}: {line}")

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ingest.convert.columns import Indices
 from ingest.convert.entries import Entries, finite
@@ -26,9 +27,9 @@ def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:
     columns = {
         **entries.keys_at(rows),
         **dict(zip(details.column_names, details.columns, strict=True)),
-        "flops": finite(entries.columns["flops"].take(rows)),
-        "bytes": finite(entries.columns["bytes_moved"].take(rows)),
     }
+    for column, field in (("flops", "flops"), ("bytes", "bytes_moved")):
+        columns[column] = pc.coalesce(finite(entries.columns[field].take(rows)), columns[column])
     return build_table("ops", columns), entries.run[rows]
 
 

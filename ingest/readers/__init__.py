@@ -109,14 +109,18 @@ def _read_text(
     reader = None if forced else next((r for r in READERS if r.recognises(file)), None)
     if reader is None:
         return tensorflow_json.read(text, file.json, forced) if file.json else None
+    is_table = reader is table_runs.READER
+    if _suffix(name) in _DOCUMENT_SUFFIXES and (is_table or (file.json and file.json.follows_text)):
+        return None  # it only quotes an example
+    # Prose with commas in it can pass for a table.
+    unsure = is_table and table == TableOptions() and path and _suffix(name) not in _TABLE_SUFFIXES
     try:
-        return _read_with(reader, file)
+        reading = _read_with(reader, file)
     except Rejected:
-        # Prose with commas in it can pass for a table.
-        unsure = reader is table_runs.READER and table == TableOptions() and path is not None
-        if unsure and _suffix(name) not in _TABLE_SUFFIXES and not file.reading.runs:
+        if unsure:
             return None
         raise
+    return None if unsure and reading.is_plain_guess else reading
 
 
 def _read_with(reader: Reader, file: File) -> Reading:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from ingest.ops.layer_names import op_named
 from ingest.readers import building
 from ingest.readers.cells import unix_seconds
 from ingest.readers.files import File, Reader
@@ -64,8 +65,10 @@ def _read_json(file: File) -> Iterator[TestResults]:
 
 
 def _is_csv(file: File) -> bool:
-    return bool(
-        file.table and {"name", "iterations", "real_time", "cpu_time"} <= {*file.table.names}
+    names = {*file.table.names} if file.table else set()
+    # The oldest versions have no unit column, but a table of one's own would have no label.
+    return {"name", "iterations", "real_time", "cpu_time"} <= names and bool(
+        {"time_unit", "label"} & names
     )
 
 
@@ -78,7 +81,11 @@ def _read_csv(file: File) -> Iterator[TestResults]:
         elif found := re.fullmatch(r"([\w ]+): (.+)", line):
             context[found[1]] = found[2]
     context.pop("Load Average", None)
-    return _runs(context, list(_csv_rows(table)), file)
+    rows = list(_csv_rows(table))
+    # Without its _stddev, what is left of a set of statistics would pass for benchmarks.
+    while table.cut_short and rows and rows[-1].get("name", "").endswith(("_mean", "_median")):
+        rows.pop()
+    return _runs(context, rows, file)
 
 
 def _csv_rows(table: Table) -> Iterator[Row]:
@@ -159,15 +166,19 @@ def _unmarked_statistics(rows: Sequence[Row]) -> set[str]:
 
 
 def _add_benchmark(run: TestResults, name: str, rows: Sequence[Row]) -> None:
-    good = [row for row in rows if not (row.get("error_occurred") or row.get("skipped"))]
+    good = [row for row in rows if not _is_stopped(row)]
     if len(good) < len(rows):
         entry = _new_entry(run, name)
-        for row in rows:
-            if row.get("error_occurred") or row.get("skipped"):
-                message = row.get("error_message") or row.get("skip_message")
-                building.stop(entry, message, error=bool(row.get("error_occurred")))
+        for row in filter(_is_stopped, rows):
+            message = row.get("error_message") or row.get("skip_message")
+            said = row.get("error_occurred") or row.get("skipped")
+            building.stop(entry, message if said else "a time of 0", error=not row.get("skipped"))
     if good:
         _add_measurements(_new_entry(run, name), good)
+
+
+def _is_stopped(row: Row) -> bool:
+    return bool(row.get("error_occurred") or row.get("skipped") or row.get("real_time") == 0)
 
 
 def _new_entry(run: TestResults, name: str) -> BenchmarkEntry:
@@ -175,6 +186,8 @@ def _new_entry(run: TestResults, name: str) -> BenchmarkEntry:
     entry.name = name
     if ":" in name:
         entry.parameters.update(_ARGUMENT.findall(name))
+    if name.startswith("LAYER_") and (op := op_named(name)) is not None:
+        entry.op_info.CopyFrom(op)
     return entry
 
 
@@ -196,6 +209,11 @@ def _add_measurements(entry: BenchmarkEntry, rows: Sequence[Row]) -> None:
     entry.iters = sum(int(row.get("iterations", 0)) for row in rows)
     if first.get("cupti_enabled"):  # a profiler's replays are many times as slow
         entry.timing_method = "cupti-profiled"
+    if (
+        entry.HasField("op_info")
+        and (advised := first.get("advised_convolution_algorithm", -1)) >= 0
+    ):
+        entry.op_info.heuristic = advised == first.get("convolution_algorithm")
     counters, facts = _sorted_keys(tuple(first))
     building.add_extra(entry, "label", first.get("label"))
     for key, text in facts:

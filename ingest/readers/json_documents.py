@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -28,7 +29,8 @@ _NOT_BRACKETS = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++', re.DOTALL)
 _SLIPS = re.compile(rf"({_STRING})|(-?nan(?:\(\w*\))?)|\b(inf)\b|,(?=\s*+[\]}}])", re.DOTALL)
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _DEEPEST = 100
-_LAST_LINES = 2**16
+_LAST_LINES, _LONGEST_LOG_LINE = 2**16, 2**12
+_MORE_JSON = re.compile(r'^\s*(?:\[\s*)*\{\s*(?:"|\Z)|^\s*\[\s*\Z|"\s*:', re.MULTILINE)
 
 
 @dataclass
@@ -55,7 +57,10 @@ def flattened(values: list[Any]) -> list[Any]:
 
 def json_documents(text: bytes) -> Documents | None:
     """None if no JSON begins in the text, after any log or comment lines."""
-    found = _LIST_OF_VALUES.match(text) or _START.search(text)
+    starts = chain(filter(None, [_LIST_OF_VALUES.match(text)]), _START.finditer(text))
+    found = next(starts, None)
+    while found and _is_log_line(text, found.start(1)) and (later := next(starts, None)):
+        found = later
     if not found:
         return None
     start = found.start(1)
@@ -70,13 +75,32 @@ def json_documents(text: bytes) -> Documents | None:
     return documents
 
 
+def _is_log_line(text: bytes, start: int) -> bool:
+    """One that closes its own brackets, and is either no JSON or a logger's record."""
+    line = text[start : start + _LONGEST_LOG_LINE].partition(b"\n")[0]
+    if sum(map(line.count, b"[{")) != sum(map(line.count, b"]}")):
+        return False
+    try:
+        value = json.JSONDecoder().raw_decode(line.decode(errors="replace"))[0]
+    except (ValueError, RecursionError):
+        return b'"' not in line[:2]
+    return _is_log_record(value) or (isinstance(value, list) and b"{" not in line)
+
+
+def _is_log_record(value: Any) -> bool:
+    keys = value.keys() if isinstance(value, dict) else set()
+    return bool(keys & {"level", "levelname", "severity"} and keys & {"msg", "message", "event"})
+
+
 def _read_leniently(source: str, start: int, documents: Documents) -> None:
     try:
         documents.values = _values(source, start)
         return
     except json.JSONDecodeError as error:
         documents.fault = _fault(source, error)
-    for text in _repairs(source[start:]):
+        # A crash leaves its message where the JSON stops.
+        end = error.pos if _only_log_lines(source, error.pos) else len(source)
+    for text in _repairs(source[start:end]):
         closed, depth = _closed(text)
         try:
             documents.values = _values(closed, 0)
@@ -117,15 +141,14 @@ def _values(source: str, position: int) -> list[Any]:
             raise
         except ValueError as error:
             raise Rejected("not valid JSON: a number has too many digits") from error
-        values.append(value)
+        values += [] if values and _is_log_record(value) else [value]
     return values
 
 
 def _only_log_lines(source: str, position: int) -> bool:
-    near_the_end = len(source) - position < _LAST_LINES
-    return (
-        near_the_end and source[position] not in "[{" and not re.search("[{}]", source[position:])
-    )
+    rest = source[position : position + _LAST_LINES]
+    is_words = re.match(r"\[?[^\W\d]|\[[\d:. -]+\]|[*=#-]{2}|# ", rest)
+    return bool(is_words) and len(rest) < _LAST_LINES and not _MORE_JSON.search(rest)
 
 
 def _fault(source: str, error: json.JSONDecodeError) -> str:

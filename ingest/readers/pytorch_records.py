@@ -16,7 +16,8 @@ from ingest.schema.messages import BenchmarkEntry, TestResults
 Record = dict[str, Any]
 # What changes from run to run, or is prose, cannot be part of a benchmark's name.
 _INCIDENTAL = re.compile(
-    r"(^|_)(description|timestamp|time|date|url|path|dir|version|commit|sha|job|id|json)$"
+    r"(^|_)(description|timestamp|date|url|dir|commit|sha|json|(job|run|workflow)_id)$"
+    r"|(torch|cuda|cudnn|triton|python|driver|vllm)_version$"
 )
 
 
@@ -52,11 +53,14 @@ def _read(file: File) -> Iterator[TestResults]:
         times = [record["timestamp"] for record in own if record.get("timestamp")]
         building.set_time(run, "start_time", min(times, default=None), file)
         entries: dict[str, BenchmarkEntry] = {}
+        repeats: dict[tuple[str, str], list[Record]] = defaultdict(list)
         for record in own:
             name, parameters = _identity(record)
             if name not in entries:
                 entries[name] = run.entries.entry.add(name=name, parameters=parameters)
-            _add_metric(entries[name], record["metric"])
+            repeats[name, record["metric"]["name"]].append(record["metric"])
+        for (name, _), metrics in repeats.items():
+            _add_metric(entries[name], metrics)
         for entry in entries.values():
             if not (entry.metrics or entry.wall_time):
                 said = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
@@ -104,13 +108,14 @@ def _flat(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
             yield prefix + key, building.label(value)
 
 
-def _add_metric(entry: BenchmarkEntry, metric: dict[str, Any]) -> None:
-    name, details = metric["name"], metric.get("extra_info") or {}
+def _add_metric(entry: BenchmarkEntry, repeats: list[Record]) -> None:
+    name, details = repeats[0]["name"], repeats[0].get("extra_info") or {}
     bare, unit = name_and_unit(name)
     unit = unit or details.get("unit") or ""
-    given = metric.get("benchmark_values") or ()
-    numbers = [building.number(v) for v in (given if isinstance(given, list | tuple) else [given])]
-    values = [value for value in numbers if not building.is_placeholder(value, unit)]
+    given = flattened([metric.get("benchmark_values") or [] for metric in repeats])
+    numbers = list(map(building.number, given))
+    judged_as = unit or ("s" if building.is_headline(bare, "s") else "")
+    values = [value for value in numbers if not building.is_placeholder(value, judged_as)]
     if not values:
         words = details.get("benchmark_values") or [f"{value:g}" for value in numbers]
         text = words if isinstance(words, str) else ", ".join(map(str, words))

@@ -19,7 +19,7 @@ _ROLES = {
     "value": "value metric_value result",
     "unit": "unit units metric_unit time_unit",
     "better": "better direction",
-    "status": "status",
+    "status": "status outcome result success passed ok failed exit_code returncode",
     "message": "status_message error_message error message",
     "iters": "iters iterations",
     "timing_method": "timing_method",
@@ -36,15 +36,20 @@ _ROLES = {
 _MEDIAN = re.compile(r"median|p50|(y_)?value_50|mean|avg|average")
 # Kept as extras: they are about a value or a repetition, and say nothing of what was measured.
 _ASIDE = re.compile(
-    r"|unnamed_0|index|run(_id|_number)?|rep(etition|eat)?|trial|sample|iteration|notes?|comments?"
-    r"|remarks?"
-    r"|description|(.*_)?(std_?dev|std|stdev|stderr|variance|noise|iqr|cv|version)"
-    r"|min|max|p\d\d|q[13]|y_value_\d\d|samples|n_samples|count"
+    r"|unnamed_0|index|run(_id|_number)?|rep(etition|eat)?|trial|sample|iteration|samples|n_samples"
+    r"|(.*_)?(std_?dev|std|stdev|stderr|variance|noise|iqr|cv)|min|max|q[13]|y_value_\d\d"
 )
+_PERCENTILE = re.compile(r"p\d{2,3}")
+_PROSE = re.compile("notes?|comments?|remarks?|description")
+_A_VERSION = re.compile(r"v?\d+\.\d\S*")
+# What stands in a column of numbers where there is none.
+_NO_NUMBER = re.compile(r"-+|.*(oom|err|fail|time.?out|skip|crash|memory).*|#?n/?a|-?(nan|inf\w*)")
 _A_SIZE = re.compile(
     r"(.*_)?(size|len|length|dim|shape|batch|threads|gpus|bytes)(_.*)?|[a-z]|bs|x_value"
 )
-_A_MEASURE = re.compile("mem|peak|rss|time|latency|duration")
+_A_MEASURE = re.compile(
+    "mem|peak|rss|time|latency|duration|per_s|throughput|bandwidth|speed|flops|score|accuracy|loss"
+)
 _INDUCTOR = {
     "abs_latency": ("ms", Better.LOWER),
     "speedup": ("x", Better.HIGHER),
@@ -72,6 +77,9 @@ class Layout:
     values: list[ValueColumn] = field(default_factory=list)
     extras: list[int] = field(default_factory=list)
     doubtful: list[int] = field(default_factory=list)
+    versions: list[int] = field(default_factory=list)
+    # For the values that are not times and have no direction of their own.
+    better: Better | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -87,9 +95,16 @@ def lay_out(table: Table, options: TableOptions) -> Layout:
     directions = {
         _columns(table, [c])[0] if c else None: Better(b) for c, b in options.better.items()
     }
-    layout = Layout(roles=_roles(table, {*named_values, *units}))
+    layout = Layout(roles=_roles(table, {*named_values, *units}), better=directions.get(None))
+    layout.versions = [
+        n for n in range(len(table.names)) if n not in keys and _is_version(table, n)
+    ]
     layout.keys = [column for column in keys if column not in layout.roles.values()]
-    free = [n for n in range(len(table.names)) if n not in (*layout.roles.values(), *keys)]
+    free = [
+        n
+        for n in range(len(table.names))
+        if n not in (*layout.roles.values(), *keys, *layout.versions)
+    ]
     free = [
         column for column in free if table.cells(column) or name_and_unit(table.headers[column])[1]
     ]
@@ -97,18 +112,7 @@ def lay_out(table: Table, options: TableOptions) -> Layout:
     if not values:
         raise Rejected(_advice(table, free))
     for column in (column for column in free if column not in values):
-        if keys or _ASIDE.fullmatch(plain(name_and_unit(table.headers[column])[0])):
-            layout.extras.append(column)
-        elif _is_fractional(table, column) and not _A_SIZE.fullmatch(table.names[column]):
-            layout.extras.append(column)
-            layout.doubtful.append(column)
-            header = table.headers[column]
-            layout.warnings.append(f"the column {header!r} is kept as an extra; see --key, --value")
-        else:
-            layout.keys.append(column)
-            if _is_numbers(table, column) and not _A_SIZE.fullmatch(table.names[column]):
-                header = table.headers[column]
-                layout.warnings.append(f"the column {header!r} was taken as a key; see --key")
+        _place(table, layout, column, keys_are_given=bool(keys), leads=column < values[0])
     if not layout.keys and "name" not in layout.roles:
         raise Rejected(_advice(table, free))
     for column in values:
@@ -116,10 +120,32 @@ def lay_out(table: Table, options: TableOptions) -> Layout:
         known = _INDUCTOR.get(table.names[column]) if is_inductors(table) else None
         unit, better = known or (
             units.get(column) or unit or units.get(None, ""),
-            directions.get(column) or directions.get(None),
+            directions.get(column),
         )
         layout.values.append(ValueColumn(column, metric, unit, better))
     return layout
+
+
+def _place(table: Table, layout: Layout, column: int, *, keys_are_given: bool, leads: bool) -> None:
+    """A column that is no value is a key or an extra. It `leads` if it is before the values."""
+    header, name = table.headers[column], plain(name_and_unit(table.headers[column])[0])
+    is_size = bool(_A_SIZE.fullmatch(name))
+    if keys_are_given or _ASIDE.fullmatch(name) or _PERCENTILE.fullmatch(name):
+        layout.extras.append(column)
+    elif _PROSE.fullmatch(name) or (_is_fractional(table, column) and not (is_size or leads)):
+        layout.extras.append(column)
+        layout.doubtful.append(column)
+        if not _PROSE.fullmatch(name):
+            layout.warnings.append(f"the column {header!r} is kept as an extra; see --key, --value")
+    else:
+        layout.keys.append(column)
+        if _is_numbers(table, column) and not is_size:
+            layout.warnings.append(f"the column {header!r} was taken as a key; see --key")
+
+
+def _is_version(table: Table, column: int) -> bool:
+    named = table.names[column].endswith("_version")
+    return named and all(map(_A_VERSION.fullmatch, table.cells(column)))
 
 
 def _columns(table: Table, given: Sequence[str]) -> list[int]:
@@ -144,7 +170,8 @@ def _roles(table: Table, values: set[int | None]) -> dict[str, int]:
         if column is None or (column in values and role != "value"):
             continue
         # Under these headers, numbers are something else: a device's index, a numerical error.
-        if role in ("gpu", "message", "status") and _is_numbers(table, column):
+        other = role in ("gpu", "message") or table.names[column] == "result"
+        if other and _is_numbers(table, column):
             continue
         roles[role] = column
     roles.pop("value", None)
@@ -159,17 +186,29 @@ def _values(
         single = next((n for n in free if _MEDIAN.fullmatch(table.names[n])), None)
     if single in free and (_is_numbers(table, single) or "unit" in layout.roles):
         return [single]
-    plausible = [n for n in free if not _ASIDE.fullmatch(plain(name_and_unit(table.headers[n])[0]))]
+    names = {column: plain(name_and_unit(table.headers[column])[0]) for column in free}
+    plausible = [n for n in free if not _ASIDE.fullmatch(names[n])]
     numeric = [n for n in plausible if _is_numbers(table, n)]
     if told and layout.keys:
-        return [n for n in plausible if n in numeric or n in units or _states_a_unit(table, n)]
+        failed = [
+            n for n in plausible if all(_NO_NUMBER.fullmatch(c.lower()) for c in table.cells(n))
+        ]
+        return [
+            n for n in plausible if n in (*numeric, *failed, *units) or _states_a_unit(table, n)
+        ]
     stated = [n for n in plausible if n in units or _states_a_unit(table, n)]
-    if "unit" in layout.roles:
-        stated += [n for n in numeric if n not in stated and _A_MEASURE.search(table.names[n])]
-    if not stated and not (told and "name" in layout.roles):
+    stated = stated or [n for n in free if names[n] == "min" and _states_a_unit(table, n)]
+    named = [n for n in numeric if _A_MEASURE.search(names[n])]
+    if (
+        not stated
+        and not ("unit" in layout.roles and named)
+        and not (told and "name" in layout.roles)
+    ):
         return []
-    measured = [n for n in numeric if _is_fractional(table, n) or _A_MEASURE.search(table.names[n])]
-    return sorted({*stated, *measured}) or numeric[-1:]
+    # Keys come first in a table, so an unexplained fraction is a value only after another value.
+    first = min([*stated, *named], default=-1)
+    fractions = [n for n in numeric if n > first and _is_fractional(table, n)]
+    return sorted({*stated, *named, *fractions}) or numeric[-1:]
 
 
 def _states_a_unit(table: Table, column: int) -> bool:
@@ -184,7 +223,7 @@ def _states_a_unit(table: Table, column: int) -> bool:
 
 def _is_numbers(table: Table, column: int) -> bool:
     """Failures may stand among them as words."""
-    cells = table.cells(column)
+    cells = [cell for cell in table.cells(column) if not _NO_NUMBER.fullmatch(cell.lower())]
     return bool(cells) and 2 * sum(map(is_numeric, cells)) >= len(cells)
 
 
@@ -199,6 +238,8 @@ def _advice(table: Table, free: list[int]) -> str:
     if not numeric:
         return "a table with no column of numbers"
     keys = [column for column in free if column < (measured or numeric[-1:])[0]]
+    sizes = [column for column in keys if _A_SIZE.fullmatch(table.names[column])]
+    keys = [n for n in keys if not sizes or n <= sizes[-1] or n not in numeric]
     options = [f"--key {shlex.quote(table.headers[column])}" for column in keys]
     if not keys and table.column(*_ROLES["name"].split()) is None:
         options = ["--key COLUMN"]

@@ -27,13 +27,16 @@ _DELIMITERS = ",;\t"
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**18, 200
 _LONGEST_HEADER = 200
 _REGULAR_SHARE = 0.7
-_A_TOTAL = re.compile(r"(grand )?totals?:?|average:?|geomean", re.IGNORECASE)
+_A_TOTAL = re.compile(r"(grand )?totals?:?|(average|mean):?|geomean", re.IGNORECASE)
+_A_CRASH = re.compile("segmentation fault|core dumped|killed|aborted|terminate", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    # The last title inside the table above this row.
+    section: str = ""
 
 
 def plain(header: str) -> str:
@@ -73,15 +76,21 @@ class Table:
             self.headers = named + self.headers[len(named) :]
         if len(rows) > 1 and _A_TOTAL.fullmatch(next(filter(None, rows[-1].cells))):
             self.warnings.append(f"line {rows.pop().line} sums up the others and was passed over")
-        for line, cells in rows:
+        if rows and _filled(rows[-1].cells) == 1 and _A_CRASH.search(rows[-1].cells[0]):
+            self.cut_short = f"cut short by a crash at line {rows.pop().line}"
+        section = ""
+        for line, cells, _ in rows:
+            if self._repeats_header(cells):
+                continue
+            if plain(cells[0]) == self.names[0] != "" and not any(map(is_numeric, cells)):
+                raise Rejected(f"line {line} starts another table; save each in a file of its own")
             if any(cells[width:]):
                 raise Rejected(f"line {line} has {len(cells)} cells, and the header has {width}")
-            if list(map(plain, cells[:1])) == self.names[:1] and self._repeats_header(cells):
-                continue
             if _filled(cells) == 1 and (len(cells) < width or width > 2):
-                self.warnings.append(f"line {line} has no values and was passed over: {max(cells)}")
+                section = max(cells)
+                self.warnings.append(f"line {line} has no values and was passed over: {section}")
             else:
-                self.rows.append(Row(line, cells[:width] + [""] * (width - len(cells))))
+                self.rows.append(Row(line, cells[:width] + [""] * (width - len(cells)), section))
 
     def _is_units(self, cells: Sequence[str]) -> bool:
         """A second row of headers. It has blanks or dashes where there is no unit."""
@@ -93,8 +102,6 @@ class Table:
     def _is_cut(self, rows: Sequence[Row], source: str) -> bool:
         """A last line may lack its line end and be whole."""
         last, others = rows[-1].cells, [row.cells for row in rows[:-1]]
-        if _filled(last) == 1 and len(last) == 1 and " " in last[0] and '"' not in source[-200:]:
-            return False  # a note under the table
         width = min(map(len, others), default=len(self.headers))
         ends_in_a_message = source.endswith('"') and _filled(last) > 2
         if (len(last) < width and not ends_in_a_message) or source.rpartition("\n")[2].count(
@@ -166,17 +173,25 @@ def _rows(source: str, delimiter: str) -> Iterator[Row]:
     """Those that are neither empty nor comments."""
     lines = io.StringIO(normalize("NFC", _COLOUR.sub("", source)), newline=None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    comment, started = None, False
     try:
         for cells in reader:
-            stripped = [cell.strip() for cell in cells]
-            if any(stripped) and not _is_comment(stripped):
-                yield Row(reader.line_num, stripped)
+            row = Row(reader.line_num, [cell.strip() for cell in cells])
+            if any(row.cells) and _is_comment(row.cells):
+                comment = row
+            elif any(row.cells):
+                # NumPy writes its header as a comment.
+                is_data = comment and len(comment.cells) == len(cells) and is_numeric(row.cells[-1])
+                if comment and is_data and not started:
+                    yield Row(comment.line, [comment.cells[0].lstrip("# "), *comment.cells[1:]])
+                started = True
+                yield row
     except csv.Error as error:
         raise Rejected(f"line {reader.line_num} is not valid CSV: {error}") from error
 
 
 def _is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith(("# ", "//")) or (cells[0].startswith("#") and _filled(cells) == 1)
+    return cells[0].startswith(("# ", "// ")) or (cells[0].startswith("#") and _filled(cells) == 1)
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -107,7 +107,10 @@ def _read(file: File) -> Iterator[TestResults]:
         entry = run.entries.entry.add(name=name, iters=1, timing_method="trace-kernel-sum")
         building.add_extra(entry, "launches", len(durations))
         entry.wall_time = math.fsum(durations)
-        if not entry.wall_time:
+        if file.reading.cut_short:
+            entry.wall_time = 0
+            building.stop(entry, "the trace is cut short, so its sum is not whole", error=False)
+        elif not entry.wall_time:
             building.stop(entry, "it was too short for the profiler's clock", error=False)
     if not kernels:
         file.warn("the trace has no GPU kernels, so it gives events and no results")

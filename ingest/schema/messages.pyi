@@ -10,7 +10,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 class OpInfo(_message.Message):
-    __slots__ = ("op", "attr", "inputs", "device", "outputs", "session_info")
+    __slots__ = ("op", "attr", "inputs", "device", "outputs", "session_info", "op_pass", "algorithm", "layout", "fused", "heuristic")
     class TensorProperties(_message.Message):
         __slots__ = ("dtype", "shape", "value")
         DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -33,13 +33,23 @@ class OpInfo(_message.Message):
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SESSION_INFO_FIELD_NUMBER: _ClassVar[int]
+    OP_PASS_FIELD_NUMBER: _ClassVar[int]
+    ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    FUSED_FIELD_NUMBER: _ClassVar[int]
+    HEURISTIC_FIELD_NUMBER: _ClassVar[int]
     op: str
     attr: _containers.MessageMap[str, AttrValue]
     inputs: _containers.RepeatedCompositeFieldContainer[OpInfo.TensorProperties]
     device: DeviceProperties
     outputs: _containers.RepeatedCompositeFieldContainer[OpInfo.TensorProperties]
     session_info: SessionInfo
-    def __init__(self, op: _Optional[str] = ..., attr: _Optional[_Mapping[str, AttrValue]] = ..., inputs: _Optional[_Iterable[_Union[OpInfo.TensorProperties, _Mapping]]] = ..., device: _Optional[_Union[DeviceProperties, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[OpInfo.TensorProperties, _Mapping]]] = ..., session_info: _Optional[_Union[SessionInfo, _Mapping]] = ...) -> None: ...
+    op_pass: str
+    algorithm: str
+    layout: str
+    fused: str
+    heuristic: bool
+    def __init__(self, op: _Optional[str] = ..., attr: _Optional[_Mapping[str, AttrValue]] = ..., inputs: _Optional[_Iterable[_Union[OpInfo.TensorProperties, _Mapping]]] = ..., device: _Optional[_Union[DeviceProperties, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[OpInfo.TensorProperties, _Mapping]]] = ..., session_info: _Optional[_Union[SessionInfo, _Mapping]] = ..., op_pass: _Optional[str] = ..., algorithm: _Optional[str] = ..., layout: _Optional[str] = ..., fused: _Optional[str] = ..., heuristic: _Optional[bool] = ...) -> None: ...
 class OpPerformanceList(_message.Message):
     __slots__ = ("op_performance",)
     OP_PERFORMANCE_FIELD_NUMBER: _ClassVar[int]

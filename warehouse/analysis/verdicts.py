@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from warehouse.analysis.bound import Impact
 from warehouse.policy import SeriesKey
 from warehouse.terms import Verdict
 
@@ -95,6 +96,7 @@ class Check:
     rerun: tuple[str, ...]
     findings: tuple[Finding, ...]
     results: tuple[Judgement, ...]
+    models: tuple[Impact, ...] = ()
 
     @property
     def passed(self) -> bool:

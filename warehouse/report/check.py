@@ -16,6 +16,7 @@ from warehouse.report.findings import (
     series_name,
     terminal_lines,
 )
+from warehouse.report.models import impact_line
 from warehouse.report.rows import render_rows
 from warehouse.report.words import (
     counted,
@@ -76,6 +77,7 @@ def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
         yield ""
         yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
     yield ""
+    yield from (for_terminal(impact_line(impact)) for impact in check.models)
     yield from (f"note: {for_terminal(note)}" for note in check.notes)
     if check.rerun:
         names = some(check.rerun, len(check.rerun) if everything else ROWS_IN_A_TERMINAL)
@@ -93,6 +95,7 @@ def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
             "",
         ]
     for items in (
+        [markdown_text(impact_line(impact)) for impact in check.models],
         [f"Baseline for {_baseline(baseline, markdown_text)}" for baseline in check.baselines],
         [f"Note: {markdown_text(note)}" for note in check.notes],
     ):

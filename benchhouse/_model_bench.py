@@ -1,0 +1,66 @@
+"""`benchhouse model bench`: measuring the layers that the warehouse lacks."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchhouse._models import unmeasured
+from benchhouse._reporter import Command
+from benchhouse._run import Reported, run_and_report
+from ingest.convert.runs import hardware_of
+from ingest.ops.onnx_layers import Loaded
+from ingest.ops.torch_code import benchmark_file
+from ingest.options import Labels
+from ingest.runner.host import describe_host
+from ingest.schema.messages import BuildConfiguration
+from warehouse.analysis.layers import Layer
+from warehouse.errors import UsageError
+from warehouse.store import Store
+
+_PROBE = "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 10)"
+_NO_CUDA = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    machine: str | None
+    count: int
+    source: str
+    unwritable: Sequence[Layer]
+
+
+def plan_benchmarks(
+    store: Store | None,
+    models: Sequence[Loaded],
+    machine: str | None,
+    *,
+    training: bool,
+    to_run: bool,
+) -> Plan:
+    """Without a store, every layer is wanted. Without a machine, it is this one."""
+    gpu, cpu = hardware_of(describe_host())
+    on_gpu = _has_cuda() if to_run else bool(gpu)
+    machine = machine or (gpu if on_gpu else cpu)
+    ops, unwritable = unmeasured(
+        store if store and store.exists() else None, models, machine, training=training
+    )
+    return Plan(machine, len(ops), benchmark_file(ops), unwritable)
+
+
+def _has_cuda() -> bool:
+    status = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode
+    if status not in (0, _NO_CUDA):
+        raise UsageError("measuring layers needs PyTorch: pip install torch")
+    return status == 0
+
+
+def run_plan(plan: Plan, output: Path, labels: Labels) -> Reported:
+    with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
+        path = Path(scratch, "layers.py")
+        path.write_text(plan.source, encoding="utf-8")
+        command = Command(arguments=[sys.executable, str(path)])
+        filed = replace(labels, machine=plan.machine)
+        return run_and_report(command, output, filed, BuildConfiguration(), ci=False)

@@ -1,0 +1,143 @@
+"""Where an ONNX model meets the warehouse: its bounds, its line in a check, and what to measure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from benchhouse._judging import stored_commit
+from ingest.ops.onnx_layers import Loaded, load_model
+from ingest.ops.torch_code import torch_call
+from ingest.schema.messages import OpInfo
+from warehouse.analysis.bound import (
+    Bound,
+    Impact,
+    against_measurement,
+    by_machine,
+    impact,
+    machine_bound,
+)
+from warehouse.analysis.layer_times import (
+    BACKWARD,
+    FORWARD,
+    TRAINING,
+    Catalogue,
+    Timing,
+    Variant,
+    load_timings,
+)
+from warehouse.analysis.layers import Layer, Model, Role
+from warehouse.analysis.verdicts import Check
+from warehouse.errors import BenchhouseError, NotFoundError
+from warehouse.lookup import resolve
+from warehouse.policy import Policy
+from warehouse.session import Session, in_session
+from warehouse.store import Store
+from warehouse.terms import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    machine: str | None = None
+    commit: str | None = None
+    base: str | None = None
+    measured: str | None = None
+
+
+def bound(store: Store, model: Model, variant: Variant, question: Question) -> Bound:
+    return in_session(store, lambda session: _bound(session, model, variant, question))
+
+
+def _bound(session: Session, model: Model, variant: Variant, question: Question) -> Bound:
+    commit = question.commit and stored_commit(session, question.commit)
+    base = question.base and stored_commit(session, question.base)
+    machines = by_machine(load_timings(session, model.layers, commit))
+    if question.machine is not None and question.machine not in machines:
+        resolve(session, "machine", question.machine)
+    earlier = by_machine(load_timings(session, model.layers, base)) if base else {}
+    given = {"benchmark": question.measured, "commit": commit}
+    measured = dict(session.rows("end_to_end", **given)) if question.measured else {}
+    if question.measured and not measured:
+        raise NotFoundError(f"the warehouse has no wall_time for {question.measured!r}")
+    bounds, notes = [], list(model.notes)
+    for machine, timings in machines.items():
+        found = machine_bound(model, machine, timings, variant)
+        if question.machine not in (None, machine) or not found.sequential_s:
+            continue
+        if machine in measured:
+            found = against_measurement(found, measured[machine])
+        elif question.measured:
+            notes.append(f"{question.measured} was not measured on {machine}")
+        if base:
+            sides = earlier.get(machine, []), timings
+            found = replace(found, impact=impact(model, machine, sides, variant))
+            notes += [f"{machine} has no layer measured at both commits"] * (not found.impact)
+        bounds.append(found)
+    if not bounds:
+        raise NotFoundError(
+            f"no layer of {model.name} has been measured"
+            f"{f' on {question.machine}' if question.machine else ''} in this form; "
+            "`benchhouse model bench` measures them"
+        )
+    return Bound(model.name, tuple(bounds), tuple(notes))
+
+
+def with_models(store: Store, policy: Policy, check: Check) -> Check:
+    """A model that cannot be read costs a note, never the verdicts."""
+    impacts: list[Impact] = []
+    notes = []
+    for listed in policy.models:
+        try:
+            model = load_model(**listed._asdict()).model
+        except BenchhouseError as error:
+            notes.append(f"no line for a model: {error}")
+            continue
+        found = in_session(store, lambda s, m=model: list(_impacts(s, policy, m, check)))  # type: ignore[misc]
+        notes += [f"this commit measured no layer of the model {model.name}"] * (not found)
+        impacts += found
+    return replace(check, models=tuple(impacts), notes=(*check.notes, *notes))
+
+
+def _impacts(session: Session, policy: Policy, model: Model, check: Check) -> Iterator[Impact]:
+    """By the check's own values. A series that it found unchanged adds none of its noise."""
+    judged = {r.key: r for r in check.results if r.base is not None and r.head is not None}
+    timings = load_timings(session, model.layers, check.commit_id.partition("+")[0])
+    for machine, own in by_machine(timings).items():
+        base: list[Timing] = []
+        head: list[Timing] = []
+        for timing in own:
+            result = judged.get(policy.renamed(timing.key))
+            moved = result and result.verdict is not Verdict.UNCHANGED
+            base.append(timing._replace(seconds=(result and result.base) or timing.seconds))
+            head.append(timing._replace(seconds=result.head or 0) if result and moved else base[-1])
+        ran = any(policy.renamed(timing.key) in judged for timing in own)
+        if ran and (found := impact(model, machine, (base, head), Variant())):
+            yield found
+
+
+def unmeasured(
+    store: Store | None, models: Sequence[Loaded], machine: str | None, *, training: bool
+) -> tuple[list[OpInfo], list[Layer]]:
+    """One OpInfo for each pass that the warehouse lacks, and the layers that cannot be written."""
+    layers = [layer for loaded in models for layer in loaded.model.layers]
+    timings = in_session(store, lambda s: load_timings(s, layers, None)) if store else []
+    own = by_machine(timings).get(machine, [])
+    catalogues = [Catalogue(own, Variant(training=mode)) for mode in {False, training}]
+    wanted: dict[tuple[object, ...], OpInfo] = {}
+    unwritable: dict[str, Layer] = {}
+    for layer, op in zip(layers, (op for loaded in models for op in loaded.ops), strict=True):
+        times = filter(None, (catalogue.time_of(layer) for catalogue in catalogues))
+        for op_pass in sorted({_whole_pass(name) for time in times for name in time.missing}):
+            asked = OpInfo()
+            asked.CopyFrom(op)
+            asked.op_pass = op_pass
+            if layer.role is Role.UNKNOWN_SHAPE or torch_call(asked) is None:
+                unwritable.setdefault(layer.op_key, layer)
+            else:
+                wanted.setdefault((layer.op_key, layer.bias_key, op_pass), asked)
+    return list(wanted.values()), list(unwritable.values())
+
+
+def _whole_pass(missing: str) -> str:
+    """PyTorch adds a bias, and takes all of a layer's gradients, in one call."""
+    return (
+        BACKWARD if missing.startswith(BACKWARD) else TRAINING if missing == TRAINING else FORWARD
+    )

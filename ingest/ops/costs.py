@@ -1,0 +1,116 @@
+"""The arithmetic and the memory traffic of an operation. docs/models.md lists the formulas."""
+
+import math
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from ingest.ops.canonical import ELEMENTWISE, REDUCTIONS, UNKNOWN
+from ingest.ops.operation import Operation, Tensor
+
+# These only rename or hold a tensor, or are done before a model runs.
+FREE = (
+    *("Constant", "ConstantInput", "ConstantOfShape", "Shape"),
+    *("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"),
+)
+_COPIES = ("Cast", "Concat", "Transpose", "Gather")
+# For each element: multiply-adds, and other steps. A comparison, division or function is one.
+_PER_ELEMENT = {
+    **dict.fromkeys(("Relu", "Tanh", "Exp", "Log", "Sqrt", "Erf", "Neg", "Abs"), (0, 1)),
+    **{"Reciprocal": (0, 1), "LeakyRelu": (0, 2), "PRelu": (0, 2), "Clip": (0, 2)},
+    **{"Sigmoid": (0, 3), "Softplus": (0, 3), "Elu": (0, 4), "Selu": (0, 5), "Gelu": (0, 5)},
+    **{"HardSigmoid": (1, 2), "HardSwish": (1, 3), "Softmax": (0, 3), "LogSoftmax": (0, 3)},
+    **{"BatchNormalization": (1, 0), "Scale": (1, 0), "LayerNormalization": (2, 3)},
+    "TopK": (0, 1),
+}
+_IN_TRAINING = {"BatchNormalization": _PER_ELEMENT["LayerNormalization"], "Dropout": (0, 2)}
+_TANH_GELU = (1, 7)
+
+
+class Cost(NamedTuple):
+    """None where it is not known."""
+
+    multiply_adds: int | None = None
+    flops: int | None = None
+    bytes: int | None = None
+
+
+def is_free(op: Operation) -> bool:
+    return op.name in FREE or (op.name == "Dropout" and op.op_pass in ("", "forward"))
+
+
+def cost_of(op: Operation, is_canonical: bool) -> Cost:
+    if is_free(op):
+        return Cost(0, 0, 0)
+    with suppress(*UNKNOWN):
+        if op.name == "NonMaxSuppression":  # it depends on the data: one look at each box, at least
+            return Cost(0, op.inputs[0].elements, _bytes(op.inputs[:2]))
+        if is_canonical:
+            multiply_adds, others = _steps(op)
+            return Cost(multiply_adds, 2 * multiply_adds + others, _traffic(op))
+    return Cost()
+
+
+def _steps(op: Operation) -> tuple[int, int]:
+    if op.op_pass.startswith("backward"):
+        return _backward_steps(op)
+    name, taken, made = op.name, op.inputs[0].elements, op.outputs[0].elements
+    if name in ("Conv", "MatMul"):
+        return _products(op), made * max(
+            len(op.operands), len(op.fused.split("+")) * bool(op.fused)
+        )
+    if name in ("MaxPool", "AveragePool"):
+        window = math.prod(op.attributes["kernel_shape"])
+        return 0, made * (window + (name == "AveragePool"))
+    if name == "LRN":
+        return taken * op.attributes["size"], 4 * taken
+    if name == "Attention":
+        queries, keys, values = (tensor.dims for tensor in op.inputs[:3])
+        scores = math.prod(queries[:3]) * keys[2]
+        return scores * (queries[3] + values[3]), 4 * scores
+    if name in REDUCTIONS:
+        return 0, max(taken - made * (name != "ReduceMean"), 0)
+    if name in ELEMENTWISE and name not in _PER_ELEMENT:
+        return 0, made * (len(op.inputs) - (name != "Mean"))
+    if name in _COPIES:
+        return 0, 0
+    each = _IN_TRAINING.get(name) if op.op_pass == "forward_training" else None
+    tanh = op.attributes.get("approximate") == "tanh"
+    multiply_adds, others = each or (_TANH_GELU if tanh else _PER_ELEMENT[name])
+    return multiply_adds * taken, others * taken
+
+
+def _products(op: Operation) -> int:
+    each = math.prod(op.inputs[1].dims[1:]) if op.name == "Conv" else op.inputs[0].dims[-1]
+    return op.outputs[0].elements * each
+
+
+def _backward_steps(op: Operation) -> tuple[int, int]:
+    """Each of a product's two gradients is a product of the same size."""
+    if op.name not in ("Conv", "MatMul"):
+        raise ValueError("no formula")
+    made = op.outputs[0].elements
+    if op.op_pass == "backward_bias":
+        return 0, made
+    whole = op.op_pass == "backward"
+    return _products(op) * (1 + whole), made * (whole and bool(op.operands))
+
+
+def _traffic(op: Operation) -> int | None:
+    """Each input read once and each output written once: the least that there can be."""
+    if op.name == "Gather":
+        return _bytes((*op.outputs, *op.outputs, op.inputs[1]))
+    if op.op_pass == "backward_bias":
+        return _bytes(op.outputs)
+    gradients = op.inputs if op.op_pass == "backward" else ()
+    return _bytes((*op.inputs, *op.operands, *op.outputs, *gradients))
+
+
+def _bytes(tensors: tuple[Tensor, ...]) -> int | None:
+    total = 0
+    for tensor in tensors:
+        bits = re.search(r"\d+", "8" if tensor.dtype == "bool" else tensor.dtype or "")
+        if not bits or str(tensor.dtype).startswith("dtype_"):
+            return None
+        total += math.ceil(tensor.elements * int(bits[0]) / 8)
+    return total

@@ -1,0 +1,216 @@
+"""Loading an ONNX file and inferring its shapes, without its weights."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ingest.ops.operation import Tensor
+from warehouse.errors import BenchhouseError, UsageError
+
+# Shape inference may need a small constant's contents, and never a large one's.
+_LARGEST_KEPT = 1024
+_MOST_AXES = 16
+_SHAPE_ARITHMETIC = (
+    *("Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Cast", "Identity"),
+    *("Add", "Sub", "Mul", "Div", "Mod", "Neg", "Min", "Max", "Equal", "Where", "ReduceProd"),
+    *("Constant", "ConstantOfShape"),
+)
+_LONGEST_CAUSE = 300
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+def onnx_module(name: str = "onnx") -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise UsageError("reading a model needs the onnx package: pip install onnx") from error
+
+
+def dtype_of(number: int) -> str | None:
+    kinds = onnx_module().TensorProto.DataType
+    name = kinds.Name(number).lower() if number and number in kinds.values() else None
+    return name and _DTYPES.get(name, name)
+
+
+class Graph:
+    """`constants` are the tensors that do not depend on an input. `notes` say what was assumed."""
+
+    def __init__(self, path: Path, batch_size: int | None, sizes: Mapping[str, int]) -> None:
+        self._path = path
+        self.notes: list[str] = []
+        model = self._load()
+        graph = model.graph
+        self.opsets = {entry.domain: entry.version for entry in model.opset_import}
+        self.initializers = {tensor.name: tensor for tensor in graph.initializer}
+        # Before IR version 4, initializers are listed as inputs too.
+        self.inputs = [value for value in graph.input if value.name not in self.initializers]
+        self.constants = self._check_order(graph)
+        self.small = dict(self._small_constants(graph))
+        self._set_sizes(graph, batch_size, sizes)
+        self.nodes = list(graph.node)
+        self._folded: set[str] = set()
+        self.tensors = self._infer(model)
+        while self._has_gaps() and self._fold():
+            self.tensors = self._infer(model)
+        self._check_reshapes()
+
+    def error(self, cause: str) -> BenchhouseError:
+        return BenchhouseError(f"{self._path}: {' '.join(cause.split())[:_LONGEST_CAUSE]}")
+
+    def _load(self) -> Any:
+        onnx = onnx_module()
+        try:
+            model = onnx.load_model_from_string(self._path.read_bytes())
+            if model.functions:
+                model = onnx_module("onnx.inliner").inline_local_functions(model)
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror}") from error
+        except Exception as error:
+            raise self.error(f"not an ONNX model, or cut short: {error}") from error
+        if not model.graph.node or not model.opset_import:
+            raise self.error("not an ONNX model, or cut short: it has no nodes or no opset")
+        return model
+
+    def _check_order(self, graph: Any) -> set[str]:
+        constants = {"", *self.initializers, *(t.values.name for t in graph.sparse_initializer)}
+        known = constants | {value.name for value in self.inputs}
+        for node in graph.node:
+            if absent := [name for name in node.input if name not in known]:
+                raise self.error(
+                    f"a {node.op_type} reads {absent[0]!r}, which nothing before makes"
+                )
+            known.update(node.output)
+            varies = node.op_type.startswith("Random") or not constants.issuperset(reads(node))
+            if not varies or node.op_type == "Shape":
+                constants.update(node.output)
+        return constants
+
+    def _small_constants(self, graph: Any) -> Iterator[tuple[str, Any]]:
+        made = (n for n in graph.node if n.op_type == "Constant" and n.attribute and n.output)
+        held = {
+            node.output[0]: node.attribute[0].t for node in made if node.attribute[0].t.data_type
+        }
+        for name, tensor in (self.initializers | held).items():
+            if math.prod(tensor.dims) <= _LARGEST_KEPT and not tensor.external_data:
+                try:
+                    yield name, onnx_module().numpy_helper.to_array(tensor)
+                except (ValueError, TypeError, KeyError) as error:
+                    raise self.error(f"the constant {name!r} is damaged: {error}") from error
+
+    def _set_sizes(self, graph: Any, batch_size: int | None, sizes: Mapping[str, int]) -> None:
+        shapes = [value.type.tensor_type.shape.dim for value in self.inputs]
+        named = {dim.dim_param for dims in shapes for dim in dims} - {""}
+        if unknown := sorted(sizes.keys() - named):
+            raise self.error(f"it has no size {unknown[0]!r}, only: {', '.join(sorted(named))}")
+        first = next((dims[0] for dims in shapes if dims), None)
+        old, symbol = (first.dim_value, first.dim_param) if first else (1, "")
+        if not old and not batch_size and symbol not in sizes:
+            self.notes.append("its batch size is open, and was taken as 1; see --batch-size")
+        new = batch_size or old or sizes.get(symbol, 1)
+        for dims in shapes:
+            for axis, dim in enumerate(dims):
+                is_batch = axis == 0 and (dim.dim_value, dim.dim_param) == (old, symbol)
+                if is_batch or (symbol and dim.dim_param == symbol):
+                    dim.dim_value = new
+                elif dim.dim_param in sizes:
+                    dim.dim_value = sizes[dim.dim_param]
+        if left := sorted({dim.dim_param for dims in shapes for dim in dims} - {""}):
+            self.notes.append(f"these sizes are open: {', '.join(left)}; see --size")
+        if old and new != old:
+            self._rewrite_reshapes(graph, old, new)
+
+    def _rewrite_reshapes(self, graph: Any, old: int, new: int) -> None:
+        """A model with a fixed batch has that number written into its target shapes."""
+        for number, node in enumerate(graph.node):
+            is_data = node.op_type == "Reshape" and node.input[0] not in self.constants
+            target = self.small.get(node.input[1]) if is_data and len(node.input) > 1 else None
+            if target is not None and target.size and target[0] > 0 and target[0] % old == 0:
+                target = target.copy()
+                target[0] = target[0] // old * new
+                node.input[1] = name = f"{node.input[1]}/batch/{number}"
+                graph.initializer.append(onnx_module().numpy_helper.from_array(target, name))
+                self.small[name] = target
+                self.constants.add(name)
+
+    def _infer(self, model: Any) -> dict[str, Tensor]:
+        onnx, graph = onnx_module(), model.graph
+        folded = [onnx.numpy_helper.from_array(self.small[name], name) for name in self._folded]
+        held = [*graph.initializer, *folded]
+        stated = {t.name: Tensor(dtype_of(t.data_type), tuple(t.dims)) for t in held}
+        bare = onnx.helper.make_graph(
+            [node for node in graph.node if self._folded.isdisjoint(node.output)],
+            "shapes",
+            self.inputs
+            + [
+                onnx.helper.make_tensor_value_info(t.name, t.data_type, t.dims)
+                for t in graph.initializer
+                if t.name not in self.small
+            ],
+            [],
+            [tensor for tensor in graph.initializer if tensor.name in self.small] + folded,
+        )
+        try:
+            inferred = onnx.shape_inference.infer_shapes(
+                onnx.helper.make_model(bare, opset_imports=model.opset_import),
+                strict_mode=True,
+                data_prop=True,
+            ).graph
+        except Exception as error:
+            raise self.error(f"its shapes do not fit together: {error}") from error
+        return {v.name: _tensor(v.type) for v in [*inferred.input, *inferred.value_info]} | stated
+
+    def _has_gaps(self) -> bool:
+        shapes = (self.tensor(node.output[0]).shape for node in self.nodes if node.output)
+        return any(shape is None or None in shape for shape in shapes)
+
+    def _fold(self) -> bool:
+        """Work out the sizes that a model computes from shapes, where ONNX's inference stops."""
+        before = len(self._folded)
+        for node in self.nodes:
+            if node.op_type in _SHAPE_ARITHMETIC and node.output[0] not in self.small:
+                with suppress(Exception):  # then the shapes after it stay unknown
+                    self.small[node.output[0]] = self._evaluate(node)
+                    self._folded.add(node.output[0])
+        return len(self._folded) > before
+
+    def _evaluate(self, node: Any) -> Any:
+        if node.op_type == "Shape":
+            given = {node.input[0]: np.broadcast_to(0, self.tensor(node.input[0]).dims)}
+        else:
+            given = {name: self.small[name] for name in node.input if name}
+        if node.op_type == "ConstantOfShape" and math.prod(given[node.input[0]]) > _MOST_AXES:
+            raise ValueError("a weight, not a shape")
+        # As a graph, since a bare node is always run by the newest opset's rules.
+        helper = onnx_module().helper
+        ends = ([*map(helper.make_empty_tensor_value_info, n)] for n in (given, node.output))
+        alone = helper.make_graph([node], "step", *ends)
+        evaluator = onnx_module("onnx.reference").ReferenceEvaluator(alone, opsets=self.opsets)
+        return np.asarray(evaluator.run(None, given)[0])
+
+    def _check_reshapes(self) -> None:
+        """ONNX's inference takes a target shape on trust."""
+        for node in (node for node in self.nodes if node.op_type == "Reshape"):
+            shapes = [self.tensor(name).shape for name in (node.input[0], node.output[0])]
+            counts = {math.prod(s) for s in shapes if s is not None and None not in s}  # type: ignore[arg-type]
+            if len(counts) > 1:
+                raise self.error(f"a Reshape cannot turn {shapes[0]} into {shapes[1]}")
+
+    def tensor(self, name: str) -> Tensor:
+        return self.tensors.get(name, Tensor(None, None))
+
+
+def reads(node: Any) -> list[str]:
+    """Its inputs, and what the bodies of a branch or a loop take from outside."""
+    inner = (n for attribute in node.attribute for n in attribute.g.node)
+    return [*node.input, *(name for each in inner for name in reads(each))]
+
+
+def _tensor(kind: Any) -> Tensor:
+    tensor = kind.tensor_type
+    dims = (dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim)
+    return Tensor(dtype_of(tensor.elem_type), tuple(dims) if tensor.HasField("shape") else None)

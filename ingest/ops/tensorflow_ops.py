@@ -1,0 +1,116 @@
+"""TensorFlow's operations in ONNX's terms: its names, channels first, and its attributes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ingest.ops.operation import Operation, Tensor
+
+T = TypeVar("T")
+_RENAMED = {
+    **{"AddV2": "Add", "AddN": "Sum", "RealDiv": "Div", "Maximum": "Max", "Minimum": "Min"},
+    **{"Const": "Constant", "ExpandDims": "Unsqueeze", "Placeholder": "ConstantInput"},
+    **{"Relu6": "Clip", "TopKV2": "TopK", "NonMaxSuppressionV3": "NonMaxSuppression"},
+}
+_CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D")
+_POOLS = {"MaxPool": "MaxPool", "MaxPool3D": "MaxPool", "AvgPool": "AveragePool"}
+_PRODUCTS = ("MatMul", "_FusedMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+
+
+def in_onnx_terms(op: Operation) -> Operation:
+    name, given = op.name, op.attributes
+    if name in _CONVOLUTIONS:
+        return _convolution(op, op.inputs[0], op.inputs[1], op.inputs[2:])
+    if name == "Conv2DBackpropInput":
+        image = _sized_by(op, 0, op.inputs[2])
+        return replace(_convolution(op, image, op.inputs[1]), op_pass="backward_data")
+    if name == "Conv2DBackpropFilter":
+        filters = _sized_by(op, 1, op.inputs[0])
+        return replace(_convolution(op, op.inputs[0], filters), op_pass="backward_filter")
+    if name in _POOLS and "ksize" in given:
+        kernel = {"kernel_shape": _channels_first(op, given["ksize"])[2:]}
+        return _windowed(op, _POOLS[name], op.inputs[0], kernel)
+    if name in _PRODUCTS:
+        flips = {
+            f"trans{side}": given.get(f"transpose_{side.lower()}") or given.get(f"adj_{axis}")
+            for side, axis in ("Ax", "By")
+        }
+        return replace(op, name="MatMul", attributes=flips)
+    if name == "BiasAdd":
+        image = _image(op, op.inputs[0])
+        bias = op.inputs[1].shaped(image.dims[1], *[1] * (len(image.dims) - 2))
+        return replace(op, name="Add", inputs=(image, bias), outputs=(), layout=_layout(op))
+    if name.startswith("FusedBatchNorm") and "Grad" not in name:
+        inputs = (_image(op, op.inputs[0]), *op.inputs[1:])
+        training = {"training_mode": given.get("is_training", True)}
+        return Operation("BatchNormalization", inputs, training, layout=_layout(op))
+    return _simple(op)
+
+
+def _simple(op: Operation) -> Operation:
+    name, given = op.name, op.attributes
+    if "Tidx" in given and name in ("Sum", "Mean", "Max", "Min", "Prod"):
+        reduced = {"axes": op.constants[1]}
+        return replace(op, name=f"Reduce{name}", inputs=op.inputs[:1], attributes=reduced)
+    if name == "ConcatV2":
+        axis = {"axis": op.constants[len(op.inputs) - 1][0]}
+        return replace(op, name="Concat", inputs=op.inputs[:-1], attributes=axis)
+    if name == "Transpose" and "Tperm" in given:
+        return replace(op, inputs=op.inputs[:1], attributes={"perm": op.constants[1]})
+    if name == "GatherV2":
+        return replace(op, name="Gather", attributes={"axis": op.constants[2][0]})
+    if name == "LRN" and "depth_radius" in given:
+        size = {"size": 2 * given["depth_radius"] + 1}
+        return replace(op, inputs=(_image(op, op.inputs[0]),), attributes=size, layout="NHWC")
+    if name == "TopKV2":
+        given = {"k": op.constants[1][0]}
+    elif "DstT" in given:
+        given = {"to": given["DstT"]}
+    return replace(op, name=_RENAMED.get(name, name), attributes=given)
+
+
+def _layout(op: Operation) -> str:
+    return str(op.attributes.get("data_format") or "NHWC")
+
+
+def _channels_first(op: Operation, values: Sequence[T]) -> list[T]:
+    return list(values) if _layout(op)[1] == "C" else [values[0], values[-1], *values[1:-1]]
+
+
+def _image(op: Operation, tensor: Tensor) -> Tensor:
+    return tensor.shaped(*_channels_first(op, tensor.dims))
+
+
+def _sized_by(op: Operation, position: int, like: Tensor) -> Tensor:
+    """A gradient's shape, which is given as a constant."""
+    return like.shaped(*op.constants[position]) if position in op.constants else op.outputs[0]
+
+
+def _convolution(
+    op: Operation, image: Tensor, filters: Tensor, bias: tuple[Tensor, ...] = ()
+) -> Operation:
+    *kernel, taken, made = filters.dims
+    if op.name == "DepthwiseConv2dNative":
+        taken, made = 1, taken * made
+    group = {"group": _image(op, image).dims[1] // taken}
+    result = _windowed(op, "Conv", image, group)
+    steps = (str(step).lower().removesuffix("add") for step in op.attributes.get("fused_ops") or ())
+    inputs = (*result.inputs, filters.shaped(made, taken, *kernel), *bias[:1])
+    return replace(result, inputs=inputs, fused=op.fused or "+".join(steps))
+
+
+def _windowed(op: Operation, name: str, image: Tensor, attributes: dict[str, Any]) -> Operation:
+    given = op.attributes
+    for key in ("strides", "dilations"):
+        if given.get(key):
+            attributes[key] = _channels_first(op, given[key])[2:]
+    if given.get("padding") == "SAME":
+        attributes["auto_pad"] = "SAME_UPPER"
+    elif pads := given.get("explicit_paddings"):
+        attributes["pads"] = [
+            size for end in (0, 1) for size in _channels_first(op, pads[end::2])[2:]
+        ]
+    inputs = (_image(op, image),)
+    return replace(
+        op, name=name, inputs=inputs, attributes=attributes, outputs=(), layout=_layout(op)
+    )

@@ -1,0 +1,1 @@
+INSERT INTO _configured_peaks VALUES ($pattern, $dtype, $flops, $bandwidth, $place)

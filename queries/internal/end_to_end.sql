@@ -1,0 +1,10 @@
+-- One benchmark's wall time on each machine: at a commit if it ran there, else its newest.
+WITH chosen AS (
+    SELECT * FROM _measurements WHERE benchmark = $benchmark AND metric = 'wall_time'
+)
+SELECT series.machine, value
+FROM _points(chosen)
+QUALIFY row_number() OVER (
+    PARTITION BY series.machine
+    ORDER BY coalesce(commit_id = $commit::VARCHAR, false) DESC, run_mode <> 'cbuild', point_time DESC
+) = 1

@@ -1,0 +1,48 @@
+-- Each operation's place under its machine's roofline, at its newest time.
+-- A peak is configured, or known for the GPU model and the first input's type; else it is NULL.
+-- Winograd, FFT, TF32 or a warm cache can put a kernel above the roof.
+-- param op TEXT = NULL: only this op
+-- param machine MACHINE = NULL: only this machine
+-- column machine VARCHAR: the machine
+-- column benchmark VARCHAR: the benchmark
+-- column op VARCHAR: the operation
+-- column dtype VARCHAR: its first input's type
+-- column intensity DOUBLE: FLOPs for each byte moved
+-- column flops_per_s DOUBLE: what it reaches
+-- column peak_flops_per_s DOUBLE: the machine's peak for that type
+-- column peak_bytes_per_s DOUBLE: its memory bandwidth
+-- column limit VARCHAR: `compute` or `memory`, whichever takes longer at its peak
+-- column share_of_roof DOUBLE: that time over the measured one; 1 is on the roof
+
+WITH timed AS (
+    SELECT *, input_dtypes[1] AS dtype
+    FROM _op_points(NULL::VARCHAR)
+    WHERE _matches(op, $op::VARCHAR) AND _matches(series.machine, $machine::VARCHAR)
+), devices AS (
+    SELECT DISTINCT device, if(device = series.machine, gpu_model, NULL) AS gpu_model, dtype FROM timed
+), peaks AS (
+    SELECT
+        devices.*,
+        arg_min(flops, place) FILTER (coalesce(listed.dtype = devices.dtype, listed.dtype IS NULL)) AS peak_flops,
+        arg_min(bandwidth, place) AS peak_bytes
+    FROM devices
+    JOIN (FROM _configured_peaks UNION ALL FROM _known_peaks) AS listed
+        ON regexp_matches(device, pattern) OR regexp_matches(gpu_model, pattern)
+    GROUP BY ALL
+)
+SELECT
+    timed.device AS machine, series.benchmark, op, timed.dtype,
+    flops / nullif(bytes, 0) AS intensity,
+    flops / value AS flops_per_s,
+    peak_flops AS peak_flops_per_s,
+    peak_bytes AS peak_bytes_per_s,
+    CASE flops / peak_flops >= bytes / peak_bytes
+        WHEN true THEN 'compute' WHEN false THEN 'memory'
+    END AS "limit",
+    CASE "limit" WHEN 'compute' THEN flops / peak_flops WHEN 'memory' THEN bytes / peak_bytes END
+        / value AS share_of_roof
+FROM timed
+LEFT JOIN peaks
+    ON peaks.device = timed.device AND peaks.dtype = timed.dtype
+    AND peaks.gpu_model IS NOT DISTINCT FROM if(timed.device = series.machine, timed.gpu_model, NULL)
+ORDER BY machine, share_of_roof NULLS LAST, series.benchmark
