@@ -40,6 +40,7 @@ class Question:
     commit: str | None = None
     base: str | None = None
     measured: str | None = None
+    listed: int = 10  # of the costliest layers
 
 
 def bound(store: Store, model: Model, variant: Variant, question: Question) -> Bound:
@@ -59,14 +60,19 @@ def _bound(session: Session, model: Model, variant: Variant, question: Question)
         raise NotFoundError(f"the warehouse has no wall_time for {question.measured!r}")
     bounds, notes = [], list(model.notes)
     for machine, timings in machines.items():
-        found = machine_bound(model, machine, timings, variant)
+        found = machine_bound(model, machine, timings, variant, question.listed)
         if question.machine not in (None, machine) or not found.sequential_s:
             continue
         if machine in measured:
             found = against_measurement(found, measured[machine])
         elif question.measured:
             notes.append(f"{question.measured} was not measured on {machine}")
-        if base:
+        older = sum(timing.commit_id != commit for timing in timings) if commit else 0
+        if older:
+            notes.append(
+                f"{older:,} of {len(timings):,} times on {machine} are from earlier commits"
+            )
+        if base and older < len(timings):
             sides = earlier.get(machine, []), timings
             found = replace(found, impact=impact(model, machine, sides, variant))
             notes += [f"{machine} has no layer measured at both commits"] * (not found.impact)
@@ -91,26 +97,32 @@ def with_models(store: Store, policy: Policy, check: Check) -> Check:
             notes.append(f"no line for a model: {error}")
             continue
         found = in_session(store, lambda s, m=model: list(_impacts(s, policy, m, check)))  # type: ignore[misc]
-        notes += [f"this commit measured no layer of the model {model.name}"] * (not found)
+        notes += [f"no layer of the model {model.name} has a time here and in the baseline"] * (
+            not found
+        )
         impacts += found
     return replace(check, models=tuple(impacts), notes=(*check.notes, *notes))
 
 
 def _impacts(session: Session, policy: Policy, model: Model, check: Check) -> Iterator[Impact]:
     """By the check's own values. A series that it found unchanged adds none of its noise."""
-    judged = {r.key: r for r in check.results if r.base is not None and r.head is not None}
-    timings = load_timings(session, model.layers, check.commit_id.partition("+")[0])
-    for machine, own in by_machine(timings).items():
-        base: list[Timing] = []
-        head: list[Timing] = []
-        for timing in own:
-            result = judged.get(policy.renamed(timing.key))
-            moved = result and result.verdict is not Verdict.UNCHANGED
-            base.append(timing._replace(seconds=(result and result.base) or timing.seconds))
-            head.append(timing._replace(seconds=result.head or 0) if result and moved else base[-1])
-        ran = any(policy.renamed(timing.key) in judged for timing in own)
-        if ran and (found := impact(model, machine, (base, head), Variant())):
-            yield found
+    judged = {r.key: r for r in check.results if r.base is not None}
+    commit = check.commit_id.partition("+")[0]
+    before = {baseline.machine: baseline.commit_id for baseline in check.baselines}
+
+    def as_judged(timing: Timing, *, is_head: bool) -> Timing:
+        result = judged.get(policy.renamed(timing.key))
+        moved = result and is_head and result.verdict is not Verdict.UNCHANGED
+        seconds = result and (result.head if moved else result.base)
+        return timing._replace(seconds=seconds or timing.seconds)
+
+    for machine, own in by_machine(load_timings(session, model.layers, commit)).items():
+        baseline = before.get(own[0].key.machine)
+        if baseline and any(timing.commit_id == commit for timing in own):
+            earlier = by_machine(load_timings(session, model.layers, baseline)).get(machine, [])
+            base = [as_judged(timing, is_head=False) for timing in earlier]
+            head = [as_judged(timing, is_head=True) for timing in own]
+            yield from filter(None, [impact(model, machine, (base, head), Variant())])
 
 
 def unmeasured(

@@ -93,11 +93,14 @@ SELECT * REPLACE (
 )
 FROM dated;
 
--- Every finite value, with its series and its place in history. `series` is the one definition
--- of which results are comparable. Values in different units are never pooled either, so `unit`
--- stands beside it in every join.
+-- The one definition of which results are comparable. Values in different units are never pooled
+-- either, so `unit` stands beside it in every join.
+CREATE OR REPLACE MACRO _series(s, b, m, c, o, t) AS
+{'suite': s, 'benchmark': b, 'metric': m, 'machine': c, 'build_mode': o, 'timing_method': t};
+
+-- Every finite value, with its series and its place in history.
 CREATE OR REPLACE VIEW _measurements AS
-SELECT struct_pack(suite, benchmark, metric, machine, build_mode, timing_method) AS series, *
+SELECT _series(suite, benchmark, metric, machine, build_mode, timing_method) AS series, *
 FROM _placed_runs JOIN _values USING (run_id)
 WHERE value IS NOT NULL;
 
@@ -129,27 +132,38 @@ _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 
 -- One row for each series that times an operation: its median at the commit given, else at the
 -- main branch's newest point before that. Without a commit, a proposed change's time stands in
--- where the main branch has none. `device` is the CPU where an operation ran beside an idle GPU.
+-- where the main branch has none. An operation's algorithms are all taken from one point, so one
+-- that has since failed or gone leaves no old time behind. `device` is the CPU where an operation
+-- ran beside an idle GPU.
 CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
-WITH timed AS (
+WITH tried AS (
     SELECT
-        series, unit, point, point_time, commit_id, run_mode, gpu_model,
+        _series(suite, e.benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
+        's' AS unit, commit_id, gpu_model,
         if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
+        -- Neither a model's estimate nor a profiler's replay is how long an operation takes.
+        coalesce(timing_method NOT IN ('grappler-modelled', 'cupti-profiled'), true) AS is_timed,
         op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, heuristic,
-        flops, bytes, value
-    FROM _measurements JOIN ops USING (run_id, entry)
-    WHERE metric = 'wall_time' AND unit = 's' AND value > 0 AND CASE
+        ops.flops, ops.bytes, value
+    FROM _placed_runs
+    JOIN ops USING (run_id)
+    JOIN entries AS e USING (run_id, entry)
+    LEFT JOIN (
+        SELECT run_id, entry, value FROM _values WHERE metric = 'wall_time' AND unit = 's'
+    ) USING (run_id, entry)
+    WHERE (value > 0 OR status = 'error') AND CASE
         WHEN as_of IS NULL THEN run_mode <> 'culprit'
         ELSE commit_id = as_of OR run_mode = 'cbuild'
             AND point_time <= (SELECT max(point_time) FROM _placed_runs WHERE commit_id = as_of)
     END
     QUALIFY rank() OVER (
-        PARTITION BY series, op_key, pass, layout
+        PARTITION BY suite, machine, build_mode, is_timed, op_key, pass, layout, fused
         ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild', point_time DESC
     ) = 1
 )
 SELECT * EXCLUDE (value, heuristic), bool_or(heuristic) AS heuristic, median(value) AS value
-FROM timed
+FROM tried
+WHERE value > 0
 GROUP BY ALL;
 
 -- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from onnx_models import LIGHT, block, conv_name, layer_name, model, node, timings
+from onnx_models import LIGHT, block, conv_name, layer_name, model, node, one_op, timings
 from support import add, configured, make_run, write
 
 from benchhouse import NotFoundError, model_layers
@@ -94,6 +94,7 @@ def test_external_weights_are_not_needed():
         (lambda: write(block().read_bytes()[:200], "m.onnx"), "cut short"),
         (lambda: model([node("Relu", ["ghost"], ["y"])], {"x": (1,)}), "'ghost'"),
         (lambda: model([node("MatMul", ["x", "x"], ["y"])], {"x": (2, 3)}), "do not fit"),
+        (lambda: one_op("Conv", (1, 8, 8, 8), (8, 4, 3, 3)), "do not fit"),
         (lambda: model([node("Reshape", ["x", "s"], ["y"])], {"x": (6,)}, {"s": [4]}), "eshape"),
     ],
 )
@@ -161,6 +162,52 @@ def test_the_bound_is_of_the_newest_times_and_not_the_best_ever(warehouse):
     impact = bound(base="old", commit="new").impact
     assert (impact.base_s, impact.head_s, impact.change) == (20, 22, pytest.approx(0.1))
     assert [(layer.names, layer.share) for layer in impact.layers] == [(("wide",), 0.1)]
+
+
+@pytest.mark.parametrize("how", ["failed", "gone"])
+def test_an_algorithm_that_is_lost_leaves_no_old_time_behind(how):
+    block()
+    warehouse = configured('[[model]]\npath = "block.onnx"')
+    later = TIMES | {conv_name(3, "WINOGRAD"): None}
+    later = {name: value for name, value in later.items() if value or how == "failed"}
+    for day, (times, whole) in enumerate([(TIMES, 40), (later, None), (TIMES, 400)], 1):
+        warehouse.ingest(timings(times), commit=f"c{day}", start_time=f"2026-01-0{day}")
+        if whole:
+            add(
+                warehouse,
+                make_run({"whole": whole}, commit=f"c{day}", machine="Tesla T4", day=20453 + day),
+            )
+    (found,) = warehouse.model_bound(block(), base="c1", commit="c2", measured="whole").machines
+    assert (found.impact.base_s, found.impact.head_s, found.measured_s) == (20, 25, 40)
+    assert warehouse.check("c2").models[0].change == 0.25
+
+
+def test_a_fixed_batch_that_leaves_the_first_axis_is_not_changed(cli):
+    nodes = [node("Transpose", ["x"], ["t"], perm=[1, 0, 2]), node("Reshape", ["t", "s"], ["y"])]
+    path = model(nodes, {"x": (1, 16, 32)}, {"s": [16, 4, 8]})
+    assert "export the model" in cli("model", "layers", path, "--batch-size", "4").err
+
+
+def test_nor_is_one_whose_shapes_are_computed(cli):
+    nodes = [
+        node("Transpose", ["x"], ["t"], perm=[1, 0, 2]),
+        node("Shape", ["t"], ["whole"]),
+        node("Mod", ["whole", "large"], ["same"]),
+        node("Reshape", ["t", "same"], ["u"]),
+        node("Reshape", ["u", "s"], ["y"]),
+    ]
+    path = model(nodes, {"x": (1, 16, 32)}, {"large": [99], "s": [16, 4, 8]})
+    assert "export the model" in cli("model", "layers", path, "--batch-size", "4").err
+
+
+def test_work_on_a_weight_that_is_sized_by_the_input_is_not_free():
+    nodes = [
+        node("Shape", ["x"], ["shape"]),
+        node("Expand", ["queries", "shape"], ["wide"]),
+        node("MatMul", ["wide", "w"], ["y"]),
+    ]
+    path = model(nodes, {"x": ("batch", 5, 3)}, {"queries": (5, 3), "w": (3, 2)})
+    assert model_layers(path, batch_size=8).layers[-1].multiply_adds == 8 * 5 * 3 * 2
 
 
 def test_no_measurement_is_no_bound(warehouse):

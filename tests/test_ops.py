@@ -45,6 +45,15 @@ def test_one_convolution_has_one_key_from_every_source(warehouse):
 
 
 X = (2, 8, 6, 6)
+
+
+def with_indices(name, numbers):
+    op = op_info(name, X)
+    op.inputs.append(tensor_info("int32", [len(numbers)]))
+    op.inputs[1].value.MergeFrom(type(op.inputs[1].value)(dtype="DT_INT32", int_val=numbers))
+    return op
+
+
 SAME = [
     (
         op_info(
@@ -94,6 +103,10 @@ SAME = [
         op_named(layer_name("SOFTMAX_FWD", X, "CUDNN_SOFTMAX_FAST, CUDNN_SOFTMAX_MODE_INSTANCE")),
     ),
     (op_info("Softmax", X, axis=1),),
+    (op_info("BiasAdd", (2, 16, 32), (32,)), op_info("Add", (2, 16, 32), (32,))),
+    (with_indices("Sum", [0]), op_info("ReduceSum", X, axes=[0])),
+    (with_indices("Sum", [1]),),
+    (with_indices("Transpose", [0, 2, 1, 3]), op_info("Transpose", X, perm=[0, 2, 1, 3])),
     (op_info("Relu", X), op_named(layer_name("ACTIVATION_FWD", (*X, -1), "CUDNN_ACTIVATION_RELU"))),
     (op_info("Relu", X, dtype="float16"),),
     (op_info("Sigmoid", X),),

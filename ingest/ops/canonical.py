@@ -4,6 +4,7 @@ A form keeps what decides the work, with defaults filled in, and gives the outpu
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -33,9 +34,13 @@ def canonical(written: Operation) -> tuple[Operation, bool]:
             return rule(op), True
     except UNKNOWN:
         op = written
-    # A constant input such as a target shape is seen only in what comes out.
+    if re.search("Grad|Backprop", op.name):
+        op = replace(op, op_pass=op.op_pass or "backward")
+    # A constant input such as a target shape may be seen only in what comes out.
     shapes = [tensor.shape for tensor in op.outputs if tensor.shape is not None]
-    return replace(op, attributes={**op.attributes, "": shapes}), False
+    return replace(
+        op, attributes={**op.attributes, "": [shapes, list(op.constants.items())]}
+    ), False
 
 
 def _form(
@@ -79,7 +84,9 @@ def _conv(op: Operation) -> Operation:
     image, filters, *bias = op.inputs
     attributes, extents = _window(op, filters.dims[2:])
     output = (image.dims[0], filters.dims[0], *extents)
-    group = image.dims[1] // filters.dims[1]
+    group, left = divmod(image.dims[1], filters.dims[1])
+    if left or group != op.attributes.get("group", group):
+        raise ValueError("the channels differ")
     form = _form(op, (image, filters), output, group=group, **attributes)
     fused = op.fused or ("bias" if bias else "")
     return replace(form, operands=tuple(bias), fused=fused, layout=op.layout or _first(image))
@@ -124,6 +131,8 @@ def _product(op: Operation) -> Operation:
 
 
 def _elementwise(op: Operation) -> Operation:
+    if len(op.inputs) < 2:
+        raise ValueError("an operand is not described")
     output = broadcast(*(tensor.dims for tensor in op.inputs))
     inputs = [t.shaped(*[1] * (len(output) - len(t.dims)), *t.dims) for t in op.inputs]
     if op.name in COMMUTATIVE:

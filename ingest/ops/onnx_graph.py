@@ -51,13 +51,27 @@ class Graph:
         self.inputs = [value for value in graph.input if value.name not in self.initializers]
         self.constants = self._check_order(graph)
         self.small = dict(self._small_constants(graph))
-        self._set_sizes(graph, batch_size, sizes)
         self.nodes = list(graph.node)
+        self._stated = self._stated_for_other_domains(graph)
         self._folded: set[str] = set()
+        old, new = self._batch_sizes(batch_size, sizes)
+        if old in (0, new):
+            self._set_sizes(new, sizes)
+            self._infer_all(model)
+        else:
+            self._change_a_fixed_batch(model, old, new, sizes)
+
+    def _infer_all(self, model: Any) -> None:
         self.tensors = self._infer(model)
         while self._has_gaps() and self._fold():
             self.tensors = self._infer(model)
         self._check_reshapes()
+
+    def _stated_for_other_domains(self, graph: Any) -> list[Any]:
+        """The shapes that the file gives for what inference cannot know, where they are numbers."""
+        made = {name for n in graph.node if n.domain not in ("", "ai.onnx") for name in n.output}
+        shapes = ((value, _tensor(value.type).shape) for value in graph.value_info)
+        return [v for v, shape in shapes if v.name in made and shape and None not in shape]
 
     def error(self, cause: str) -> BenchhouseError:
         return BenchhouseError(f"{self._path}: {' '.join(cause.split())[:_LONGEST_CAUSE]}")
@@ -78,16 +92,21 @@ class Graph:
 
     def _check_order(self, graph: Any) -> set[str]:
         constants = {"", *self.initializers, *(t.values.name for t in graph.sparse_initializer)}
-        known = constants | {value.name for value in self.inputs}
+        known, sized = constants | {value.name for value in self.inputs}, set[str]()
         for node in graph.node:
             if absent := [name for name in node.input if name not in known]:
                 raise self.error(
                     f"a {node.op_type} reads {absent[0]!r}, which nothing before makes"
                 )
             known.update(node.output)
-            varies = node.op_type.startswith("Random") or not constants.issuperset(reads(node))
-            if not varies or node.op_type == "Shape":
-                constants.update(node.output)
+            # Arithmetic on an input's shape is constant, but not a tensor made to that size.
+            from_a_shape = node.op_type == "Shape" or not sized.isdisjoint(node.input)
+            fixed = node.op_type == "Shape" or constants.issuperset(reads(node))
+            if fixed and from_a_shape and node.op_type in _SHAPE_ARITHMETIC:
+                sized.update(node.output)
+            elif not fixed or from_a_shape or node.op_type.startswith("Random"):
+                continue
+            constants.update(node.output)
         return constants
 
     def _small_constants(self, graph: Any) -> Iterator[tuple[str, Any]]:
@@ -102,27 +121,61 @@ class Graph:
                 except (ValueError, TypeError, KeyError) as error:
                     raise self.error(f"the constant {name!r} is damaged: {error}") from error
 
-    def _set_sizes(self, graph: Any, batch_size: int | None, sizes: Mapping[str, int]) -> None:
+    def _input_shapes(self) -> list[Any]:
+        """With the one that most likely starts with the batch first: a vector may well not."""
         shapes = [value.type.tensor_type.shape.dim for value in self.inputs]
+        return sorted(filter(None, shapes), key=lambda dims: len(dims) == 1)
+
+    def _batch_sizes(self, batch_size: int | None, sizes: Mapping[str, int]) -> tuple[int, int]:
+        """The model's own, which is 0 if it is open, and the one to take."""
+        shapes = self._input_shapes()
         named = {dim.dim_param for dims in shapes for dim in dims} - {""}
         if unknown := sorted(sizes.keys() - named):
             raise self.error(f"it has no size {unknown[0]!r}, only: {', '.join(sorted(named))}")
-        first = next((dims[0] for dims in shapes if dims), None)
-        old, symbol = (first.dim_value, first.dim_param) if first else (1, "")
+        old, symbol = (
+            (max(shapes[0][0].dim_value, 0), shapes[0][0].dim_param) if shapes else (1, "")
+        )
         if not old and not batch_size and symbol not in sizes:
             self.notes.append("its batch size is open, and was taken as 1; see --batch-size")
-        new = batch_size or old or sizes.get(symbol, 1)
+        return old, batch_size or old or sizes.get(symbol, 1)
+
+    def _set_sizes(self, batch_size: int, sizes: Mapping[str, int]) -> None:
+        shapes = self._input_shapes()
+        batch = next(((dims[0].dim_value, dims[0].dim_param) for dims in shapes), (0, ""))
         for dims in shapes:
             for axis, dim in enumerate(dims):
-                is_batch = axis == 0 and (dim.dim_value, dim.dim_param) == (old, symbol)
-                if is_batch or (symbol and dim.dim_param == symbol):
-                    dim.dim_value = new
+                is_batch = axis == 0 and (dim.dim_value, dim.dim_param) == batch
+                if is_batch or (batch[1] and dim.dim_param == batch[1]):
+                    dim.dim_value = batch_size
                 elif dim.dim_param in sizes:
                     dim.dim_value = sizes[dim.dim_param]
-        if left := sorted({dim.dim_param for dims in shapes for dim in dims} - {""}):
-            self.notes.append(f"these sizes are open: {', '.join(left)}; see --size")
-        if old and new != old:
-            self._rewrite_reshapes(graph, old, new)
+                elif dim.dim_value <= 0 and not dim.dim_param:
+                    dim.Clear()
+        if left := sorted({d.dim_param for dims in shapes for d in dims if not d.dim_value}):
+            names = ", ".join(name or "one with no name" for name in left)
+            note = f"these sizes are open: {names}; --size sets a named one"
+            self.notes += [note] * (note not in self.notes)
+
+    def _change_a_fixed_batch(
+        self, model: Any, old: int, new: int, sizes: Mapping[str, int]
+    ) -> None:
+        """This is sound only while the batch stays the first axis, as it does not in attention."""
+        self._set_sizes(old, sizes)
+        self._infer_all(model)
+        before, self._stated = self.tensors, []
+        while self._folded:
+            del self.small[self._folded.pop()]
+        self._set_sizes(new, sizes)
+        self._rewrite_reshapes(model.graph, old, new)
+        self._infer_all(model)
+        for node in self.nodes:
+            if node.op_type == "Reshape" and node.input[-1] in self.small.keys() - self._folded:
+                was, now = before.get(node.input[0]), self.tensor(node.input[0])
+                if was and was.shape and now.shape and was.shape[1:] != now.shape[1:]:
+                    raise self.error(
+                        f"its batch of {old} is written into a Reshape where it is not the first "
+                        f"axis; export the model with an open batch, or with {new}"
+                    )
 
     def _rewrite_reshapes(self, graph: Any, old: int, new: int) -> None:
         """A model with a fixed batch has that number written into its target shapes."""
@@ -153,6 +206,7 @@ class Graph:
             ],
             [],
             [tensor for tensor in graph.initializer if tensor.name in self.small] + folded,
+            value_info=self._stated,
         )
         try:
             inferred = onnx.shape_inference.infer_shapes(

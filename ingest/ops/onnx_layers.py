@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ingest.ops.attributes import set_attributes, tensor_info
-from ingest.ops.canonical import UNKNOWN, canonical
+from ingest.ops.canonical import canonical
 from ingest.ops.costs import Cost, cost_of, is_free
 from ingest.ops.onnx_graph import Graph, dtype_of, onnx_module, reads
-from ingest.ops.operation import Operation, Tensor
+from ingest.ops.operation import Operation
 from ingest.schema.messages import OpInfo
 from warehouse.analysis.layers import Layer, Model, Role
 from warehouse.errors import UsageError
@@ -40,8 +40,10 @@ def load_model(
 ) -> Loaded:
     if dtype is not None and dtype not in DTYPES:
         raise UsageError(f"{dtype!r} is not one of {', '.join(DTYPES)}")
-    if any(size is not None and size < 1 for size in (batch_size, *(sizes or {}).values())):
-        raise UsageError("a size must be at least 1")
+    if any(
+        size is not None and not 0 < size < 2**31 for size in (batch_size, *(sizes or {}).values())
+    ):
+        raise UsageError("a size must be from 1 to 2,147,483,647")
     graph = Graph(path, batch_size, sizes or {})
     weights = dict(_weights(graph))
     # The weights behind each constant, which may have been reshaped on its way to a layer.
@@ -62,6 +64,11 @@ def load_model(
         after = sorted({makers[read] for read in reads(node) if read in makers})
         parameters = 0 if is_constant else sum(weights[weight] for weight in behind)
         layers.append(_layer(label, ops[-1], tuple(after), parameters, is_constant))
+        shapes = [graph.tensor(read).shape for read in node.input if read]
+        if layers[-1].role is not Role.FREE and any(s is None or None in s for s in shapes):
+            layers[-1] = replace(layers[-1], role=Role.UNKNOWN_SHAPE)
+        elif node.op_type == ops[-1].op == "Conv" and layers[-1].flops is None:
+            raise graph.error(f"the filters of {label} do not fit its input: {shapes[:2]}")
         if not is_constant:
             makers |= dict.fromkeys(filter(None, node.output), len(layers) - 1)
     total = sum(weights[weight] for weight in used)
@@ -78,7 +85,7 @@ def _weights(graph: Graph) -> Iterator[tuple[str, int]]:
     ]
     for name in [*graph.initializers, *made]:
         tensor = graph.tensor(name)
-        if tensor.dtype not in _INDICES and (tensor.shape or name in graph.initializers):
+        if tensor.dtype not in _INDICES and tensor.shape:
             with suppress(ValueError):
                 yield name, tensor.elements
 
@@ -145,16 +152,12 @@ def _role(written: Operation, form: Operation, constant: bool) -> Role:
         return Role.ONLY_IN_TRAINING
     if constant or is_free(form):
         return Role.FREE
-    try:
-        shapes = {tensor.dims for tensor in written.inputs if tensor != Tensor(None, None)}
-    except UNKNOWN:
-        return Role.UNKNOWN_SHAPE
-    if not shapes and written.inputs:
-        return Role.UNKNOWN_SHAPE
     if form.name == "BatchNormalization":
         return Role.DIFFERS_IN_TRAINING
-    passes_through = form.name == "Concat" or (form.name == "Add" and len(shapes) == 1)
-    return Role.NO_BACKWARD_WORK if passes_through else Role.ORDINARY
+    alike = len({tensor.shape for tensor in written.inputs}) == 1
+    passes_through = form.name == "Concat" or (form.name == "Add" and alike)
+    real = all(any(t.dtype in DTYPES for t in side) for side in (written.inputs, written.outputs))
+    return Role.NO_BACKWARD_WORK if passes_through or not real else Role.ORDINARY
 
 
 def _bias_key(conv: Operation) -> str:

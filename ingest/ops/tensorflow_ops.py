@@ -1,5 +1,6 @@
 """TensorFlow's operations in ONNX's terms: its names, channels first, and its attributes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,7 +14,13 @@ _RENAMED = {
     **{"Relu6": "Clip", "TopKV2": "TopK", "NonMaxSuppressionV3": "NonMaxSuppression"},
 }
 _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D")
-_POOLS = {"MaxPool": "MaxPool", "MaxPool3D": "MaxPool", "AvgPool": "AveragePool"}
+_DIFFERENTIATED = "|".join(_CONVOLUTIONS)
+_POOLS = {
+    "MaxPool": "MaxPool",
+    "MaxPool3D": "MaxPool",
+    "AvgPool": "AveragePool",
+    "AvgPool3D": "AveragePool",
+}
 _PRODUCTS = ("MatMul", "_FusedMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 
 
@@ -21,10 +28,10 @@ def in_onnx_terms(op: Operation) -> Operation:
     name, given = op.name, op.attributes
     if name in _CONVOLUTIONS:
         return _convolution(op, op.inputs[0], op.inputs[1], op.inputs[2:])
-    if name == "Conv2DBackpropInput":
+    if re.fullmatch(f"({_DIFFERENTIATED})BackpropInput(V2)?", name):
         image = _sized_by(op, 0, op.inputs[2])
         return replace(_convolution(op, image, op.inputs[1]), op_pass="backward_data")
-    if name == "Conv2DBackpropFilter":
+    if re.fullmatch(f"({_DIFFERENTIATED})BackpropFilter(V2)?", name):
         filters = _sized_by(op, 1, op.inputs[0])
         return replace(_convolution(op, op.inputs[0], filters), op_pass="backward_filter")
     if name in _POOLS and "ksize" in given:
@@ -35,7 +42,9 @@ def in_onnx_terms(op: Operation) -> Operation:
             f"trans{side}": given.get(f"transpose_{side.lower()}") or given.get(f"adj_{axis}")
             for side, axis in ("Ax", "By")
         }
-        return replace(op, name="MatMul", attributes=flips)
+        return replace(op, name="MatMul", attributes=flips, fused=_fused(op))
+    if name == "BiasAdd" and len(op.inputs[0].dims) < 4 and _layout(op) == "NHWC":
+        return replace(op, name="Add")  # after a dense layer, where there is no image to turn
     if name == "BiasAdd":
         image = _image(op, op.inputs[0])
         bias = op.inputs[1].shaped(image.dims[1], *[1] * (len(image.dims) - 2))
@@ -43,21 +52,31 @@ def in_onnx_terms(op: Operation) -> Operation:
     if name.startswith("FusedBatchNorm") and "Grad" not in name:
         inputs = (_image(op, op.inputs[0]), *op.inputs[1:])
         training = {"training_mode": given.get("is_training", True)}
-        return Operation("BatchNormalization", inputs, training, layout=_layout(op))
+        return Operation(
+            "BatchNormalization", inputs, training, op_pass=op.op_pass, layout=_layout(op)
+        )
     return _simple(op)
 
 
 def _simple(op: Operation) -> Operation:
     name, given = op.name, op.attributes
-    if "Tidx" in given and name in ("Sum", "Mean", "Max", "Min", "Prod"):
+    # ONNX has ops of these names too, but none takes indices as its second input.
+    kinds = [tensor.dtype in ("int32", "int64") for tensor in op.inputs]
+    if (kinds == [False, True] or given.keys() & {"Tidx", "keep_dims"}) and name in (
+        "Sum",
+        "Mean",
+        "Max",
+        "Min",
+        "Prod",
+    ):
         reduced = {"axes": op.constants[1]}
         return replace(op, name=f"Reduce{name}", inputs=op.inputs[:1], attributes=reduced)
     if name == "ConcatV2":
         axis = {"axis": op.constants[len(op.inputs) - 1][0]}
         return replace(op, name="Concat", inputs=op.inputs[:-1], attributes=axis)
-    if name == "Transpose" and "Tperm" in given:
+    if name == "Transpose" and len(op.inputs) > 1:
         return replace(op, inputs=op.inputs[:1], attributes={"perm": op.constants[1]})
-    if name == "GatherV2":
+    if name == "GatherV2" and not given.get("batch_dims"):
         return replace(op, name="Gather", attributes={"axis": op.constants[2][0]})
     if name == "LRN" and "depth_radius" in given:
         size = {"size": 2 * given["depth_radius"] + 1}
@@ -90,13 +109,17 @@ def _convolution(
     op: Operation, image: Tensor, filters: Tensor, bias: tuple[Tensor, ...] = ()
 ) -> Operation:
     *kernel, taken, made = filters.dims
-    if op.name == "DepthwiseConv2dNative":
+    if op.name.startswith("Depthwise"):
         taken, made = 1, taken * made
     group = {"group": _image(op, image).dims[1] // taken}
     result = _windowed(op, "Conv", image, group)
-    steps = (str(step).lower().removesuffix("add") for step in op.attributes.get("fused_ops") or ())
     inputs = (*result.inputs, filters.shaped(made, taken, *kernel), *bias[:1])
-    return replace(result, inputs=inputs, fused=op.fused or "+".join(steps))
+    return replace(result, inputs=inputs, fused=_fused(op))
+
+
+def _fused(op: Operation) -> str:
+    steps = op.attributes.get("fused_ops") or ()
+    return op.fused or "+".join(str(step).lower().removesuffix("add") for step in steps)
 
 
 def _windowed(op: Operation, name: str, image: Tensor, attributes: dict[str, Any]) -> Operation:

@@ -48,7 +48,10 @@ def _numbers(values: Sequence[int]) -> str:
 def _padded(form: Operation) -> tuple[str, str]:
     """The input and the `padding`. PyTorch pads both ends alike, so the rest is a step before."""
     pads, half = form.attributes["pads"], len(form.attributes["pads"]) // 2
-    if pads[:half] == pads[half:]:
+    small = all(
+        2 * pad <= size for pad, size in zip(pads, form.attributes["kernel_shape"], strict=False)
+    )
+    if pads[:half] == pads[half:] and (small or form.name == "Conv"):
         return "x[0]", _numbers(pads[:half])
     last_first = [size for axis in reversed(range(half)) for size in pads[axis::half]]
     return f"F.pad(x[0], {_numbers(last_first)})", "0"
@@ -70,6 +73,8 @@ def _pool(written: Operation, form: Operation) -> str:
         if own[: len(kernel)] == own[len(kernel) :]:
             image, padding, rounding = "x[0]", _numbers(own[: len(kernel)]), ", ceil_mode=True"
     kind = "max" if form.name == "MaxPool" else "avg"
+    if kind == "avg" and set(given["dilations"]) != {1}:
+        raise ValueError("PyTorch has no dilated average")
     dilation = f", dilation={_numbers(given['dilations'])}" if kind == "max" else ""
     return (
         f"F.{kind}_pool{len(kernel)}d({image}, {_numbers(kernel)}, "
@@ -89,6 +94,8 @@ def _rows(form: Operation) -> str:
 
 def _layer_norm(written: Operation, form: Operation) -> str:
     size = form.inputs[0].dims[1]
+    if any(operand.elements != size for operand in form.operands):
+        raise ValueError("a scale that is broadcast")
     return f"F.layer_norm({_rows(form)}, [{size}], *(t.view(-1) for t in x[1:]))"
 
 

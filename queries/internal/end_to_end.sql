@@ -1,6 +1,9 @@
--- One benchmark's wall time on each machine: at a commit if it ran there, else its newest.
+-- One benchmark's wall time on each machine: at a commit if it ran there, else its newest before.
 WITH chosen AS (
     SELECT * FROM _measurements WHERE benchmark = $benchmark AND metric = 'wall_time'
+        AND ($commit::VARCHAR IS NULL OR point_time <= (
+            SELECT max(point_time) FROM _placed_runs WHERE commit_id = $commit::VARCHAR
+        ))
 )
 SELECT series.machine, value
 FROM _points(chosen)

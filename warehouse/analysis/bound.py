@@ -25,7 +25,7 @@ class LayerChange:
 
 @dataclass(frozen=True, kw_only=True)
 class Impact:
-    """Both sums are over the layers that both sides have in full."""
+    """Both sums are over the layers that both sides have alike."""
 
     model: str
     machine: str | None
@@ -74,7 +74,7 @@ def _times(model: Model, timings: Iterable[Timing], variant: Variant) -> list[La
 
 
 def machine_bound(
-    model: Model, machine: str | None, timings: Iterable[Timing], variant: Variant
+    model: Model, machine: str | None, timings: Iterable[Timing], variant: Variant, listed: int
 ) -> MachineBound:
     times = _times(model, timings, variant)
     timed = [time for time in times if time]
@@ -91,7 +91,7 @@ def machine_bound(
         unmatched=len(unmatched),
         timing_methods=tuple(dict.fromkeys(m for time in timed for m in time.timing_methods)),
         critical_path=tuple(model.layers[position].name for position in path),
-        costliest=tuple(costliest[:_MOST_LISTED]),
+        costliest=tuple(costliest[:listed]),
         unmatched_layers=unmatched,
     )
 
@@ -127,10 +127,10 @@ def impact(
     sides: tuple[Sequence[Timing], Sequence[Timing]],
     variant: Variant,
 ) -> Impact | None:
-    """None if no layer has a time on both sides. Only series that both have are compared."""
-    shared = {timing.key for timing in sides[0]} & {timing.key for timing in sides[1]}
-    base, head = (_times(model, [t for t in side if t.key in shared], variant) for side in sides)
-    pairs = [(old, new) for old, new in zip(base, head, strict=True) if old and new]
+    """None if no layer has a time on both sides."""
+    base, head = (_times(model, side, variant) for side in sides)
+    timed = [(old, new) for old, new in zip(base, head, strict=True) if old and new]
+    pairs = [(old, new) for old, new in timed if old.missing == new.missing]
     groups: dict[str, list[tuple[LayerTime, LayerTime]]] = defaultdict(list)
     for old, new in pairs:
         groups[old.op_key].append((old, new))
@@ -144,7 +144,7 @@ def impact(
         base_s=before,
         head_s=after,
         change=after / before - 1,
-        unmatched=sum(bool(old.missing) for old, _ in pairs),
+        unmatched=sum(bool(old.missing or new.missing) for old, new in timed),
         layers=tuple(moved[:_MOST_LISTED]),
     )
 

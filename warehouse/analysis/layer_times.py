@@ -23,6 +23,8 @@ class Timing(NamedTuple):
     layout: str | None
     fused: str | None
     heuristic: bool | None
+    is_timed: bool
+    commit_id: str | None
     seconds: float
 
 
@@ -58,8 +60,6 @@ def load_timings(session: Session, layers: Iterable[Layer], commit: str | None) 
     return [Timing(SeriesKey(*row[:width]), *row[width:]) for row in rows]
 
 
-# Neither of these is how long the operation takes.
-_NOT_TIMINGS = ("grappler-modelled", "cupti-profiled")
 # Some passes, each with the row that was found for it.
 _Steps = dict[str, Timing | None]
 
@@ -72,8 +72,8 @@ class Catalogue:
             method, layout = timing.key.timing_method, timing.layout or ""
             wanted = variant.timing_method
             # Only an image has a layout to choose.
-            laid_out = variant.layout in (None, layout) or len(layout) < 3
-            if laid_out and (method == wanted if wanted else method not in _NOT_TIMINGS):
+            laid_out = (variant.layout or layout).upper() == layout.upper() or len(layout) < 3
+            if laid_out and (method == wanted if wanted else timing.is_timed):
                 self._rows[timing.op_key, timing.op_pass].append(timing)
 
     def time_of(self, layer: Layer) -> LayerTime | None:
