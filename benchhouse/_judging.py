@@ -54,7 +54,7 @@ def _any_commit(session: Session, text: str) -> str:
         return _git.resolve_ref(text) or text
 
 
-def _gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
+def open_gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
     if wrong := [name for name in scope.fail_on if name not in _FAIL_ON]:
         raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
     named = [name for (name,) in session.rows("named_commits")]
@@ -81,7 +81,7 @@ def check(
         commit_id, base_id = stored_commit(session, commit), base
         if base is not None:
             base_id = _any_commit(session, base)
-        gate = _gate(session, policy, scope, base_id or ci_base)
+        gate = open_gate(session, policy, scope, base_id or ci_base)
         own = [run for run in gate.runs if run.commit_id == commit_id]
         if not own:
             raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
@@ -106,7 +106,9 @@ def replay_gate(
 ) -> Replay:
     if last < 1:
         raise UsageError("the number of commits to replay must be at least 1")
-    return in_session(store, lambda session: replay(_gate(session, policy, scope), last, progress))
+    return in_session(
+        store, lambda session: replay(open_gate(session, policy, scope), last, progress)
+    )
 
 
 def changes(
@@ -114,7 +116,7 @@ def changes(
 ) -> Changes:
     def search(session: Session) -> Changes:
         commit = None if since is None else _any_commit(session, since)
-        gate = _gate(session, policy, scope, commit)
+        gate = open_gate(session, policy, scope, commit)
         times = [run.point_time for run in gate.runs if commit and run.commit_id == commit]
         start = max(times, default=gate.ancestry.time_of(commit))
         if since is not None and start is None:

@@ -20,6 +20,8 @@ class Settings:
     keep_env: tuple[str, ...] = ()
     max_file_mb: int = DEFAULT_MAX_FILE_MB
     policy: Policy = field(default_factory=Policy)
+    title: str | None = None
+    repository: str | None = None
 
     def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path:
         if given == "":
@@ -48,11 +50,14 @@ def _settings(top: Section, folder: Path) -> Settings:
         warehouse = str(folder / Path(warehouse).expanduser())
     ingest = top.section("ingest")
     limit = ingest.value("max_file_mb", int)
+    report = top.section("report")
     settings = Settings(
         warehouse,
         ingest.texts("keep_env"),
         DEFAULT_MAX_FILE_MB if limit is None else limit,
         read_policy(top),
+        report.value("title", str),
+        report.value("repository", str),
     )
     top.refuse_unread_keys()
     return settings

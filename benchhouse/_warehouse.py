@@ -282,6 +282,29 @@ class Warehouse:
         found = compare_sides(self._store, self._settings.policy, texts, ingest)
         return replace(found, cut_short=tuple(cut_short))
 
+    def report(
+        self,
+        path: PathLike,
+        *,
+        commit: str | None = None,
+        machine: str | None = None,
+        suite: str | None = None,
+        title: str | None = None,
+        repository: str | None = None,
+    ) -> bool:
+        """Write the HTML report, and say whether there were any runs to put in it."""
+        from benchhouse._judging import Scope
+        from benchhouse._report import range_link, report
+        from ingest.export import write_whole
+        from warehouse.report.page.contents import Extras
+
+        settings = self._settings
+        link = range_link(repository or settings.repository)
+        extras = Extras(title=title or settings.title or "Benchmarks", range_link=link)
+        page, has_runs = report(self._store, settings.policy, Scope(machine, suite), extras, commit)
+        write_whole(Path(path), page.encode())
+        return has_runs
+
     def sql(
         self, query: str, parameters: Mapping[str, Any] | Sequence[Any] | None = None
     ) -> DuckDBPyRelation:

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from benchhouse.cli import ingest, judge, maintain, model, run, sql
+from benchhouse.cli import ingest, judge, maintain, model, report, run, sql
 from benchhouse.cli.output import Exit, note
 from warehouse.errors import BenchhouseError, UsageError
 
@@ -40,6 +40,7 @@ for _command in (
     judge.compare,
     judge.check,
     judge.changes,
+    report.report,
     run.bisect,
     sql.sql,
     sql.query,

@@ -69,6 +69,10 @@ def query(
     else:
         relation = open_warehouse(warehouse).query(name, **pairs(parameters, "parameter"))
         _print_relation(relation, form)
+        if name == "history" and form is Format.TABLE:
+            from warehouse.report.sparklines import history_lines
+
+            print_lines(["", *history_lines(relation.to_dicts())])
 
 
 def _read_sql(file: Path | None) -> str:

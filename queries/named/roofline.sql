@@ -1,12 +1,15 @@
 -- Each operation's place under its machine's roofline, at its newest time.
 -- A peak is configured, or known for the GPU model and the first input's type; else it is NULL.
+-- Modelled costs and runs under CUPTI are left out.
 -- Winograd, FFT, TF32 or a warm cache can put a kernel above the roof.
 -- param op TEXT = NULL: only this op
 -- param machine MACHINE = NULL: only this machine
+-- param suite SUITE = NULL: only this suite
 -- column machine VARCHAR: the machine
 -- column benchmark VARCHAR: the benchmark
 -- column op VARCHAR: the operation
 -- column dtype VARCHAR: its first input's type
+-- column seconds DOUBLE: its wall time
 -- column intensity DOUBLE: FLOPs for each byte moved
 -- column flops_per_s DOUBLE: what it reaches
 -- column peak_flops_per_s DOUBLE: the machine's peak for that type
@@ -17,7 +20,8 @@
 WITH timed AS (
     SELECT *, input_dtypes[1] AS dtype
     FROM _op_points(NULL::VARCHAR)
-    WHERE _matches(op, $op::VARCHAR) AND _matches(series.machine, $machine::VARCHAR)
+    WHERE is_timed AND _matches(op, $op::VARCHAR) AND _matches(series.machine, $machine::VARCHAR)
+        AND _in_suite(series.suite, $suite::VARCHAR)
 ), devices AS (
     SELECT DISTINCT device, if(device = series.machine, gpu_model, NULL) AS gpu_model, dtype FROM timed
 ), peaks AS (
@@ -31,7 +35,7 @@ WITH timed AS (
     GROUP BY ALL
 )
 SELECT
-    timed.device AS machine, series.benchmark, op, timed.dtype,
+    timed.device AS machine, series.benchmark, op, timed.dtype, value AS seconds,
     flops / nullif(bytes, 0) AS intensity,
     flops / value AS flops_per_s,
     peak_flops AS peak_flops_per_s,

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import FIXTURES, ROOT, rows
@@ -24,11 +25,14 @@ def check_main_job(environment):
     query = "query compare_machines base=A100 head=H100 metric=wall_time -w examples --format json"
     changes = [row["change"] for row in json.loads(environment.run("benchhouse", *query.split()))]
     assert changes == pytest.approx([-0.55] * 10, abs=0.03)
+    environment.run("benchhouse", "report", "-w", "examples")
+    assert "matmul/float16/4096" in Path("report.html").read_text()
 
 
 def test_the_wheel_carries_the_schema_and_the_queries(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {"ingest/schema/proto/test_log.proto", "warehouse/queries/views.sql"} <= names
+    assert "ingest/ops/layers.py.txt" in names
     assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {
         "benchhouse",
         "ingest",

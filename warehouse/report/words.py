@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 _MOST_NAMED = 5
 _SHORT_HASH = 10
 _DECIMAL = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, "")]
-_PREFIXES = {
+PREFIXES = {
     "s": [(1.0, ""), (1e-3, "m"), (1e-6, "\u00b5"), (1e-9, "n")],
     "B": [(2.0**40, "Ti"), (2.0**30, "Gi"), (2.0**20, "Mi"), (2.0**10, "Ki"), (1.0, "")],
     "B/s": _DECIMAL,
@@ -57,7 +57,7 @@ def scaled(values: Iterable[float | None], unit: str | None) -> list[str]:
     if unit == "MB/s":
         numbers, unit = [None if v is None else v * 1e6 for v in numbers], "B/s"
     smallest = min((abs(v) for v in numbers if v), default=1.0)
-    prefixes = _PREFIXES.get(unit or "", [(1.0, "")])
+    prefixes = PREFIXES.get(unit or "", [(1.0, "")])
     size, prefix = next((p for p in prefixes if smallest >= p[0] * 0.99995), prefixes[-1])
     digits = max(0, 3 - math.floor(math.log10(smallest / size * 1.00005)))
     style = f".{digits}f" if digits <= 7 and smallest / size < 1e9 else ".3e"

@@ -1,0 +1,98 @@
+"""`benchhouse report`: gathering what the page shows."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlsplit
+
+from benchhouse._judging import Scope, open_gate, stored_commit
+from warehouse.analysis.bound import Bound
+from warehouse.analysis.overview import Overview, overview
+from warehouse.errors import BenchhouseError, NotFoundError, UsageError
+from warehouse.lookup import run_named
+from warehouse.policy import Policy
+from warehouse.report.page import render_page
+from warehouse.report.page.contents import Extras, contents, frame
+from warehouse.report.page.series import Limits, SeriesTable
+from warehouse.session import Session, in_session
+from warehouse.sql_files import named_query
+from warehouse.store import Store
+
+
+def range_link(repository: str | None) -> str | None:
+    """GitHub and GitLab both answer at /compare. Any other host needs the two placeholders."""
+    if repository is None:
+        return None
+    try:
+        parts = urlsplit(repository)
+    except ValueError:
+        parts = None
+    if (
+        not parts
+        or parts.scheme not in ("http", "https")
+        or not parts.netloc
+        or "@" in parts.netloc
+    ):
+        raise UsageError("the repository must be an http or https address with no password in it")
+    if "{head}" in repository:
+        return repository
+    return f"{repository.rstrip('/').removesuffix('.git')}/compare/{{base}}...{{head}}"
+
+
+def report(
+    store: Store, policy: Policy, scope: Scope, extras: Extras, commit: str | None
+) -> tuple[str, bool]:
+    """The page, and whether it has any runs."""
+
+    def gather(session: Session) -> str | None:
+        judged = commit and stored_commit(session, commit)
+        gate = open_gate(session, policy, scope)
+        if not gate.runs:
+            return None
+        found = overview(gate, judged)
+        machines = {run.machine for run in gate.runs}
+        whole = replace(extras, ops=_ops(session, policy, scope))
+        if policy.models:
+            found, whole = _with_models(store, policy, found, whole, machines)
+        table = SeriesTable(session, policy, found)
+        return render_page(partial(contents, found, table, whole), table.largest())
+
+    page = in_session(store, gather) if store.exists() else None
+    return page or render_page(lambda _: frame(extras), Limits()), page is not None
+
+
+def _ops(session: Session, policy: Policy, scope: Scope) -> list[dict[str, object]]:
+    """The costliest first, for when not all of them fit."""
+    session.set_peaks(policy.peaks)
+    found = run_named(
+        session, named_query("roofline"), {"machine": scope.machine, "suite": scope.suite}
+    )
+    return list(found.order("seconds DESC, machine, benchmark").to_dicts())
+
+
+def _with_models(
+    store: Store, policy: Policy, found: Overview, extras: Extras, machines: set[str | None]
+) -> tuple[Overview, Extras]:
+    from benchhouse._models import Question, bound, with_models
+    from ingest.ops.onnx_layers import load_model
+    from warehouse.analysis.layer_times import Variant
+
+    bounds: list[Bound] = []
+    notes = []
+    for listed in policy.models:
+        try:
+            model = load_model(**listed._asdict()).model
+            with suppress(NotFoundError):
+                whole = bound(store, model, Variant(), Question(listed=len(model.layers)))
+                shown = tuple(own for own in whole.machines if own.machine in machines)
+                bounds.append(replace(whole, machines=shown or whole.machines))
+                continue
+            notes.append(f"no layer of the model {model.name} has been measured")
+        except BenchhouseError as error:
+            notes.append(f"a model is not shown: {error}")
+    main, proposal = (
+        [replace(v, check=with_models(store, policy, v.check)) for v in own if v]
+        for own in (found.main, [found.proposal])
+    )
+    found = replace(found, main=main, proposal=next(iter(proposal), None))
+    return found, replace(extras, models=bounds, notes=notes)

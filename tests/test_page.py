@@ -1,0 +1,87 @@
+"""The HTML report's data, without a browser, and the terminal's sparkline."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import add, configured, make_run, noisy_history, proposal
+
+from warehouse.report import page
+from warehouse.report.sparklines import sparkline
+
+
+def data_of(path="report.html"):
+    held = re.search(r'id="data">(.*?)</script>', Path(path).read_text())
+    return json.loads(held[1])
+
+
+def test_an_empty_warehouse_gives_a_page_and_a_warning(cli):
+    outcome = cli("report", "-o", "out/page.html")
+    assert (outcome.status, outcome.out) == (0, "out/page.html\n")
+    assert "no runs" in outcome.err
+    assert "series" not in data_of("out/page.html")
+
+
+@pytest.mark.parametrize(
+    ("repository", "link"),
+    [
+        ("https://h.invalid/a/b.git", "https://h.invalid/a/b/compare/{base}...{head}"),
+        ("https://h.invalid/log/{base}..{head}", "https://h.invalid/log/{base}..{head}"),
+    ],
+)
+def test_the_title_and_repository_come_from_the_settings(repository, link):
+    configured(f'[report]\ntitle = "Kernels"\nrepository = "{repository}"').report("report.html")
+    assert (data_of()["title"], data_of()["range_link"]) == ("Kernels", link)
+
+
+@pytest.mark.parametrize("address", ["javascript:alert(1)", "https://me:secret@h.invalid/a", "a/b"])
+def test_a_repository_that_is_no_plain_web_address_is_refused(cli, address):
+    outcome = cli("report", "--repository", address)
+    assert outcome.status == 2
+    assert "secret" not in outcome.err
+
+
+def test_an_unknown_commit_writes_no_page(warehouse, cli):
+    add(warehouse, make_run())
+    assert cli("report", "--commit", "absent").status == 3
+    assert not Path("report.html").exists()
+
+
+def test_a_page_that_is_too_large_keeps_the_regression_and_says_what_went(warehouse, monkeypatch):
+    levels = {f"kernel/{n}": 1.0 for n in range(300)}
+    add(warehouse, *noisy_history(levels, 30), proposal(levels | {"kernel/299": 2.0}))
+    warehouse.report("report.html")
+    assert data_of()["left_out"] == []
+    most = Path("report.html").stat().st_size - 45_000
+    monkeypatch.setattr(page, "MOST_BYTES", most)
+    warehouse.report("report.html")
+    assert Path("report.html").stat().st_size <= most
+    assert "kernel/299" in data_of()["series"]["names"]
+    assert re.match(
+        r"only the newest 20 of 30 commits.* quietest", str.join("", data_of()["left_out"])
+    )
+
+
+def test_machines_and_benchmarks_that_stopped_are_listed(warehouse):
+    both = {"stays": 1.0, "goes": 1.0}
+    add(warehouse, make_run(both), make_run(both, machine="old"))
+    add(warehouse, make_run({"stays": 1.0}, commit="c2", day=2))
+    warehouse.report("report.html")
+    silent, series = data_of()["silent"], data_of()["series"]
+    assert silent["machines"] == [["s", "old", 0]]
+    assert [series["names"][series["name"][n]] for n, _ in silent["series"]] == ["goes"]
+
+
+def test_a_sparkline_shows_a_step_and_flattens_noise():
+    assert sparkline([1, 1.001, 2, 2]) == "▁▁██"
+    assert sparkline([1, 1.001, 1.002]) == "▁▁▁"
+    assert sparkline([0.0]) == "▁"
+    assert len(sparkline(range(1000))) == 60
+
+
+def test_only_the_table_of_a_history_ends_with_a_sparkline(warehouse, cli):
+    add(warehouse, *(make_run({"a": n}, commit=f"c{n}", day=n) for n in (1, 2)))
+    last = cli("query", "history", "benchmark=a").out.splitlines()[-1]
+    assert last.split("  ") == ["wall_time, gpu, s", "▁█", "1.000 s to 2.000 s, 2 commits"]
+    assert "█" not in cli("query", "history", "benchmark=a", "--format", "csv").out

@@ -1,0 +1,141 @@
+"""What the warehouse says as a whole: the latest checks, the steps, and what has gone quiet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from warehouse.analysis.changes import Changes, find_changes
+from warehouse.analysis.check import Gate
+from warehouse.analysis.series import (
+    Group,
+    RunRow,
+    SeriesData,
+    by_group,
+    load_series,
+    newest_points,
+)
+from warehouse.analysis.verdicts import Check
+from warehouse.errors import NotFoundError
+from warehouse.policy import Pattern, SeriesKey
+from warehouse.terms import RunMode, Verdict
+
+# Each is a whole check, and suites that stopped at many different commits could ask for hundreds.
+_MOST_CHECKS = 12
+_MOST_PROPOSALS = 20
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A check, and the suites and machines for which it is the latest."""
+
+    check: Check
+    groups: frozenset[Group]
+    head: Sequence[RunRow]
+
+    def by_machine(self) -> Iterator[tuple[str | None, dict[Verdict, int]]]:
+        counts: dict[str | None, Counter[Verdict]] = defaultdict(Counter)
+        for result in self.check.results:
+            if (result.suite, result.machine) in self.groups:
+                counts[result.machine][result.verdict] += 1
+        for machine, own in counts.items():
+            yield machine, {verdict: own[verdict] for verdict in Verdict if own[verdict]}
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`points` are the main branch's, oldest first, and `history` is by position among them.
+
+    `others` has a run for each commit in each other mode, and `aside` is by position among those.
+    """
+
+    points: Sequence[Sequence[RunRow]]
+    history: SeriesData
+    others: Sequence[RunRow]
+    aside: SeriesData
+    main: Sequence[Verdicts]
+    proposal: Verdicts | None
+    changes: Changes | None
+    left_out: Sequence[str]
+
+    def last_points(self) -> dict[SeriesKey, int]:
+        ends = np.flatnonzero(np.diff(self.history.row, append=-1))
+        pairs = zip(self.history.row[ends].tolist(), self.history.place[ends].tolist(), strict=True)
+        return {self.history.keys[row]: place for row, place in pairs}
+
+    def axes(self) -> dict[Group, list[int]]:
+        """The points at which each suite ran on each machine."""
+        axes: dict[Group, list[int]] = defaultdict(list)
+        for place, runs in enumerate(self.points):
+            for group in by_group(runs):
+                axes[group].append(place)
+        return axes
+
+    def silent_groups(self) -> dict[Group, int]:
+        """The machines that lack their suite's newest commit, each with its own last point."""
+        named = [(n, run) for n, runs in enumerate(self.points) for run in runs if run.commit_id]
+        newest = {run.suite_on_any_machine: place for place, run in named}
+        last = {(run.group, run.suite_on_any_machine): place for place, run in named}
+        return {group: place for (group, suite), place in last.items() if place < newest[suite]}
+
+
+def overview(gate: Gate, commit: str | None) -> Overview:
+    """`commit` is judged beside the main branch. Without it, the newest proposed change is."""
+    main = [run for run in gate.runs if run.run_mode == RunMode.CBUILD]
+    points: dict[str, list[RunRow]] = defaultdict(list)
+    for run in main:
+        points[run.point].append(run)
+    places = {run.run_id: n for n, own in enumerate(points.values()) for run in own}
+    drawn, left_out = _others(gate.runs, commit)
+    others = {(run.run_mode, run.point): run for run in drawn}
+    numbers = {key: number for number, key in enumerate(others)}
+    latest: dict[str, set[Group]] = defaultdict(set)
+    for group, runs in by_group(main).items():
+        latest[runs[-1].point].add(group)
+    judged = [point for point in reversed(points) if point in latest]
+    if len(judged) > _MOST_CHECKS:
+        left_out.append(
+            f"verdicts are for the {_MOST_CHECKS} newest commits at which a suite ended"
+        )
+    proposed = [
+        run
+        for run in gate.runs
+        if (run.commit_id == commit if commit else run.run_mode == RunMode.PRESUBMIT)
+    ]
+    newest = max(proposed, key=lambda run: run.time, default=None)
+    changes = None
+    with suppress(NotFoundError):
+        changes = find_changes(gate.session, gate.policy, main, Pattern(), None)
+    return Overview(
+        points=list(points.values()),
+        history=load_series(gate.session, places, gate.policy),
+        others=list(others.values()),
+        aside=load_series(
+            gate.session, {r.run_id: numbers[r.run_mode, r.point] for r in drawn}, gate.policy
+        ),
+        main=[_verdicts(gate, point, latest[point]) for point in judged[:_MOST_CHECKS]],
+        proposal=newest and _verdicts(gate, newest.point, None),
+        changes=changes,
+        left_out=left_out,
+    )
+
+
+def _others(runs: Sequence[RunRow], commit: str | None) -> tuple[list[RunRow], list[str]]:
+    proposals = sorted((r for r in runs if r.run_mode == RunMode.PRESUBMIT), key=lambda r: r.time)
+    kept = {run.run_id for run in newest_points(proposals, _MOST_PROPOSALS)}
+    chosen = [
+        run
+        for run in runs
+        if run.run_mode == RunMode.CULPRIT
+        or run.run_id in kept
+        or (run.run_mode == RunMode.PRESUBMIT and commit and run.commit_id == commit)
+    ]
+    cut = len(kept) < len(proposals)
+    return chosen, [f"presubmit runs are drawn for the newest {_MOST_PROPOSALS} changes"] * cut
+
+
+def _verdicts(gate: Gate, point: str, groups: set[Group] | None) -> Verdicts:
+    head = [run for run in gate.runs if run.point == point]
+    return Verdicts(gate.check(head, None), frozenset(groups or by_group(head)), head)

@@ -1,0 +1,115 @@
+const MOST_PLOTTED = 3000;
+
+/** The commits that can be chosen, newest first: proposed changes, then the main branch's. */
+function commitSides() {
+  const proposals = new Map(DATA.others.filter((run) => run.mode === "presubmit" && run.commit).map((run) => [run.commit, run]));
+  const drawn = new Set(DATA.series.axes.flatMap((axis) => axis.points));
+  const main = POINTS.map((point, n) => ({ ...point, id: point.commit ?? `run ${n + 1}`, valueOf: (series) => valueAt(series, n) }));
+  const proposed = [...proposals.values()].map((run) => ({
+    ...run,
+    id: `${run.commit} (presubmit)`,
+    short: `${run.short} (presubmit)`,
+    valueOf: (series) => series.aside.find((own) => own.mode === run.mode && own.commit === run.commit)?.value,
+  }));
+  return [...proposed.toReversed(), ...main.filter((_, n) => drawn.has(n)).toReversed()];
+}
+
+function commitPairs(state) {
+  const sides = commitSides();
+  const head = sides.find((side) => side.id === state.head) ?? sides[0];
+  const earlier = sides.slice(sides.indexOf(head) + 1).find((side) => !side.mode);
+  const base = sides.find((side) => side.id === state.base) ?? earlier ?? sides.at(-1);
+  if (!head) return { options: [], rows: [] };
+  const rows = SERIES.filter(filterOf(state)).map((series) => ({ series, base: base.valueOf(series), head: head.valueOf(series) }));
+  const spelt = (side) => (side.mode ? `commit=${side.commit},run_mode=presubmit` : side.commit);
+  return {
+    options: sides.map((side) => [side.id, `${side.short}, ${side.time.slice(0, 10)}`]),
+    base: base.id,
+    head: head.id,
+    rows,
+    command: base.commit && head.commit && command("compare", spelt(base), spelt(head)),
+  };
+}
+
+/** At the newest commit that both machines have for a series, else at each one's own newest. */
+function machinePairs(state) {
+  const machines = distinct(SERIES.map((series) => series.machine));
+  const base = machines.includes(state.base) ? state.base : machines[0];
+  const head = machines.includes(state.head) ? state.head : (machines.find((machine) => machine !== base) ?? base);
+  const matches = filterOf(state, ["machine"]);
+  const pairs = new Map();
+  for (const series of SERIES.filter((own) => own.values.length && [base, head].includes(own.machine) && matches(own))) {
+    const key = JSON.stringify([series.name, series.metric, series.any_suite, series.variant, series.unit]);
+    pairs.set(key, { ...pairs.get(key), ...(series.machine === base && { old: series }), ...(series.machine === head && { now: series }) });
+  }
+  const rows = [...pairs.values()].map(({ old, now }) => {
+    const shared = old && now ? pointsOf(now).findLast((point) => isNumber(valueAt(old, point)) && isNumber(valueAt(now, point))) : undefined;
+    const value = (series) => (shared === undefined ? series?.values.at(-1) : valueAt(series, shared));
+    return { series: now ?? old, base: value(old), head: value(now) };
+  });
+  return { options: machines.map((name) => [name, name]), base, head, rows, command: machines.length > 0 && command("compare", `machine=${base}`, `machine=${head}`) };
+}
+
+function directionOf(row) {
+  if (Number.isNaN(row.change)) return "";
+  if (Math.abs(row.change) < row.series.notable) return "about the same";
+  const sign = Math.sign(row.change) * worseSign(row.series);
+  return sign > 0 ? "worse" : sign < 0 ? "better" : "different";
+}
+
+function comparisonChart(rows, unit) {
+  const largest = rows.toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change)).slice(0, MOST_PLOTTED);
+  const { divisor, name } = prefixFor(largest.map((row) => row.base), unit);
+  const styles = { worse: ["triangle-up", "bad"], better: ["triangle-down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
+  const traces = Object.entries(styles).map(([direction, [symbol, shade]]) => {
+    const own = largest.filter((row) => directionOf(row) === direction);
+    return {
+      name: direction,
+      mode: "markers",
+      x: own.map((row) => row.base / divisor),
+      y: own.map((row) => row.change * 100),
+      customdata: own.map((row) => seriesLink(row.series)),
+      text: own.map((row) => hoverLines(row.series.name, row.series.machine, `${scaled([row.base, row.head], unit).join(" \u2192 ")} (${percent(row.change)})`)),
+      hoverinfo: "text",
+      marker: { symbol, size: largest.length > 300 ? 5 : 9, color: colour(shade, 0.8) },
+    };
+  });
+  const layout = {
+    showlegend: true,
+    xaxis: { type: largest.every((row) => row.base > 0) ? "log" : "linear", title: { text: chartText(`base (${name || "no unit"})`) }, minorloglabels: "complete", nticks: 8 },
+    yaxis: { title: { text: "change" }, ticksuffix: "%", zeroline: true, zerolinecolor: colour("faint"), rangemode: "tozero" },
+    onClick: (point) => (location.hash = point.customdata),
+  };
+  const scope = `${rows[0].series.metric}${largest.length < rows.length ? `: the ${largest.length.toLocaleString("en")} largest changes` : ""}`;
+  return card(el("h3", {}, scope), chart("Each benchmark's change against its base value. The table has the same numbers.", traces, layout));
+}
+
+/** One plot has one metric and unit: the one that most rows have. */
+function commonestKind(rows) {
+  const kinds = Map.groupBy(rows, (row) => JSON.stringify([row.series.metric, row.series.unit]));
+  return [...kinds.values()].reduce((a, b) => (b.length > a.length ? b : a), []);
+}
+
+function compareView(state) {
+  const by = state.by === "machines" ? "machines" : "commits";
+  const found = (by === "machines" ? machinePairs : commitPairs)(state);
+  const rows = found.rows.filter((row) => isNumber(row.base) || isNumber(row.head));
+  for (const row of rows) row.change = changeOf(row.base ?? NaN, row.head ?? NaN);
+  const plotted = commonestKind(rows.filter((row) => isNumber(row.change)));
+  const side = (title, n) => ({ title, kind: "number wide-only", cell: (row) => scaled([row.base, row.head], row.series.unit)[n] || "none", sort: (row) => row[title] });
+  const columns = [
+    ...namingColumns(rows, (row) => row.series).filter((column) => by === "commits" || column.title !== "machine"),
+    side("base", 0),
+    side("head", 1),
+    { title: "change", kind: "number", cell: (row) => percent(row.change), sort: (row) => row.change },
+    { title: "noise", kind: "number wide-only", cell: (row) => plusOrMinus(row.series.noise), sort: (row) => row.series.noise },
+    { title: "head is", cell: (row) => el("span", { class: directionOf(row) === "about the same" ? "faint" : directionOf(row) }, directionOf(row)), sort: (row) => -row.change * worseSign(row.series) },
+  ];
+  return [
+    heading("Compare", counted(rows.length, "series", "series")),
+    el("div", { class: "controls" }, choice("Two", "by", [["commits", "commits"], ["machines", "machines"]], by), choice("Base", "base", found.options, found.base), choice("Head", "head", found.options, found.head)),
+    plotted.length > 0 && comparisonChart(plotted, plotted[0].series.unit),
+    rows.length ? card(table(columns, rows, { order: "head is" }), faint("A change is about the same when it is smaller than the least that check can detect in that series.")) : nothingMatches(),
+    found.command && terminalCard(found.command),
+  ];
+}

@@ -1,0 +1,68 @@
+// The packed columns of the page's data, as one object for each series.
+function unpack(text, Kind = Float32Array) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let n = 0; n < binary.length; n++) bytes[n] = binary.charCodeAt(n);
+  return new Kind(bytes.buffer);
+}
+
+function loadSeries(columns) {
+  const [values, samples, levels] = [columns.values, columns.samples, columns.level].map((text) => unpack(text));
+  const [changes, noises, notables] = [columns.change, columns.noise, columns.notable].map((text) => unpack(text));
+  let valuesUsed = 0;
+  let samplesUsed = 0;
+  const all = columns.name.map((number, n) => {
+    const name = columns.names[number];
+    const kind = columns.kinds[columns.kind[n]];
+    const variant = [kind.build_mode, kind.timing_method].filter(Boolean).join(", ");
+    return {
+      ...kind,
+      name,
+      variant,
+      axis: columns.axes[kind.axis] ?? { points: [], markers: [] },
+      start: columns.start[n],
+      values: values.subarray(valuesUsed, (valuesUsed += columns.length[n])),
+      samples: samples.subarray(samplesUsed, (samplesUsed += columns.sample_count[n])),
+      level: levels[n],
+      verdict: columns.verdict[n],
+      change: changes[n],
+      noise: noises[n],
+      notable: notables[n],
+      reason: columns.reason[n],
+      steps: (columns.steps[n] ?? []).map(([point, before, after, change, verdict]) => ({ point, before, after, change, verdict })),
+      aside: [],
+      text: [name, kind.metric, kind.machine, kind.suite, variant].join("\n").toLowerCase(),
+    };
+  });
+  const [owners, runs] = [columns.aside.series, columns.aside.run].map((text) => unpack(text, Int32Array));
+  unpack(columns.aside.values).forEach((value, n) => all[owners[n]].aside.push({ ...DATA.others[runs[n]], value }));
+  return all;
+}
+
+const SERIES = DATA.series ? loadSeries(DATA.series) : [];
+const POINTS = (DATA.points ?? []).map(([commit, short, time]) => ({ commit, short, time }));
+const pointsOf = (series) => series.axis.points.slice(series.start, series.start + series.values.length);
+const latestOf = (series) => series.values.at(-1) ?? series.aside[0]?.value;
+const worseSign = (series) => ({ lower: 1, higher: -1 })[series.better] ?? 0;
+const distinct = (values) => [...new Set(values)].filter((value) => value !== null).sort();
+
+/** How many of a sorted list's items are below a value. */
+function countBelow(sorted, value) {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function valueAt(series, point) {
+  const column = countBelow(series.axis.points, point);
+  return series.axis.points[column] === point ? series.values[column - series.start] : undefined;
+}
+
+function rangeAddress(base, head) {
+  if (!DATA.range_link || !base || !head) return null;
+  return DATA.range_link.replace(/\{(base|head)\}/g, (_, side) => encodeURIComponent(side === "base" ? base : head));
+}

@@ -1,0 +1,162 @@
+const HEAT_ROWS = 30;
+const HEAT_COLUMNS = 80;
+const HEAT_RANGE = 0.2;
+
+function machineCard(check, own) {
+  const counts = Object.entries(own.counts).map(([verdict, count]) => `${count.toLocaleString("en")} ${verdict}`);
+  const name = el("a", { href: linkTo({ view: "series", machine: own.machine }) }, machineName(own.machine));
+  return el(
+    "section",
+    { class: `card ${own.outcome.replaceAll(" ", "-")}` },
+    el("div", { class: "spread" }, el("h3", {}, name), badge(own.outcome)),
+    el("p", {}, counts.join(", ")),
+    faint(`${check.short} \u00b7 ${check.time}`),
+  );
+}
+
+function findingRows(finding, matches) {
+  const rows = finding.rows.map(([n, base, head, change, reason]) => ({ series: SERIES[n], base, head, change, reason }));
+  return rows.filter((row) => matches(row.series));
+}
+
+function findingDetails({ finding, rows }, open) {
+  const side = (title, n) => ({ title, kind: "number wide-only", cell: (row) => scaled([row.base, row.head], row.series.unit)[n] });
+  const build = () => {
+    const columns = [
+      ...namingColumns(rows, (row) => row.series),
+      { title: "history", kind: "wide-only", cell: (row) => sparkline(row.series.values) },
+      side("before", 0),
+      side("after", 1),
+      { title: "change", kind: "number", cell: (row) => percent(row.change) },
+      rows.some((row) => row.reason) && { title: "why", kind: "wraps", cell: (row) => row.reason },
+    ];
+    const more = finding.count - finding.rows.length;
+    return [
+      finding.context.map((line) => el("p", {}, `Also changed: ${line}`)),
+      table(columns.filter(Boolean), rows, { pageSize: 10 }),
+      more > 0 && faint(`${more.toLocaleString("en")} more are not listed here.`),
+    ];
+  };
+  return unfolding([badge(finding.verdict), finding.text], build, { open, kind: "finding" });
+}
+
+const matching = (findings, matches) =>
+  findings.map((finding) => ({ finding, rows: findingRows(finding, matches) })).filter(({ rows }) => rows.length);
+
+function checksSection(title, checks, state, matches) {
+  const cards = checks.flatMap((check) =>
+    check.machines.filter((own) => !state.machine || own.machine === state.machine).map((own) => machineCard(check, own)),
+  );
+  if (!cards.length) return null;
+  const rank = ({ finding }) => DATA.verdicts.indexOf(finding.verdict);
+  const findings = matching(checks.flatMap((check) => check.findings), matches);
+  findings.sort((a, b) => rank(a) - rank(b) || Math.abs(b.finding.change) - Math.abs(a.finding.change));
+  const list = el("div");
+  const isUrgent = (found) => found === findings[0] && rank(found) <= DATA.verdicts.indexOf("suspect");
+  const more = paged(list, findings, (found) => findingDetails(found, isUrgent(found)), 10);
+  const notes = distinct(checks.flatMap((check) => check.notes));
+  const commands = checks.filter((check) => check.commit).map((check) => el("pre", {}, command("check", "--commit", check.commit)));
+  const notesTitle = el("span", { class: "faint" }, notes.length ? `${counted(notes.length, "note")}, and how to run this check` : "How to run this check");
+  return [
+    title,
+    el("div", { class: "cards" }, cards),
+    findings.length > 0 && card(list, more),
+    unfolding(notesTitle, () => [notes.map((note) => el("p", {}, note)), commands]),
+  ];
+}
+
+/** The series with the largest steps among the commits shown, then the others. */
+function heatMap(series) {
+  const measured = series.filter((own) => own.values.length);
+  const points = [...new Set([...new Set(measured.map((own) => own.axis))].flatMap((axis) => axis.points))];
+  const columns = points.sort((a, b) => a - b).slice(isNarrow() ? -HEAT_COLUMNS / 4 : -HEAT_COLUMNS);
+  if (columns.length < 2) return null;
+  const stepsOf = (own) => own.steps.filter((step) => step.point > columns[0]);
+  const sizes = measured.map((own) => [Math.max(0, ...stepsOf(own).map((step) => Math.abs(step.change ?? 1))), own]);
+  const current = sizes.filter(([, own]) => own.axis.points[own.start + own.values.length - 1] >= columns[0]);
+  const rows = current.sort(([a], [b]) => b - a).slice(0, HEAT_ROWS).map(([, own]) => own);
+  const named = namingColumns(rows).slice(1).map((column) => column.title);
+  const label = (own) => [own.name, ...named.map((field) => own[field]).filter((text) => text && text !== "wall_time")].join(" \u00b7 ");
+  // Each row is set against the level that it had at the left edge.
+  const reference = (own) => stepsOf(own)[0]?.before ?? own.steps.at(-1)?.after ?? own.level;
+  const cells = rows.map((own) => columns.map((point) => ({ own, point, value: valueAt(own, point) })));
+  const changeIn = ({ own, value }) => (isNumber(value) ? changeOf(reference(own), value) : null);
+  const hover = (cell) =>
+    hoverLines(label(cell.own), `${POINTS[cell.point].short}, ${POINTS[cell.point].time}`, `${quantity(cell.value, cell.own.unit)} (${percent(changeIn(cell))})`);
+  const marks = rows.flatMap((own, y) => stepsOf(own).map((step) => ({ x: columns.indexOf(step.point), y, text: SIGNS[step.verdict] })));
+  const traces = [
+    {
+      type: "heatmap",
+      z: cells.map((row) => row.map((cell) => (changeIn(cell) === null ? null : changeIn(cell) * (worseSign(cell.own) || 1)))),
+      text: cells.map((row) => row.map(hover)),
+      hoverinfo: "text",
+      hoverongaps: false,
+      zmin: -HEAT_RANGE,
+      zmax: HEAT_RANGE,
+      xgap: 1,
+      ygap: 2,
+      colorscale: [[0, colour("good", 0.85)], [0.47, colour("line", 0.55)], [0.53, colour("line", 0.55)], [1, colour("bad", 0.85)]],
+      showscale: !isNarrow(),
+      colorbar: { thickness: 10, outlinewidth: 0, lenmode: "pixels", len: Math.min(rows.length * 20, 200), y: 1, yanchor: "top", tickvals: [-HEAT_RANGE, 0, HEAT_RANGE], ticktext: ["20% better", "same", "20% worse"] },
+    },
+    { mode: "text", x: marks.map((mark) => mark.x), y: marks.map((mark) => mark.y), text: marks.map((mark) => mark.text), textfont: { color: colour("ink"), size: 10 }, hoverinfo: "skip" },
+  ];
+  const layout = {
+    height: rows.length * 20 + 70,
+    showlegend: false,
+    dragmode: false,
+    xaxis: { ...commitTicks(columns), range: [-0.5, columns.length - 0.5], ticks: "" },
+    yaxis: { tickvals: rows.map((_, n) => n), ticktext: rows.map((own) => chartText(clipped(label(own), isNarrow() ? 22 : 52))), range: [rows.length - 0.5, -0.5], showgrid: false, ticks: "", ticksuffix: " " },
+    onClick: (point) => (location.hash = seriesLink(rows[point.y])),
+  };
+  const scope = `${rows.length < current.length ? `the ${rows.length} that moved most of ` : ""}${counted(current.length, "series", "series")}, newest ${counted(columns.length, "commit")}`;
+  return [
+    heading("Benchmarks by commits", scope),
+    card(
+      chart("A heat map of benchmarks by commits. The steps that it marks are listed below it.", traces, layout),
+      faint("Each row is set against its level at the left. \u25b2 marks a step for the worse, \u25bc one for the better, and ? one whose direction is not known."),
+    ),
+  ];
+}
+
+function rangesSection(matches) {
+  const ranges = DATA.ranges.map((range) => ({ range, findings: matching(range.findings, matches) })).filter(({ findings }) => findings.length);
+  if (!ranges.length) return null;
+  const list = el("div");
+  const rangeCard = ({ range, findings }) => {
+    const own = el("div");
+    const title = el("h3", {}, rangeText(range.text, range.base, range.head));
+    return card(el("div", { class: "spread" }, title, el("span", { class: "faint" }, range.time)), own, paged(own, findings, (found) => findingDetails(found, false), 5));
+  };
+  return [heading("Steps in history", `${counted(ranges.length, "commit range")}, newest first`), list, paged(list, ranges, rangeCard, 5)];
+}
+
+function silentSection(state, matches) {
+  const lastSeen = (point) => `${POINTS[point].short}, ${POINTS[point].time.slice(0, 10)}`;
+  const machines = DATA.silent.machines.filter(([suite, machine]) => [machine, undefined].includes(state.machine) && [suite, undefined].includes(state.suite));
+  const rows = DATA.silent.series.map(([n, last]) => ({ series: SERIES[n], last })).filter((row) => matches(row.series));
+  if (!machines.length && !rows.length) return null;
+  const columns = [...namingColumns(rows, (row) => row.series), { title: "last value at", cell: (row) => lastSeen(row.last) }];
+  return [
+    heading("Stopped reporting"),
+    card(
+      machines.map(([suite, machine, last]) => el("p", {}, badge("missing"), ` ${machineName(machine)} has not run ${suite ?? "its suite"} since ${lastSeen(last)}.`)),
+      rows.length > 0 && table(columns, rows, { pageSize: 10 }),
+    ),
+  ];
+}
+
+function overviewView(state) {
+  const matches = filterOf(state);
+  const shown = SERIES.filter(matches);
+  if (!shown.length && SERIES.length) return nothingMatches();
+  const proposal = DATA.proposal;
+  const proposalTitle = proposal && heading("Proposed change", rangeText(proposal.short, proposal.base, proposal.commit));
+  return [
+    checksSection(heading("Main branch", "the latest commit on each machine"), DATA.main, state, matches),
+    proposal && checksSection(proposalTitle, [proposal], state, matches),
+    silentSection(state, matches),
+    heatMap(shown),
+    rangesSection(matches),
+  ];
+}

@@ -1,0 +1,43 @@
+"""A series' history in one line of a terminal."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from warehouse.policy import SeriesKey
+from warehouse.report.escape import for_terminal
+from warehouse.report.rows import aligned
+from warehouse.report.words import counted, scaled
+
+_BARS = "".join(map(chr, range(0x2581, 0x2589)))
+_WIDEST = 60
+# A smaller range is drawn flatter, or noise would fill the height as a step does.
+_FULL_HEIGHT = 0.1
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """Of a long history, each bar is the median of several commits."""
+    width = min(len(values), _WIDEST)
+    edges = [len(values) * number // width for number in range(width + 1)]
+    bars = [statistics.median(values[a:b]) for a, b in pairwise(edges)]
+    low, high = min(bars), max(bars)
+    height = max(high - low, _FULL_HEIGHT * max(abs(low), abs(high))) or 1
+    return "".join(_BARS[round((bar - low) / height * (len(_BARS) - 1))] for bar in bars)
+
+
+def history_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """From the rows of the `history` query, a line for each series."""
+    series: dict[SeriesKey, list[float]] = defaultdict(list)
+    for row in rows:
+        series[SeriesKey(*(row[name] for name in SeriesKey._fields))].append(row["value"])
+    cells = []
+    for key, values in series.items():
+        parts = key.metric, key.machine, key.suite, key.build_mode, key.timing_method
+        low, high = scaled([min(values), max(values)], key.unit)
+        facts = f"{low} to {high}, {counted(len(values), 'commit')}"
+        cells.append(
+            [for_terminal(", ".join(filter(None, parts))), sparkline(values), for_terminal(facts)]
+        )
+    return aligned(cells, [False] * 3)
