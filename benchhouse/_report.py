@@ -51,7 +51,9 @@ def report(
             return None
         found = overview(gate, judged)
         machines = {run.machine for run in gate.runs}
-        whole = replace(extras, ops=_ops(session, policy, scope))
+        given = {"machine": scope.machine, "suite": scope.suite}
+        options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        whole = replace(extras, scope=options, ops=_ops(session, policy, scope))
         if policy.models:
             found, whole = _with_models(store, policy, found, whole, machines)
         table = SeriesTable(session, policy, found)

@@ -73,6 +73,21 @@ def test_machines_and_benchmarks_that_stopped_are_listed(warehouse):
     assert [series["names"][series["name"][n]] for n, _ in silent["series"]] == ["goes"]
 
 
+def test_every_suite_has_a_verdict_however_long_ago_it_ended(warehouse):
+    add(warehouse, make_run({"a": {"status": "ERROR"}}, suite="oldest"))
+    add(warehouse, *(make_run(suite=f"s{n}", commit=f"c{n}", day=n) for n in range(2, 16)))
+    warehouse.report("report.html")
+    cards = [card for check in data_of()["main"] for card in check["machines"]]
+    assert (len(cards), cards[-1]["suite"], cards[-1]["outcome"]) == (15, "oldest", "failed")
+
+
+def test_a_report_on_one_machine_says_so_and_needs_the_commit_there(warehouse, cli):
+    add(warehouse, make_run(), proposal({"a": 1}, machine="other"))
+    assert cli("report", "--machine", "gpu", "--commit", "pr").status == 3
+    assert cli("report", "--machine", "gpu").status == 0
+    assert data_of()["scope"] == ["--machine=gpu"]
+
+
 def test_a_sparkline_shows_a_step_and_flattens_noise():
     assert sparkline([1, 1.001, 2, 2]) == "▁▁██"
     assert sparkline([1, 1.001, 1.002]) == "▁▁▁"

@@ -101,6 +101,15 @@ def test_compare_calls_only_what_is_beyond_the_noise(visit, warehouse):
     assert shown == [("a", "worse"), ("b", "about the same"), ("c", "better")]
 
 
+def test_a_fresh_regression_leads_the_heat_map_and_marks_its_series(visit, warehouse):
+    levels = dict.fromkeys([*map(str, range(40)), "z"], 1)
+    add(warehouse, *noisy_history(levels), make_run(levels | {"z": 3}, commit="new", day=21))
+    add(warehouse, proposal(levels | {"7": 2}))
+    warehouse.report("report.html")
+    expect(visit().locator(".ytick").first).to_have_text("z")
+    assert [row[0] for row in cells(visit(view="series", verdict="regressed"))] == ["z", "7"]
+
+
 def test_machines_are_compared_as_the_query_does(visit, example):
     warehouse, path = example
     shown = cells(visit(path, view="compare", by="machines", metric="wall_time"))

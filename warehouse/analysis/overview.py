@@ -22,8 +22,8 @@ from warehouse.errors import NotFoundError
 from warehouse.policy import Pattern, SeriesKey
 from warehouse.terms import RunMode, Verdict
 
-# Each is a whole check, and suites that stopped at many different commits could ask for hundreds.
-_MOST_CHECKS = 12
+# Suites can end at hundreds of commits. Past this many, each is checked without its neighbours.
+_WHOLE_CHECKS = 12
 _MOST_PROPOSALS = 20
 
 
@@ -35,13 +35,13 @@ class Verdicts:
     groups: frozenset[Group]
     head: Sequence[RunRow]
 
-    def by_machine(self) -> Iterator[tuple[str | None, dict[Verdict, int]]]:
-        counts: dict[str | None, Counter[Verdict]] = defaultdict(Counter)
+    def counts(self) -> Iterator[tuple[Group, dict[Verdict, int]]]:
+        counts: dict[Group, Counter[Verdict]] = defaultdict(Counter)
         for result in self.check.results:
             if (result.suite, result.machine) in self.groups:
-                counts[result.machine][result.verdict] += 1
-        for machine, own in counts.items():
-            yield machine, {verdict: own[verdict] for verdict in Verdict if own[verdict]}
+                counts[result.suite, result.machine][result.verdict] += 1
+        for group, own in counts.items():
+            yield group, {verdict: own[verdict] for verdict in Verdict if own[verdict]}
 
 
 @dataclass(frozen=True)
@@ -95,15 +95,13 @@ def overview(gate: Gate, commit: str | None) -> Overview:
     for group, runs in by_group(main).items():
         latest[runs[-1].point].add(group)
     judged = [point for point in reversed(points) if point in latest]
-    if len(judged) > _MOST_CHECKS:
-        left_out.append(
-            f"verdicts are for the {_MOST_CHECKS} newest commits at which a suite ended"
-        )
     proposed = [
         run
         for run in gate.runs
         if (run.commit_id == commit if commit else run.run_mode == RunMode.PRESUBMIT)
     ]
+    if commit and not proposed:
+        raise NotFoundError(f"{commit} has no run of that suite and machine")
     newest = max(proposed, key=lambda run: run.time, default=None)
     changes = None
     with suppress(NotFoundError):
@@ -115,8 +113,8 @@ def overview(gate: Gate, commit: str | None) -> Overview:
         aside=load_series(
             gate.session, {r.run_id: numbers[r.run_mode, r.point] for r in drawn}, gate.policy
         ),
-        main=[_verdicts(gate, point, latest[point]) for point in judged[:_MOST_CHECKS]],
-        proposal=newest and _verdicts(gate, newest.point, None),
+        main=[_verdicts(gate, p, latest[p], n < _WHOLE_CHECKS) for n, p in enumerate(judged)],
+        proposal=newest and _verdicts(gate, newest.point, set(), True),
         changes=changes,
         left_out=left_out,
     )
@@ -136,6 +134,6 @@ def _others(runs: Sequence[RunRow], commit: str | None) -> tuple[list[RunRow], l
     return chosen, [f"presubmit runs are drawn for the newest {_MOST_PROPOSALS} changes"] * cut
 
 
-def _verdicts(gate: Gate, point: str, groups: set[Group] | None) -> Verdicts:
-    head = [run for run in gate.runs if run.point == point]
+def _verdicts(gate: Gate, point: str, groups: set[Group], whole: bool) -> Verdicts:
+    head = [run for run in gate.runs if run.point == point and (whole or run.group in groups)]
     return Verdicts(gate.check(head, None), frozenset(groups or by_group(head)), head)

@@ -29,6 +29,7 @@ class Extras:
 
     title: str
     range_link: str | None = None
+    scope: Sequence[str] = ()
     ops: Sequence[Data] = ()
     models: Sequence[Bound] = ()
     notes: Sequence[str] = ()
@@ -40,6 +41,7 @@ def frame(extras: Extras) -> Data:
         "title": extras.title,
         "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "range_link": extras.range_link,
+        "scope": list(extras.scope),
         "prefixes": PREFIXES,
         "verdicts": list(Verdict),
     }
@@ -130,7 +132,7 @@ def _check(verdicts: Verdicts, rows: _Rows) -> Data:
         rows.is_cut |= rows.is_full
         if members and not rows.is_full:
             findings.append(rows.finding(finding, members))
-    judged = {result.machine for result in check.results if result.method}
+    judged = {(result.suite, result.machine) for result in check.results if result.method}
     head = verdicts.head[0]
     return {
         "commit": head.commit_id,
@@ -139,11 +141,12 @@ def _check(verdicts: Verdicts, rows: _Rows) -> Data:
         "time": f"{max(run.time for run in verdicts.head):%Y-%m-%d %H:%M}",
         "machines": [
             {
+                "suite": suite,
                 "machine": machine,
                 "counts": counts,
-                "outcome": _outcome(verdicts, counts, machine in judged),
+                "outcome": _outcome(verdicts, counts, (suite, machine) in judged),
             }
-            for machine, counts in verdicts.by_machine()
+            for (suite, machine), counts in verdicts.counts()
         ],
         "findings": findings,
         "notes": [*map(impact_line, check.models), *check.notes],
@@ -184,7 +187,9 @@ def _silent(
     stopped = [
         [positions[key], last]
         for key, last in found.last_points().items()
-        if key in positions and last < table.axes[key.suite, key.machine][-1]
+        if key in positions
+        and not table.has_failed(key)
+        and last < table.axes[key.suite, key.machine][-1]
     ]
     stopped.sort(key=lambda pair: -pair[1])
     if len(stopped) > limits.rows:

@@ -14,7 +14,7 @@ from warehouse.analysis.series import Group, RunRow, load_samples, numbered, ove
 from warehouse.analysis.verdicts import Judgement
 from warehouse.policy import Policy, SeriesKey
 from warehouse.session import Session
-from warehouse.stats.arrays import Floats, median
+from warehouse.stats.arrays import Flags, Floats, median
 from warehouse.terms import Verdict
 
 _FEWEST_COMMITS = 20
@@ -52,8 +52,15 @@ def brief(value: float | None) -> float | None:
 
 
 def _packed(values: ArrayLike | Sequence[float | None], kind: str = "<f4") -> str:
-    with np.errstate(over="ignore"):
-        return base64.b64encode(np.asarray(values, float).astype(kind).tobytes()).decode()
+    numbers = np.asarray(values, float)
+    held = np.where(_out_of_range(numbers), np.nan, numbers).astype(kind)
+    return base64.b64encode(held.tobytes()).decode()
+
+
+def _out_of_range(values: Floats) -> Flags:
+    sizes, single = np.abs(values), np.finfo(np.float32)
+    outside: Flags = (sizes > float(single.max)) | ((sizes > 0) & (sizes < float(single.tiny)))
+    return outside
 
 
 class SeriesTable:
@@ -106,6 +113,9 @@ class SeriesTable:
                 steps[step.key].append([points[span.time, span.commit_id], *sizes, step.verdict])
         return steps
 
+    def has_failed(self, key: SeriesKey) -> bool:
+        return key in self._judged and self._judged[key].verdict == Verdict.FAILED
+
     def largest(self) -> Limits:
         """No more than there is, so that each tightening takes something away."""
         most = Limits()
@@ -135,6 +145,7 @@ class SeriesTable:
         windows = [self._window(key, arrays.get((key.suite, key.machine))) for key in keys]
         samples = [_thinned(self._samples[key], limits.samples) for key in keys]
         judged = [self._judged.get(key) for key in keys]
+        proposed = [self._proposed.get(key) for key in keys]
         data = {
             "axes": [{"points": a, "markers": self._markers.get(g, [])} for g, a in axes.items()],
             "kinds": [
@@ -157,6 +168,8 @@ class SeriesTable:
             "verdict": [result and result.verdict for result in judged],
             "change": _packed([result.change if result else None for result in judged]),
             "noise": _packed([result.noise if result else None for result in judged]),
+            "proposed": [result and result.verdict for result in proposed],
+            "proposed_change": _packed([result.change if result else None for result in proposed]),
             "notable": _packed(list(map(self._notable, keys))),
             "reason": {n: r.reason for n, r in enumerate(judged) if r and r.reason},
             "steps": {positions[key]: steps for key, steps in self._steps.items() if key in kept},
@@ -207,6 +220,8 @@ class SeriesTable:
 
     def _left_out(self, limits: Limits, series: int) -> Iterator[str]:
         thinned = f"samples are thinned evenly to {limits.samples} for each series"
+        if any(_out_of_range(d.value).any() for d in (self._found.history, self._found.aside)):
+            yield "values above 1e38 or under 1e-38 are not drawn"
         if self._longest > limits.commits:
             yield f"only the newest {limits.commits:,} of {self._longest:,} commits are drawn"
         if series < len(self.keys):

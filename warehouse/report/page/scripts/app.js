@@ -57,7 +57,7 @@ function buildFilters() {
 }
 
 function buildFooter() {
-  const leftOut = DATA.left_out?.length ? el("p", { id: "left-out" }, `Left out so that this file stays small: ${DATA.left_out.join("; ")}.`) : null;
+  const leftOut = DATA.left_out?.length ? el("p", { id: "left-out" }, `Left out: ${DATA.left_out.join("; ")}.`) : null;
   const size = DATA.series ? ` from ${counted(SERIES.length, "series", "series")} and ${counted(POINTS.length, "commit")}` : "";
   byId("footer").append(...flat([leftOut, (DATA.notes ?? []).map((note) => el("p", {}, note)), el("p", {}, `Written by benchhouse on ${DATA.made}${size}. Times are UTC.`)]));
 }

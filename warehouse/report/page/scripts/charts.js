@@ -59,7 +59,7 @@ function clearCharts() {
 
 /** Ticks for an axis whose positions are places in a list of the main branch's points. */
 function commitTicks(points) {
-  const every = Math.ceil(points.length / (isNarrow() ? 3 : 8));
+  const every = Math.ceil(points.length / (isNarrow() ? 2 : 8));
   const tickvals = points.map((_, n) => n).filter((n) => (points.length - 1 - n) % every === 0);
   const ticktext = tickvals.map((n) => `${POINTS[points[n]].time.slice(0, 10)}<br>${chartText(POINTS[points[n]].short.slice(0, 7))}`);
   return { tickvals, ticktext, tickangle: 0, showgrid: false };

@@ -47,7 +47,7 @@ function machinePairs(state) {
     const value = (series) => (shared === undefined ? series?.values.at(-1) : valueAt(series, shared));
     return { series: now ?? old, base: value(old), head: value(now) };
   });
-  return { options: machines.map((name) => [name, name]), base, head, rows, command: machines.length > 0 && command("compare", `machine=${base}`, `machine=${head}`) };
+  return { options: machines.map((name) => [name, name]), base, head, rows, command: command("compare", `machine=${base}`, `machine=${head}`) };
 }
 
 function directionOf(row) {
@@ -76,7 +76,7 @@ function comparisonChart(rows, unit) {
   });
   const layout = {
     showlegend: true,
-    xaxis: { type: largest.every((row) => row.base > 0) ? "log" : "linear", title: { text: chartText(`base (${name || "no unit"})`) }, minorloglabels: "complete", nticks: 8 },
+    xaxis: { type: largest.every((row) => row.base > 0) ? "log" : "linear", title: { text: chartText(`base (${name || "no unit"})`) }, minorloglabels: "complete", exponentformat: "power", nticks: 8 },
     yaxis: { title: { text: "change" }, ticksuffix: "%", zeroline: true, zerolinecolor: colour("faint"), rangemode: "tozero" },
     onClick: (point) => (location.hash = point.customdata),
   };
@@ -92,6 +92,10 @@ function commonestKind(rows) {
 
 function compareView(state) {
   const by = state.by === "machines" ? "machines" : "commits";
+  const choiceOfKind = choice("Two", "by", [["commits", "commits"], ["machines", "machines"]], by);
+  if (by === "machines" && distinct(SERIES.map((series) => series.machine)).length < 2) {
+    return [heading("Compare"), el("div", { class: "controls" }, choiceOfKind), card(el("p", {}, "This needs two named machines. bench-ingest --machine names one."))];
+  }
   const found = (by === "machines" ? machinePairs : commitPairs)(state);
   const rows = found.rows.filter((row) => isNumber(row.base) || isNumber(row.head));
   for (const row of rows) row.change = changeOf(row.base ?? NaN, row.head ?? NaN);
@@ -103,11 +107,11 @@ function compareView(state) {
     side("head", 1),
     { title: "change", kind: "number", cell: (row) => percent(row.change), sort: (row) => row.change },
     { title: "noise", kind: "number wide-only", cell: (row) => plusOrMinus(row.series.noise), sort: (row) => row.series.noise },
-    { title: "head is", cell: (row) => el("span", { class: directionOf(row) === "about the same" ? "faint" : directionOf(row) }, directionOf(row)), sort: (row) => -row.change * worseSign(row.series) },
+    { title: "head is", kind: "folds", cell: (row) => el("span", { class: directionOf(row) === "about the same" ? "faint" : directionOf(row) }, directionOf(row)), sort: (row) => -row.change * worseSign(row.series) },
   ];
   return [
     heading("Compare", counted(rows.length, "series", "series")),
-    el("div", { class: "controls" }, choice("Two", "by", [["commits", "commits"], ["machines", "machines"]], by), choice("Base", "base", found.options, found.base), choice("Head", "head", found.options, found.head)),
+    el("div", { class: "controls" }, choiceOfKind, choice("Base", "base", found.options, found.base), choice("Head", "head", found.options, found.head)),
     plotted.length > 0 && comparisonChart(plotted, plotted[0].series.unit),
     rows.length ? card(table(columns, rows, { order: "head is" }), faint("A change is about the same when it is smaller than the least that check can detect in that series.")) : nothingMatches(),
     found.command && terminalCard(found.command),

@@ -8,7 +8,7 @@ function unpack(text, Kind = Float32Array) {
 
 function loadSeries(columns) {
   const [values, samples, levels] = [columns.values, columns.samples, columns.level].map((text) => unpack(text));
-  const [changes, noises, notables] = [columns.change, columns.noise, columns.notable].map((text) => unpack(text));
+  const [changes, noises, notables, proposed] = [columns.change, columns.noise, columns.notable, columns.proposed_change].map((text) => unpack(text));
   let valuesUsed = 0;
   let samplesUsed = 0;
   const all = columns.name.map((number, n) => {
@@ -28,6 +28,8 @@ function loadSeries(columns) {
       change: changes[n],
       noise: noises[n],
       notable: notables[n],
+      proposed: columns.proposed[n],
+      proposedChange: proposed[n],
       reason: columns.reason[n],
       steps: (columns.steps[n] ?? []).map(([point, before, after, change, verdict]) => ({ point, before, after, change, verdict })),
       aside: [],
@@ -42,7 +44,7 @@ function loadSeries(columns) {
 const SERIES = DATA.series ? loadSeries(DATA.series) : [];
 const POINTS = (DATA.points ?? []).map(([commit, short, time]) => ({ commit, short, time }));
 const pointsOf = (series) => series.axis.points.slice(series.start, series.start + series.values.length);
-const latestOf = (series) => series.values.at(-1) ?? series.aside[0]?.value;
+const latestOf = (series) => (series.verdict === "failed" ? undefined : (series.values.at(-1) ?? series.aside[0]?.value));
 const worseSign = (series) => ({ lower: 1, higher: -1 })[series.better] ?? 0;
 const distinct = (values) => [...new Set(values)].filter((value) => value !== null).sort();
 

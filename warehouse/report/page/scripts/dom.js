@@ -54,6 +54,7 @@ function paged(holder, items, make, pageSize) {
     holder.append(...items.slice(shown, shown + pageSize).map(make));
     shown = Math.min(shown + pageSize, items.length);
     button.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
+    if (shown === items.length && document.activeElement === button) [...holder.querySelectorAll("a, summary")].at(-1)?.focus();
     button.hidden = shown === items.length;
   }
   addPage();

@@ -1,6 +1,7 @@
 const HEAT_ROWS = 30;
 const HEAT_COLUMNS = 80;
 const HEAT_RANGE = 0.2;
+const SUITES = [...new Set(SERIES.map((series) => series.suite))];
 
 function machineCard(check, own) {
   const counts = Object.entries(own.counts).map(([verdict, count]) => `${count.toLocaleString("en")} ${verdict}`);
@@ -9,6 +10,7 @@ function machineCard(check, own) {
     "section",
     { class: `card ${own.outcome.replaceAll(" ", "-")}` },
     el("div", { class: "spread" }, el("h3", {}, name), badge(own.outcome)),
+    SUITES.length > 1 && el("p", { class: "suite" }, clipped(own.suite ?? "unnamed suite", 60)),
     el("p", {}, counts.join(", ")),
     faint(`${check.short} \u00b7 ${check.time}`),
   );
@@ -44,9 +46,10 @@ const matching = (findings, matches) =>
   findings.map((finding) => ({ finding, rows: findingRows(finding, matches) })).filter(({ rows }) => rows.length);
 
 function checksSection(title, checks, state, matches) {
-  const cards = checks.flatMap((check) =>
-    check.machines.filter((own) => !state.machine || own.machine === state.machine).map((own) => machineCard(check, own)),
-  );
+  const isShown = ({ own }) => ["machine", "suite"].every((field) => !state[field] || own[field] === state[field]);
+  const groups = checks.flatMap((check) => check.machines.map((own) => ({ check, own }))).filter(isShown);
+  const hasFailed = ({ own }) => own.outcome === "failed";
+  const cards = groups.sort((a, b) => hasFailed(b) - hasFailed(a)).map(({ check, own }) => machineCard(check, own));
   if (!cards.length) return null;
   const rank = ({ finding }) => DATA.verdicts.indexOf(finding.verdict);
   const findings = matching(checks.flatMap((check) => check.findings), matches);
@@ -55,24 +58,24 @@ function checksSection(title, checks, state, matches) {
   const isUrgent = (found) => found === findings[0] && rank(found) <= DATA.verdicts.indexOf("suspect");
   const more = paged(list, findings, (found) => findingDetails(found, isUrgent(found)), 10);
   const notes = distinct(checks.flatMap((check) => check.notes));
-  const commands = checks.filter((check) => check.commit).map((check) => el("pre", {}, command("check", "--commit", check.commit)));
+  const commands = checks.filter((check) => check.commit).map((check) => el("pre", {}, command("check", "--commit", check.commit, DATA.scope)));
   const notesTitle = el("span", { class: "faint" }, notes.length ? `${counted(notes.length, "note")}, and how to run this check` : "How to run this check");
   return [
     title,
     el("div", { class: "cards" }, cards),
     findings.length > 0 && card(list, more),
-    unfolding(notesTitle, () => [notes.map((note) => el("p", {}, note)), commands]),
+    notes.length + commands.length > 0 && unfolding(notesTitle, () => [notes.map((note) => el("p", {}, note)), commands]),
   ];
 }
 
-/** The series with the largest steps among the commits shown, then the others. */
+/** The series with the largest steps among the commits shown, or the largest change at the latest. */
 function heatMap(series) {
   const measured = series.filter((own) => own.values.length);
   const points = [...new Set([...new Set(measured.map((own) => own.axis))].flatMap((axis) => axis.points))];
   const columns = points.sort((a, b) => a - b).slice(isNarrow() ? -HEAT_COLUMNS / 4 : -HEAT_COLUMNS);
   if (columns.length < 2) return null;
   const stepsOf = (own) => own.steps.filter((step) => step.point > columns[0]);
-  const sizes = measured.map((own) => [Math.max(0, ...stepsOf(own).map((step) => Math.abs(step.change ?? 1))), own]);
+  const sizes = measured.map((own) => [Math.max(Math.abs(own.change) || 0, ...stepsOf(own).map((step) => Math.abs(step.change ?? 1))), own]);
   const current = sizes.filter(([, own]) => own.axis.points[own.start + own.values.length - 1] >= columns[0]);
   const rows = current.sort(([a], [b]) => b - a).slice(0, HEAT_ROWS).map(([, own]) => own);
   const named = namingColumns(rows).slice(1).map((column) => column.title);
@@ -153,6 +156,8 @@ function overviewView(state) {
   const proposal = DATA.proposal;
   const proposalTitle = proposal && heading("Proposed change", rangeText(proposal.short, proposal.base, proposal.commit));
   return [
+    DATA.scope.length > 0 && faint("This report has only the runs of ", el("code", {}, DATA.scope.join(" ")), "."),
+    !DATA.main.length && card(el("p", {}, "No run is from the main branch, so there is no history. Ingest those with --run-mode cbuild.")),
     checksSection(heading("Main branch", "the latest commit on each machine"), DATA.main, state, matches),
     proposal && checksSection(proposalTitle, [proposal], state, matches),
     silentSection(state, matches),

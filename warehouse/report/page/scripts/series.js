@@ -1,8 +1,8 @@
 const ASIDE_STYLES = { presubmit: ["diamond-open", "other"], culprit: ["x-thin-open", "warn"] };
 
 function seriesList(state) {
-  const shown = SERIES.filter(filterOf(state)).filter((own) => !state.verdict || own.verdict === state.verdict);
-  const rank = (own) => (own.verdict ? DATA.verdicts.indexOf(own.verdict) : null);
+  const shown = SERIES.filter(filterOf(state)).filter((own) => !state.verdict || [own.verdict, own.proposed].includes(state.verdict));
+  const rank = (verdict) => (verdict ? DATA.verdicts.indexOf(verdict) : null);
   const columns = [
     ...namingColumns(shown),
     { title: "history", kind: "wide-only", cell: (own) => sparkline(own.values) },
@@ -10,13 +10,14 @@ function seriesList(state) {
     { title: "change", kind: "number", cell: (own) => percent(own.change), sort: (own) => own.change },
     { title: "noise", kind: "number wide-only", cell: (own) => plusOrMinus(own.noise), sort: (own) => own.noise },
     { title: "steps", kind: "number wide-only", cell: (own) => own.steps.length || "", sort: (own) => own.steps.length },
-    { title: "verdict", cell: (own) => badge(own.verdict), sort: rank },
+    { title: "main", cell: (own) => badge(own.verdict), sort: (own) => rank(own.verdict) },
+    ...(DATA.proposal ? [{ title: "proposed", cell: (own) => badge(own.proposed), sort: (own) => rank(own.proposed) }] : []),
   ];
   const verdicts = [["", "any"], ...DATA.verdicts.map((verdict) => [verdict, verdict])];
   return [
     heading("Series", `${shown.length.toLocaleString("en")} of ${SERIES.length.toLocaleString("en")}`),
     el("div", { class: "controls" }, choice("Latest verdict", "verdict", verdicts, state.verdict)),
-    shown.length ? card(table(columns, shown, { order: "verdict" })) : nothingMatches(),
+    shown.length ? card(table(columns, shown, { order: "main" })) : nothingMatches(),
   ];
 }
 
@@ -158,9 +159,9 @@ function seriesDetail(series) {
     Suite: series.suite,
     Variant: series.variant,
     Latest: quantity(latestOf(series), series.unit),
-    Change: percent(series.change),
     Noise: plusOrMinus(series.noise),
-    Verdict: badge(series.verdict),
+    "Main branch": series.verdict && [badge(series.verdict), ` ${percent(series.change)}`],
+    "Proposed change": series.proposed && [badge(series.proposed), ` ${percent(series.proposedChange)}`],
   };
   const listed = Object.entries(facts).filter(([, value]) => value);
   const scope = ["metric", "machine", "suite"].filter((field) => series[field] !== null);
