@@ -22,15 +22,18 @@ class Settings:
     policy: Policy = field(default_factory=Policy)
     title: str | None = None
     repository: str | None = None
+    compact: bool = True
 
-    def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path:
+    def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path | str:
         if given == "":
             raise UsageError("the warehouse path is empty")
         chosen = given or os.environ.get("BENCHHOUSE_WAREHOUSE") or self.warehouse
         path = os.fspath(chosen or _DEFAULT_WAREHOUSE)
+        if path.startswith("s3://"):
+            return path
         if "://" in path:
-            raise UsageError(f"{path}: a warehouse must be a folder on a mounted file system")
-        return Path(path).expanduser()
+            raise UsageError(f"{path}: a warehouse must be a folder, or s3://bucket/prefix")
+        return Path(path).expanduser().absolute()
 
 
 def load_settings() -> Settings:
@@ -58,6 +61,7 @@ def _settings(top: Section, folder: Path) -> Settings:
         read_policy(top),
         report.value("title", str),
         report.value("repository", str),
+        ingest.value("compact", bool) is not False,
     )
     top.refuse_unread_keys()
     return settings

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _TYPE_NAMES: dict[type, str] = {
     str: "text in quotes",
     int: "a whole number",
+    bool: "true or false",
     date: "a date such as 2026-01-31, without quotes",
     list: "a list",
     dict: "a table",

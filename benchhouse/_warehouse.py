@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchhouse._settings import load_settings
 from ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
-from warehouse.errors import BenchhouseError, UsageError
+from warehouse.errors import BenchhouseError, UsageError, WarehouseError
 from warehouse.policy import Pattern
 from warehouse.store import Store
 
@@ -33,10 +33,12 @@ if TYPE_CHECKING:
     from warehouse.verification import Verification
 
 PathLike = str | os.PathLike[str]
+# An ingest this large makes no small batches, and is not kept waiting for others'.
+_BACKFILL_RESULTS = 1_000_000
 
 
 class Warehouse:
-    """A folder of benchmark results.
+    """Benchmark results in a folder, or at s3://bucket/prefix.
 
     Without `path` it is BENCHHOUSE_WAREHOUSE, else the setting in benchhouse.toml, else
     ./bench-warehouse. The folder is made by the first ingest that has something to add.
@@ -44,13 +46,14 @@ class Warehouse:
 
     def __init__(self, path: PathLike | None = None) -> None:
         self._settings = load_settings()
-        self._store = Store(self._settings.warehouse_path(path).absolute())
+        self._store = Store(self._settings.warehouse_path(path))
 
     def __repr__(self) -> str:
         return f"Warehouse({str(self.path)!r})"
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Path | str:
+        """The folder, or the s3:// address as text."""
         return self._store.root
 
     def ingest(
@@ -107,6 +110,14 @@ class Warehouse:
         summary, commit_ids = run_ingest(self._store, _several(paths), options, progress)
         if commits := ancestry_of(commit_ids):
             record_commits(self._store, commits)
+        if self._settings.compact and summary.added and summary.results_added < _BACKFILL_RESULTS:
+            from warehouse.compaction import merge_small_batches
+
+            try:
+                merge_small_batches(self._store)
+            except WarehouseError as error:
+                warning = f"small batches were not merged: {error}"
+                summary = replace(summary, warnings=(*summary.warnings, warning))
         return summary
 
     def check(
@@ -333,11 +344,11 @@ class Warehouse:
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
 
-        It sees the runs that are there now, and its queries fail after a compaction.
+        It sees the runs that are there now, and its queries can fail after `compact`.
         """
         from warehouse.session import in_session
 
-        return in_session(self._store, lambda session: session.connection)
+        return in_session(self._store, lambda session: session.connection, lasting=True)
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""
@@ -353,7 +364,7 @@ class Warehouse:
         return verify(self._store, identify)
 
     def compact(self) -> Compaction:
-        """Merge batches, and free the space of removed and doubled runs."""
+        """Merge batches, and free the space of removed and doubled runs and of leftovers."""
         from warehouse.compaction import compact
 
         return compact(self._store)

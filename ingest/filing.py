@@ -18,6 +18,7 @@ class FiledRun:
     format: str
     message_type: str
     source: str
+    source_key: str | None = None
 
 
 def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> FiledRun:

@@ -1,8 +1,9 @@
 """The choices that an ingest can be given. Nothing heavy is imported here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import TypeVar
 
@@ -72,6 +73,15 @@ def parse_time(text: str) -> datetime:
     except ValueError:
         raise UsageError(f"{text!r} is not a date such as 2026-01-31 or 2026-01-31T09:30") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def parse_time_or_age(text: str) -> datetime:
+    """As `parse_time`, or a number of hours, days or weeks ago: 12h, 30d, 8w."""
+    if age := re.fullmatch(r"(\d{1,4})([hdw])", text):
+        return datetime.now(UTC) - timedelta(
+            hours=int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
+        )
+    return parse_time(text)
 
 
 @dataclass(frozen=True, kw_only=True)

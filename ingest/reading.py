@@ -29,6 +29,7 @@ class Reading:
 
     `needs_suite` is true if nothing in it tells its benchmarks from another such file's.
     `is_plain_guess` is true for a table that could as well be about something else.
+    `reads_neighbours` is true if other files, or their absence, went into its runs.
     """
 
     runs: list[Run] = field(default_factory=list)
@@ -36,3 +37,4 @@ class Reading:
     cut_short: str | None = None
     needs_suite: bool = False
     is_plain_guess: bool = False
+    reads_neighbours: bool = False

@@ -1,7 +1,8 @@
 """One share of an ingest: from some files to staged batches that are not yet published."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ingest import readers
@@ -10,7 +11,8 @@ from ingest.convert.columns import as_array, decode
 from ingest.convert.identity import run_ids
 from ingest.convert.runs import run_warnings
 from ingest.filing import FiledRun, commit_of, file_run
-from ingest.options import Options
+from ingest.known_files import digest_of, known_files, source_key
+from ingest.options import Labels, Options
 from ingest.path_pattern import PathPattern
 from ingest.reading import NotResults, Rejected
 from ingest.redaction import AllowList
@@ -46,6 +48,8 @@ class Stager:
     def __init__(self, store: Store, index: Mapping[str, Filed], options: Options) -> None:
         self._store = store
         self._index = index
+        self._known = known_files(index)
+        self.is_local = isinstance(store.root, Path)
         self._options = options
         self._allowed = AllowList(options.keep_env)
         pattern = options.path_pattern
@@ -80,9 +84,19 @@ class Stager:
 
     def _runs_of(self, source: Source, staged: Staged) -> list[FiledRun]:
         options, name = self._options, source.name
+        digest = None
         try:
+            data = load(source, options.max_file_mb << 20)
+            with suppress(Rejected):  # said below, of a file that does hold results
+                digest = digest_of(data, name, self._labels(source), options)
+            if digest and (known := self._known.get(digest)):
+                staged.already_present += len(known)
+                staged.commits.update(
+                    c for r in known for c in (r.commit_id, r.base_commit_id) if c
+                )
+                return []
             reading = readers.read(
-                load(source, options.max_file_mb << 20),
+                data,
                 name,
                 options.message_type,
                 path=Path(source.path).absolute() if source.piped is None else None,
@@ -96,9 +110,7 @@ class Stager:
             (staged.passed_over if harmless else staged.rejected).append(note)
             return []
         try:
-            labels = options.labels
-            if self._pattern:
-                labels = labels.over(self._pattern.labels(source))
+            labels = self._labels(source)
         except Rejected as refusal:
             staged.rejected.append(FileNote(name, str(refusal)))
             return []
@@ -110,7 +122,13 @@ class Stager:
         runs = [file_run(run, name, labels, self._allowed) for run in reading.runs]
         if reading.needs_suite and not all(run.header.name for run in runs):
             staged.warnings.append(FileNote(name, NO_SUITE))
+        elif digest and not (reading.warnings or reading.cut_short or reading.reads_neighbours):
+            return [replace(run, source_key=source_key(digest, len(runs))) for run in runs]
         return runs
+
+    def _labels(self, source: Source) -> Labels:
+        given = self._options.labels
+        return given.over(self._pattern.labels(source)) if self._pattern else given
 
     def _stage_new(
         self, runs: list[FiledRun], also_present: Container[str], staged: Staged
@@ -133,7 +151,9 @@ class Stager:
             wires = as_array([run.wire for run in new.values()])
             bulk = decode(wires)
         converted = convert(list(new.values()), list(new), wires, bulk)
-        tables = converted.tables | {"runs": runs_table(converted.runs, self._index)}
+        keyed = zip(converted.runs, new.values(), strict=True)
+        rows = [{**row, "source_key": run.source_key} for row, run in keyed]
+        tables = converted.tables | {"runs": runs_table(rows, self._index)}
         staged.batches.append(self._store.stage({name: [table] for name, table in tables.items()}))
         staged.run_ids.update(new)
         staged.results += len(tables["results"])

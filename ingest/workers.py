@@ -24,7 +24,7 @@ def stage_in_workers(
     stager: Stager, shares: Sequence[Sequence[Source]], jobs: int
 ) -> Generator[Staged, None, None]:
     """Each share's outcome, in order. Closing the generator discards what was not handed out."""
-    context = multiprocessing.get_context(_start_method())
+    context = multiprocessing.get_context(_start_method() if stager.is_local else "spawn")
     with ProcessPoolExecutor(jobs, context, _start_worker, (stager,)) as pool:
         waiting = [pool.submit(_stage, share) for share in shares][::-1]
         try:
@@ -44,7 +44,7 @@ def stage_in_workers(
 
 
 def _start_method() -> Literal["fork", "spawn"]:
-    """Forking saves each worker its imports, but is unsafe beside other threads."""
+    """Forking saves each worker its imports, but is unsafe beside other threads, as S3 has."""
     alone = threading.active_count() == 1 and "duckdb" not in sys.modules
     return "fork" if sys.platform == "linux" and alone else "spawn"
 

@@ -10,6 +10,7 @@ from google.protobuf import json_format, text_format
 
 import benchhouse
 from ingest.schema import POOL
+from warehouse.store import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -103,6 +104,29 @@ def stored(warehouse):
     """The exported messages, oldest run first."""
     paths = warehouse.export(f"out/{next(_numbers)}")
     return [benchhouse.TestResults.FromString(path.read_bytes()) for path in paths]
+
+
+WHOLENESS = """
+SELECT epoch(start_time)::INT // 86400, e, r, o, t FROM runs
+FULL JOIN (SELECT run_id, count(*) e FROM entries GROUP BY ALL) USING (run_id)
+FULL JOIN (SELECT run_id, count(*) r FROM results GROUP BY ALL) USING (run_id)
+FULL JOIN (SELECT run_id, count(*) o FROM ops GROUP BY ALL) USING (run_id)
+FULL JOIN (SELECT run_id, count(*) t FROM trace_events GROUP BY ALL) USING (run_id)
+ORDER BY 1
+"""
+
+
+def full_run(day):
+    entries = {"a": {"wall_time": 1, "cpu_time": 2, "op_info": {"op": "Relu"}}, "b": 3}
+    return make_run(entries, day=day, commit=f"c{day}", traces=[{"events": [{"name": "k"}]}])
+
+
+def whole_days(warehouse):
+    """The days of the visible runs, having checked that each is whole and there once."""
+    found = rows(warehouse, WHOLENESS) if Store(warehouse.path).exists() else []
+    days = [row[0] for row in found]
+    assert found == [(day, 2, 3, 1, 1) for day in sorted(set(days))]
+    return days
 
 
 def delimited(number, payload):

@@ -10,33 +10,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import BIN, ROOT, add, make_run, rows, stored, write
+from support import BIN, ROOT, add, full_run, rows, stored, whole_days, write
 
 from benchhouse import Selection, Warehouse
 from warehouse.session import Session
 from warehouse.store import Store
-
-WHOLENESS = """
-SELECT epoch(start_time)::INT // 86400, e, r, o, t FROM runs
-FULL JOIN (SELECT run_id, count(*) e FROM entries GROUP BY ALL) USING (run_id)
-FULL JOIN (SELECT run_id, count(*) r FROM results GROUP BY ALL) USING (run_id)
-FULL JOIN (SELECT run_id, count(*) o FROM ops GROUP BY ALL) USING (run_id)
-FULL JOIN (SELECT run_id, count(*) t FROM trace_events GROUP BY ALL) USING (run_id)
-ORDER BY 1
-"""
-
-
-def full_run(day):
-    entries = {"a": {"wall_time": 1, "cpu_time": 2, "op_info": {"op": "Relu"}}, "b": 3}
-    return make_run(entries, day=day, commit=f"c{day}", traces=[{"events": [{"name": "k"}]}])
-
-
-def whole_days(warehouse):
-    """The days of the visible runs, having checked that each is whole and there once."""
-    found = rows(warehouse, WHOLENESS) if Store(warehouse.path).exists() else []
-    days = [row[0] for row in found]
-    assert found == [(day, 2, 3, 1, 1) for day in sorted(set(days))]
-    return days
 
 
 def interrupted(operation, how):

@@ -3,7 +3,7 @@
 `_current_runs` in queries/views.sql is the same rule in SQL; a test holds them together.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -19,20 +19,26 @@ class Filed(NamedTuple):
     written_at: datetime
     batch: str
     removed: bool
+    result_count: int | None
+    source_key: str | None
+    commit_id: str | None
+    base_commit_id: str | None
 
 
 def filed_rows(store: Store, batch: str) -> Iterator[tuple[str, Filed]]:
-    for part in store.read("runs", batch, ["run_id", "written_at", "removed", "format_version"]):
-        run_ids, times, removals, versions = (column.to_pylist() for column in part.columns)
+    columns = ["run_id", "format_version", *(name for name in Filed._fields if name != "batch")]
+    for part in store.read("runs", batch, columns):
+        run_ids, versions, *others = (column.to_pylist() for column in part.columns)
         # Merging folders can put an older marker over a newer one, so rows are checked too.
         refuse_newer_format(store.path("runs", batch), max(versions, default=0))
-        for run_id, written_at, removed in zip(run_ids, times, removals, strict=True):
-            yield run_id, Filed(written_at, batch, removed)
+        for run_id, written_at, *rest in zip(run_ids, *others, strict=True):
+            yield run_id, Filed(written_at, batch, *rest)
 
 
-def read_index(store: Store, batches: Iterable[str]) -> dict[str, Filed]:
+def read_index(store: Store, batches: Sequence[str]) -> dict[str, Filed]:
     """The winning row of every run, removed ones included."""
     index: dict[str, Filed] = {}
+    store.local("runs", batches)  # fetched together
     for batch in batches:
         for run_id, filed in filed_rows(store, batch):
             index[run_id] = max(filed, index.get(run_id, filed))

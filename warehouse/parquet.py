@@ -12,6 +12,8 @@ from warehouse.errors import WarehouseError
 
 # zstd levels. Ingest is waited for; compaction can take its time.
 QUICK, THOROUGH = -3, 3
+# Compaction orders rows by this, so that one benchmark's history lies in few row groups.
+SORTED_BY = "benchmark"
 
 _ROWS_PER_READ = 128 * 1024
 # A message can be megabytes, where another table's row is tens of bytes.
@@ -38,7 +40,7 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], leve
                 if field.name not in _UNIQUE_COLUMNS
                 for leaf in _leaves(field.name, field.type)
             ],
-            write_statistics=False,  # rows are unsorted, so no reader could skip any
+            write_statistics=[SORTED_BY] if level == THOROUGH else False,
             write_page_checksum=True,
             write_batch_size=16 * 1024,
             # Without Arrow's own schema, dictionary-encoded text reads back as plain text.
@@ -61,7 +63,7 @@ def _leaves(path: str, kind: pa.DataType) -> list[str]:
 
 
 def read_parquet(
-    path: Path, schema: pa.Schema, columns: Sequence[str] | None = None
+    path: Path, name: str, schema: pa.Schema, columns: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
     """Read a file in parts of bounded size, checking each page against its checksum.
 
@@ -69,11 +71,11 @@ def read_parquet(
     """
     wanted = pa.schema(schema.field(name) for name in columns or schema.names)
     rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
-    with _naming_damage(path), pa.OSFile(str(path)) as file:
+    with _naming_damage(name), pa.OSFile(str(path)) as file:
         # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
         reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
         if absent := set(wanted.names) - set(reader.schema_arrow.names):
-            raise WarehouseError(f"{path}: damaged: no column {', '.join(sorted(absent))}")
+            raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(absent))}")
         for part in reader.iter_batches(rows, columns=wanted.names, use_threads=False):
             table = pa.Table.from_batches([part]).cast(wanted)
             table.validate(full=True)
@@ -81,11 +83,11 @@ def read_parquet(
 
 
 @contextmanager
-def _naming_damage(path: Path) -> Iterator[None]:
+def _naming_damage(path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise FileNotFoundError(error.errno, error.strerror, str(path)) from None
+        raise FileNotFoundError(error.errno, error.strerror, path) from None
     except (OSError, ValueError, pa.ArrowException) as error:
         if isinstance(error, OSError) and error.strerror:
             raise WarehouseError(f"{path}: cannot be read: {error.strerror}") from error

@@ -68,7 +68,7 @@ class Info:
 
 def describe(store: Store) -> Info:
     def read(session: Session) -> Info:
-        size = sum(map(store.size, session.batches))
+        size = sum(store.sizes(session.batches).values())
         totals = session.rows("info")[0]
         return Info(str(store.root), FORMAT_VERSION, len(session.batches), size, *totals)
 

@@ -2,14 +2,17 @@
 
 import glob
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
 
+from warehouse.compaction import SMALL_BYTES
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.policy import Peak
 from warehouse.sql_files import sql_text
@@ -33,15 +36,20 @@ _STATEMENT_ERRORS = (
 class Session:
     """A connection whose views show the batches that were published when it was opened."""
 
-    def __init__(self, store: Store, batches: Sequence[str]) -> None:
+    def __init__(self, store: Store, batches: Sequence[str], *, lasting: bool = False) -> None:
+        """A `lasting` one reads its own copies of the small batches, which any ingest may merge."""
         store.require_files(batches)
         self.store = store
         self.batches = batches
         self.connection = connect()
+        self._files = {
+            table: dict(zip(batches, store.local(table, batches), strict=True))
+            for table in _VIEWED_TABLES
+        }
+        if lasting:
+            self._copy_small_batches()
         if batches:
-            for table in _VIEWED_TABLES:
-                files = [_literal_glob(store.path(table, batch)) for batch in batches]
-                self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": files})
+            self._show(_VIEWED_TABLES, batches)
             self.connection.execute(sql_text("files"))
         else:
             for table in _VIEWED_TABLES:
@@ -50,6 +58,33 @@ class Session:
         self.connection.execute(sql_text("views"))
         for batch, version in self.rows("newest_format"):
             refuse_newer_format(store.path("runs", batch), version)
+
+    def _copy_small_batches(self) -> None:
+        scratch = tempfile.TemporaryDirectory(prefix="benchhouse-")
+        weakref.finalize(self.connection, scratch.cleanup)
+        small = [b for b, size in self.store.sizes(self.batches).items() if size < SMALL_BYTES]
+        for table, files in self._files.items():
+            (folder := Path(scratch.name, table)).mkdir()
+            files.update({batch: Path(shutil.copy(files[batch], folder)) for batch in small})
+
+    def _show(self, tables: Iterable[str], batches: Sequence[str]) -> None:
+        for table in tables:
+            files = [_literal_glob(self._files[table][batch]) for batch in batches]
+            self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": files})
+
+    @cached_property
+    def _batch_of(self) -> dict[str, str]:
+        return dict(self.rows("batch_of_each_run"))
+
+    def over_runs(self, name: str, run_ids: Iterable[str]) -> duckdb.DuckDBPyRelation:
+        """One of the library's own queries, reading rows only from these runs' batches."""
+        holding = sorted({self._batch_of[run_id] for run_id in run_ids}) or self.batches[:1]
+        narrowed = ("entries", "results", "ops") if holding else ()
+        self._show(narrowed, holding)
+        try:
+            return self.sql(sql_text(f"internal/{name}"))
+        finally:
+            self._show(narrowed, self.batches)
 
     def sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
         """Run `query` now, so that its rows outlive the files that they came from."""
@@ -65,10 +100,6 @@ class Session:
             given = {"pattern": peak.regex, "place": -number, **rates}
             self.connection.execute(sql_text("internal/add_peak"), given)
 
-    @cached_property
-    def has_gpu_states(self) -> bool:
-        return bool(self.rows("has_gpu_states")[0][0])
-
     def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
         """The rows of one of the library's own queries."""
         return self.sql(sql_text(f"internal/{name}"), parameters).fetchall()
@@ -83,14 +114,15 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def in_session(store: Store, action: Callable[[Session], T]) -> T:
+def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = False) -> T:
     """Call `action` on the warehouse as it is now, again if compaction gets in the way."""
     session = None
 
     def attempt(batches: list[str]) -> T:
-        nonlocal session
-        session = None
-        session = Session(store, batches)
+        nonlocal session, lasting
+        # Or a long query beside busy writers would start over for ever.
+        session, copying, lasting = None, lasting, True
+        session = Session(store, batches, lasting=copying)
         return action(session)
 
     try:
@@ -107,6 +139,8 @@ def in_session(store: Store, action: Callable[[Session], T]) -> T:
 
 def shell_script(store: Store) -> str:
     """SQL that gives a plain DuckDB shell the same views, batches published later included."""
+    if not isinstance(store.root, Path):
+        raise UsageError(f"{store.root}: a plain shell needs a folder; copy the warehouse to one")
     store.require()
     lines = ["SET TimeZone = 'UTC';"]
     for table in _VIEWED_TABLES:

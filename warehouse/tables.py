@@ -74,6 +74,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             ("arguments", _TEXTS),
             ("trace_options", TRACE_OPTIONS),
             *((column, pa.int64()) for column in ROW_COUNTS.values()),
+            ("source_key", pa.string()),
         ]
     ),
     "messages": pa.schema([_RUN_ID, pa.field("message", pa.binary(), nullable=False)]),

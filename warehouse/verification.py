@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from warehouse.errors import WarehouseError
 from warehouse.index import filed_rows
@@ -20,7 +19,7 @@ class Verification:
 
     batches: int
     problems: tuple[str, ...]
-    leftovers: tuple[Path, ...]
+    leftovers: tuple[str, ...]
 
 
 def verify(store: Store, identify: Identify | None = None) -> Verification:
@@ -38,6 +37,7 @@ def _problems(store: Store, batch: str, identify: Identify | None) -> Iterator[s
     for table in ("runs", *DEPENDENT_TABLES):
         path = store.path(table, batch)
         try:
+            store.local(table, [batch], fresh=True)
             if table == "runs":
                 expected = _expected_rows(store, batch)
                 continue

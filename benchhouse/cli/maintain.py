@@ -8,7 +8,7 @@ import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
-from ingest.options import Encoding, parse_time
+from ingest.options import Encoding, parse_time_or_age
 from warehouse.report import Format
 from warehouse.report.escape import for_terminal
 from warehouse.report.words import counted
@@ -25,7 +25,7 @@ Mode = Annotated[str | None, typer.Option(help="Only runs in this run mode.")]
 Suite = Annotated[str | None, typer.Option(help="Only runs of this suite.")]
 Tags = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only runs with this tag.")]
 Before = Annotated[
-    str | None, typer.Option(metavar="DATE", help="Only runs that started before this (ISO, UTC).")
+    str | None, typer.Option(metavar="DATE|AGE", help="Only runs older than this: 2026-01-31, 30d.")
 ]
 
 
@@ -79,7 +79,7 @@ def remove(
 ) -> None:
     """Remove the runs that meet every condition, and list them.
 
-    Example: benchhouse remove --run-mode presubmit --before 2026-01-01 --dry-run
+    Example: benchhouse remove --run-mode presubmit --before 30d --dry-run
     """
     selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
     runs = open_warehouse(warehouse).remove(selection, dry_run=dry_run)
@@ -139,5 +139,5 @@ def _selection(
         run_mode=run_mode,
         suite=suite,
         tags=pairs(tags, "tag"),
-        before=None if before is None else parse_time(before),
+        before=None if before is None else parse_time_or_age(before),
     )

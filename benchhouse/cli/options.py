@@ -19,7 +19,7 @@ WarehouseOption = Annotated[
     typer.Option(
         "--warehouse",
         "-w",
-        metavar="DIR",
+        metavar="DIR|S3",
         help="Default: $BENCHHOUSE_WAREHOUSE, else benchhouse.toml, else ./bench-warehouse.",
     ),
 ]

@@ -69,6 +69,7 @@ class File:
 
     def beside(self, *parts: str, raw: bool = False) -> bytes | None:
         """Another file's content, by its path from this one's folder. None if it is not usable."""
+        self.reading.reads_neighbours = True
         with suppress(OSError, ValueError, Rejected):
             path = self.path and self.path.parent.joinpath(*parts)
             if path and path.is_file() and path.stat().st_size <= _LARGEST_SIDE_FILE:

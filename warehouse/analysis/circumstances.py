@@ -28,9 +28,8 @@ class Circumstances:
         self._versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
         self._settings = {row[0]: {**row[3], **row[4]} for row in rows}
         sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
-        states = (
-            over_runs(session, "gpu_states", sides).fetchall() if session.has_gpu_states else []
-        )
+        has_states = session.over_runs("has_gpu_states", sides).fetchall()[0][0]
+        states = over_runs(session, "gpu_states", sides).fetchall() if has_states else []
         self._states = {tuple(row[:4]): row[4:] for row in states}
 
     def around(self, keys: Sequence[SeriesKey]) -> tuple[str, ...]:

@@ -13,7 +13,6 @@ from duckdb import DuckDBPyRelation
 from warehouse.ancestry import Ancestry
 from warehouse.policy import Policy, SeriesKey
 from warehouse.session import Session
-from warehouse.sql_files import sql_text
 from warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
 
 # A suite and a machine: the series in one share their runs, and so their bad days.
@@ -65,7 +64,7 @@ def over_runs(session: Session, query: str, places: Mapping[str, int]) -> DuckDB
     """Run an internal query with these runs, each with a number, as the table `_chosen`."""
     columns = [pa.array(places, pa.string()), pa.array(places.values(), pa.int64())]
     session.connection.register("_chosen", pa.table(columns, ["run_id", "place"]))
-    return session.connection.sql(sql_text(f"internal/{query}"))
+    return session.over_runs(query, places)
 
 
 @dataclass(frozen=True)

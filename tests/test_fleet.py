@@ -1,0 +1,97 @@
+"""What keeps a long history cheap: merging, order, known files, retention and leftovers."""
+
+import os
+import time
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from support import DAY, add, configured, full_run, make_run, rows, whole_days, write
+
+from benchhouse import Selection, WarehouseError
+from ingest import readers
+from warehouse import compaction
+from warehouse.store import Store
+
+
+@pytest.mark.parametrize(("setting", "batches"), [("", 3), ("[ingest]\ncompact = false", 10)])
+def test_small_batches_are_merged_by_ingests(setting, batches):
+    warehouse = configured(setting)
+    for day in range(1, 11):
+        add(warehouse, full_run(day))
+    assert (warehouse.info().batches, whole_days(warehouse)) == (batches, list(range(1, 11)))
+
+
+def test_a_merge_that_fails_does_not_fail_the_ingest(warehouse, monkeypatch):
+    def refuse(store, batch):
+        raise WarehouseError("no right to delete")
+
+    monkeypatch.setattr(Store, "delete", refuse)
+    summary = [add(warehouse, full_run(day)) for day in range(1, 9)][-1]
+    assert summary.warnings == ("small batches were not merged: no right to delete",)
+    assert whole_days(warehouse) == list(range(1, 9))
+
+
+def test_a_connection_outlasts_a_merge(warehouse):
+    add(warehouse, full_run(1))
+    connection = warehouse.connect()
+    for day in range(2, 10):
+        add(warehouse, full_run(day))
+    assert connection.sql("SELECT sum(value) FROM results").fetchall() == [(6,)]
+
+
+def test_compaction_puts_a_benchmark_in_one_row_group(warehouse, monkeypatch):
+    monkeypatch.setattr(compaction, "_SORTED_GROUP_ROWS", 2)
+    for day in (1, 2):
+        add(warehouse, make_run({"b": 1, "c": 2, "a": 3}, day=day))
+    warehouse.compact()
+    footer = pq.read_metadata(next(warehouse.path.glob("results/*")))
+    ranges = [footer.row_group(n).column(2).statistics for n in range(footer.num_row_groups)]
+    assert [(each.min, each.max) for each in ranges] == [("a", "a"), ("b", "b"), ("c", "c")]
+
+
+def test_a_known_file_is_not_parsed_again(warehouse, monkeypatch):
+    write(full_run(1))
+    warehouse.ingest("in")
+    monkeypatch.setattr(readers, "read", None)
+    assert warehouse.ingest("in").already_present == 1
+
+
+def test_a_file_is_read_again_when_anything_about_it_differs(warehouse):
+    path = write(full_run(1))
+    warehouse.ingest(path)
+    assert warehouse.ingest(path, machine="other").added == 1
+    warehouse.remove(Selection(machine="other"))
+    assert warehouse.ingest(path, machine="other").added == 1
+    write(full_run(2), path)
+    assert warehouse.ingest(path).added == 1
+
+
+def test_retention_by_run_mode_and_age(warehouse, cli):
+    today = time.time() / DAY
+    kinds = [("presubmit", 40), ("presubmit", 20), ("cbuild", 40)]
+    add(warehouse, *(make_run(mode=mode, day=today - age) for mode, age in kinds))
+    assert "removed 1 run" in cli("remove", "--run-mode", "presubmit", "--before", "30d").err
+    warehouse.compact()
+    assert rows(warehouse, "SELECT count(*) FROM _stored_results") == [(2,)]
+
+
+def test_leftovers_go_only_when_their_writer_can_no_longer_publish(warehouse):
+    add(warehouse, full_run(1))
+    store = Store(warehouse.path)
+    stalled, live = store.stage({}), store.stage({})
+    os.utime(warehouse.path / "runs" / f".{stalled}.tmp", (0, time.time() - 2 * DAY))
+    warehouse.compact()
+    with pytest.raises(WarehouseError, match="took too long"):
+        store.publish(stalled)
+    store.publish(live)
+    assert (warehouse.verify().leftovers, warehouse.verify().problems) == ((), ())
+
+
+def test_the_files_of_a_batch_that_lost_its_runs_file_are_kept(warehouse):
+    add(warehouse, full_run(1))
+    next(warehouse.path.glob("runs/*")).unlink()
+    for path in warehouse.verify().leftovers:
+        os.utime(path, (0, 0))
+    warehouse.compact()
+    assert len(list(Path(warehouse.path).glob("*/*.parquet"))) == 6
