@@ -47,6 +47,7 @@ bench: $(READY)
 	-$(BIN)/python benchmarks/changes_speed.py
 	-$(BIN)/python benchmarks/report_size.py
 	-$(BIN)/python benchmarks/history_cost.py
+	-$(BIN)/python benchmarks/large_warehouse.py
 	-$(BIN)/python benchmarks/timer_overhead.py
 	-$(BIN)/python benchmarks/detection.py $(wildcard ../shared/data)
 

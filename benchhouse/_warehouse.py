@@ -336,6 +336,7 @@ class Warehouse:
         query = named_query(name)
 
         def run(session: Session) -> DuckDBPyRelation:
+            session.limit_memory()
             session.set_peaks(self._settings.policy.peaks)
             return run_named(session, query, parameters)
 

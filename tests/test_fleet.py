@@ -11,6 +11,7 @@ from support import DAY, add, configured, full_run, make_run, rows, whole_days, 
 from benchhouse import Selection, WarehouseError
 from ingest import readers
 from warehouse import compaction
+from warehouse.analysis import series
 from warehouse.store import Store
 
 
@@ -48,6 +49,16 @@ def test_compaction_puts_a_benchmark_in_one_row_group(warehouse, monkeypatch):
     footer = pq.read_metadata(next(warehouse.path.glob("results/*")))
     ranges = [footer.row_group(n).column(2).statistics for n in range(footer.num_row_groups)]
     assert [(each.min, each.max) for each in ranges] == [("a", "a"), ("b", "b"), ("c", "c")]
+
+
+def test_changes_are_the_same_when_read_in_parts(monkeypatch):
+    warehouse = configured('[[rename]]\nfrom = "z"\nto = "a"')
+    old, new = {"z": 1, "b": 1, "c": 1}, {"a": 2, "b": 1, "c": 3}
+    add(warehouse, *(make_run(old if n < 9 else new, commit=f"c{n}", day=n) for n in range(1, 17)))
+    whole = warehouse.changes()
+    assert [change.benchmark for change in whole.changes] == ["a", "c"]
+    monkeypatch.setattr(series, "_VALUES_AT_ONCE", 10)
+    assert warehouse.changes() == whole
 
 
 def test_a_known_file_is_not_parsed_again(warehouse, monkeypatch):

@@ -23,6 +23,7 @@ from warehouse.verification import verify
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 T = TypeVar("T")
 
+_QUERY_MEMORY = "2500MB"
 _VIEWED_TABLES = tuple(table for table in SCHEMAS if table != "messages")
 # These are raised for the statement's own faults, never for a file's.
 _STATEMENT_ERRORS = (
@@ -76,13 +77,15 @@ class Session:
     def _batch_of(self) -> dict[str, str]:
         return dict(self.rows("batch_of_each_run"))
 
-    def over_runs(self, name: str, run_ids: Iterable[str]) -> duckdb.DuckDBPyRelation:
+    def over_runs(
+        self, name: str, run_ids: Iterable[str], **parameters: Any
+    ) -> duckdb.DuckDBPyRelation:
         """One of the library's own queries, reading rows only from these runs' batches."""
         holding = sorted({self._batch_of[run_id] for run_id in run_ids}) or self.batches[:1]
         narrowed = ("entries", "results", "ops") if holding else ()
         self._show(narrowed, holding)
         try:
-            return self.sql(sql_text(f"internal/{name}"))
+            return self.sql(sql_text(f"internal/{name}"), parameters)
         finally:
             self._show(narrowed, self.batches)
 
@@ -92,6 +95,10 @@ class Session:
         if relation is None:
             raise UsageError("the SQL gives no rows: it must end with a query")
         return relation.materialize()
+
+    def limit_memory(self) -> None:
+        """For queries that can spill to disk. DuckDB by itself would take most of the machine."""
+        self.connection.execute(f"SET memory_limit = '{_QUERY_MEMORY}'")
 
     def set_peaks(self, peaks: Sequence[Peak]) -> None:
         """The last that fits a machine wins, and any wins over a built-in one."""

@@ -181,6 +181,8 @@ class Store:
         """Delete a published batch: `runs` first, so that it is never seen in part."""
         runs = _file("runs", batch)
         with self._failing_to("write"):
+            # Or a writer that repeats a request could publish it again, without its other files.
+            self._storage.unlink(aside(runs))
             with suppress(FileNotFoundError):
                 self._storage.move(runs, aside(runs, _DEAD))
             self._storage.unlink(runs)

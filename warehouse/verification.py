@@ -24,7 +24,8 @@ class Verification:
 
 def verify(store: Store, identify: Identify | None = None) -> Verification:
     def check(batches: list[str]) -> Verification:
-        problems = [line for batch in batches for line in _problems(store, batch, identify)]
+        # Newest first, since those are the small ones that any ingest may merge meanwhile.
+        problems = [line for batch in batches[::-1] for line in _problems(store, batch, identify)]
         if problems and not store.still_published(batches):
             raise FileNotFoundError  # compacted meanwhile: `reading` starts over
         return Verification(len(batches), tuple(problems), tuple(store.leftovers()))

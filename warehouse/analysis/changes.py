@@ -1,7 +1,7 @@
 """The commit ranges at which the main branch's series stepped."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,12 +10,12 @@ import numpy as np
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import finite
-from warehouse.analysis.series import RunRow, load_series
+from warehouse.analysis.series import RunRow, SeriesData, series_in_parts
 from warehouse.analysis.verdicts import Finding, SeriesRow
 from warehouse.errors import NotFoundError
 from warehouse.policy import Pattern, Policy
 from warehouse.session import Session
-from warehouse.stats.arrays import count
+from warehouse.stats.arrays import Integers
 from warehouse.stats.steps import FEWEST_POINTS, find_steps
 from warehouse.terms import RunMode, Verdict, worse_sign
 
@@ -62,37 +62,21 @@ def find_changes(
     for run in main:
         points[run.point].append(run)
     at = list(points.values())
-    data = load_series(session, {r.run_id: n for n, own in enumerate(at) for r in own}, policy)
-    rows = np.flatnonzero([pattern.matches(key) for key in data.keys])
-    if data.keys and not len(rows):
+    places = {run.run_id: place for place, own in enumerate(at) for run in own}
+    spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
+    matched = searched = 0
+    for data, rows in series_in_parts(session, places, policy, pattern.matches):
+        long_enough = np.bincount(data.row, minlength=len(data.keys))[rows] >= FEWEST_POINTS
+        matched, searched = matched + len(rows), searched + int(long_enough.sum())
+        for first, last, change in _changes(data, rows, policy, at) if long_enough.any() else ():
+            if start is None or at[first][0].point_time > start:
+                spans[first, last].append(change)
+    if at and not matched and pattern != Pattern():
         raise NotFoundError(f"no series matches {pattern}")
-    history, places = data.matrix()[rows], data.places()[rows]
-    searched = int((count(history) >= FEWEST_POINTS).sum())
     if not searched:
         raise NotFoundError(f"nothing to search: no series has {FEWEST_POINTS} main-branch commits")
-    steps = find_steps(history)
-    spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
-    for row, column, before, after, size in zip(
-        steps.row, steps.column, steps.before, steps.after, steps.change, strict=True
-    ):
-        key, last, first = (
-            data.keys[rows[row]],
-            int(places[row, column - 1]),
-            int(places[row, column]),
-        )
-        limits = policy.limits(key, data.better[rows[row]], policy.smallest_step)
-        if abs(size) >= limits.min_effect and (start is None or at[first][0].point_time > start):
-            spans[first, last].append(
-                Change(
-                    **key._asdict(),
-                    commit_id=at[first][0].commit_id,
-                    previous_commit_id=at[last][0].commit_id,
-                    change=finite(size),
-                    before=float(before),
-                    after=float(after),
-                    verdict=_verdict(size, limits.better),
-                )
-            )
+    for own in spans.values():
+        own.sort(key=lambda change: change.key.order())
     ordered = sorted(spans.items(), key=lambda item: item[0], reverse=True)
     changes = [change for _, own in ordered for change in own]
     keys, sizes = [change.key for change in changes], [change.change for change in changes]
@@ -113,10 +97,33 @@ def find_changes(
         )
     return Changes(
         series=searched,
-        too_short=len(rows) - searched,
+        too_short=matched - searched,
         ranges=tuple(ranges),
         changes=tuple(changes),
     )
+
+
+def _changes(
+    data: SeriesData, rows: Integers, policy: Policy, at: Sequence[Sequence[RunRow]]
+) -> Iterator[tuple[int, int, Change]]:
+    """Each with the first place at its new level, and the last at its old one."""
+    steps, places = find_steps(data.matrix()[rows]), data.places()[rows]
+    for row, column, before, after, size in zip(
+        steps.row, steps.column, steps.before, steps.after, steps.change, strict=True
+    ):
+        key, (last, first) = data.keys[rows[row]], map(int, places[row, column - 1 : column + 1])
+        limits = policy.limits(key, data.better[rows[row]], policy.smallest_step)
+        if abs(size) >= limits.min_effect:
+            change = Change(
+                **key._asdict(),
+                commit_id=at[first][0].commit_id,
+                previous_commit_id=at[last][0].commit_id,
+                change=finite(size),
+                before=float(before),
+                after=float(after),
+                verdict=_verdict(size, limits.better),
+            )
+            yield first, last, change
 
 
 def _verdict(size: float, better: str | None) -> Verdict:

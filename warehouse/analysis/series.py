@@ -1,10 +1,10 @@
 """Loading chosen runs as arrays with a row for each series."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padd
 # A suite and a machine: the series in one share their runs, and so their bad days.
 Group = tuple[str | None, str | None]
 _MOST_SAMPLES = 201
+_VALUES_AT_ONCE = 6_000_000
 
 
 class RunRow(NamedTuple):
@@ -60,11 +61,13 @@ def numbered(runs: Iterable[RunRow]) -> dict[str, int]:
     return {run.run_id: place for place, run in enumerate(runs)}
 
 
-def over_runs(session: Session, query: str, places: Mapping[str, int]) -> DuckDBPyRelation:
+def over_runs(
+    session: Session, query: str, places: Mapping[str, int], **parameters: Any
+) -> DuckDBPyRelation:
     """Run an internal query with these runs, each with a number, as the table `_chosen`."""
     columns = [pa.array(places, pa.string()), pa.array(places.values(), pa.int64())]
     session.connection.register("_chosen", pa.table(columns, ["run_id", "place"]))
-    return session.over_runs(query, places)
+    return session.over_runs(query, places, **parameters)
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,41 @@ class SeriesData:
         return padded_rows(values, lengths)
 
 
-def load_series(session: Session, places: Mapping[str, int], policy: Policy) -> SeriesData:
-    table = over_runs(session, "series_values", places).to_arrow_table().combine_chunks()
+def series_in_parts(
+    session: Session, places: Mapping[str, int], policy: Policy, wanted: Callable[[SeriesKey], bool]
+) -> Iterator[tuple[SeriesData, Integers]]:
+    """Parts that fit in memory, each with its wanted rows. Every such series is whole in one."""
+    parts: Iterable[tuple[list[str] | None, Callable[[SeriesKey], bool]]] = [(None, wanted)]
+    if over_runs(session, "result_count", places).fetchall()[0][0] > _VALUES_AT_ONCE:
+        parts = _parts(over_runs(session, "series_sizes", places).fetchall(), policy, wanted)
+    for names, is_own in parts:
+        data = load_series(session, places, policy, names)
+        yield data, np.flatnonzero(list(map(is_own, data.keys)))
+
+
+def _parts(
+    sizes: Iterable[tuple[Any, ...]], policy: Policy, wanted: Callable[[SeriesKey], bool]
+) -> Iterator[tuple[list[str], Callable[[SeriesKey], bool]]]:
+    """The benchmarks' stored names, and a test for the part's own series after renaming."""
+    stored: dict[SeriesKey, list[tuple[str, int]]] = defaultdict(list)
+    for *fields, size in sizes:
+        key = SeriesKey(*fields)
+        stored[policy.renamed(key)].append((key.benchmark, size))
+    parts: dict[int, set[SeriesKey]] = defaultdict(set)
+    total = 0
+    for key in sorted(filter(wanted, stored), key=lambda key: (key.benchmark, key.order())):
+        parts[total // _VALUES_AT_ONCE].add(key)
+        total += sum(size for _, size in stored[key])
+    for keys in parts.values():
+        yield sorted({name for key in keys for name, _ in stored[key]}), keys.__contains__
+
+
+def load_series(
+    session: Session, places: Mapping[str, int], policy: Policy, names: list[str] | None = None
+) -> SeriesData:
+    """`names`, if given, are the only benchmarks to read, in order."""
+    chosen = {"names": names, "first": names and names[0], "last": names and names[-1]}
+    table = over_runs(session, "series_values", places, **chosen).to_arrow_table().combine_chunks()
     found = _keys(table, policy)
     keys = sorted(set(found), key=SeriesKey.order)
     positions = {key: row for row, key in enumerate(keys)}
