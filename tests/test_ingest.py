@@ -46,7 +46,8 @@ def test_nothing_is_guessed_and_a_missing_commit_is_warned_of_once(cli, warehous
         ["--path-pattern", "{commit}/{commit}"],
         ["--path-pattern", "*/*"],
         ["--max-file-mb", "0"],
-        ["-w", "s3://bucket"],
+        ["-w", "gs://bucket"],
+        ["-w", "s3://key:secret@bucket"],
     ],
 )
 def test_wrong_flags_are_usage_errors(cli, warehouse, flags):
