@@ -49,7 +49,7 @@ class Stager:
         self._store = store
         self._index = index
         self._known = known_files(index)
-        self.is_local = isinstance(store.root, Path)
+        self.is_local = store.is_local
         self._options = options
         self._allowed = AllowList(options.keep_env)
         pattern = options.path_pattern

@@ -146,12 +146,12 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
 
 def shell_script(store: Store) -> str:
     """SQL that gives a plain DuckDB shell the same views, batches published later included."""
-    if not isinstance(store.root, Path):
+    if not store.is_local:
         raise UsageError(f"{store.root}: a plain shell needs a folder; copy the warehouse to one")
     store.require()
     lines = ["SET TimeZone = 'UTC';"]
     for table in _VIEWED_TABLES:
-        pattern = f"{_literal_glob(store.root / table)}/[!.]*.parquet".replace("'", "''")
+        pattern = f"{_literal_glob(Path(store.root, table))}/[!.]*.parquet".replace("'", "''")
         lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
     return "\n".join([*lines, "", sql_text("files"), sql_text("views")])
 

@@ -66,6 +66,7 @@ class Store:
 
             self._storage = Bucket(location)
         self.root = self._storage.location
+        self.is_local = isinstance(location, Path)
 
     def path(self, table: str, batch: str) -> str:
         """What to call a file in a message."""
@@ -174,7 +175,7 @@ class Store:
         """Clear away a staged batch. One that did get published is left alone."""
         # A request that failed here may yet succeed on a server, so there it is left to age.
         with suppress(OSError):
-            if isinstance(self.root, Path) and not self._storage.stat(_file("runs", batch)):
+            if self.is_local and not self._storage.stat(_file("runs", batch)):
                 self._erase(batch)
 
     def delete(self, batch: str) -> None:
@@ -191,7 +192,7 @@ class Store:
     def _erase(self, batch: str) -> None:
         for table in DEPENDENT_TABLES:
             self._storage.unlink(_file(table, batch))
-            if isinstance(self.root, Path):
+            if self.is_local:
                 self._storage.unlink(aside(_file(table, batch)))
         for ending in ("tmp", _DEAD):
             self._storage.unlink(aside(_file("runs", batch), ending))
