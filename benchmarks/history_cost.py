@@ -19,11 +19,12 @@ _MARK = 1.2345678912345e-300
 class Runs:
     """Writes runs by putting new times into the bytes of one, which is far faster than protobuf."""
 
-    def __init__(self, series):
+    def __init__(self, series, enrich=lambda run: None):
         run = TestResults()
         self.names = [f"attention/forward/heads={n % 40}/length={n}" for n in range(series)]
         for name in self.names:
             run.entries.entry.add(name=name, iters=100, wall_time=_MARK)
+        enrich(run)
         self._wire = np.frombuffer(run.SerializeToString(), np.uint8).copy()
         pieces = self._wire.tobytes().split(np.float64(_MARK).tobytes())
         starts = np.cumsum([len(piece) + 8 for piece in pieces[:-1]]) - 8

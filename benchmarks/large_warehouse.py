@@ -1,8 +1,10 @@
-"""Peak memory with 100 million results: 12,000 series of 8,400 commits, and one proposed change.
+"""100 million results under a memory cap: 12,000 series of 8,400 commits, and 12 proposed changes.
 
-It needs 8 GB of disk. A folder that is given keeps the warehouse for the next time.
+Every entry has an operation, and every run a trace. It needs 8 GB of disk. A folder that is given
+keeps the warehouse for the next time.
 """
 
+import resource
 import shutil
 import tempfile
 import time
@@ -13,9 +15,25 @@ from history_cost import SERIES, Runs
 from measure import Figure, command, peak_megabytes, report
 
 from benchhouse import Warehouse
+from warehouse.sql_files import named_queries
 
+_CAP = 4 * 10**9
 _MACHINES = ("gpu", "other")
 _CHUNKS, _RUNS_IN_A_CHUNK = 12, 700
+_ALGORITHMS, _KERNEL_LAUNCHES = 4, 1000
+
+
+def add_operations_and_a_trace(run):
+    for number, entry in enumerate(run.entries.entry):
+        size, algorithm = divmod(number, _ALGORITHMS)
+        entry.op_info.op, entry.op_info.algorithm = "MatMul", str(algorithm)
+        for shape in ((size + 1, 64), (64, 64)):
+            matrix = entry.op_info.inputs.add(dtype="DT_HALF")
+            for length in shape:
+                matrix.shape.dim.add(size=length)
+    events = run.traces.add().events
+    for number in range(_KERNEL_LAUNCHES):
+        events.add(name=f"gemm_{number % 50}", category="kernel", start=number, duration=0.5)
 
 
 def fill(warehouse, inputs, runs):
@@ -23,30 +41,33 @@ def fill(warehouse, inputs, runs):
         last = runs.write(inputs, _RUNS_IN_A_CHUNK)
         warehouse.ingest(inputs, jobs=None)
         warehouse.ingest(last, machine=_MACHINES[1])
+        warehouse.ingest(runs.write(inputs), run_mode="presubmit")
         shutil.rmtree(inputs)
-    warehouse.ingest(runs.write(inputs), run_mode="presubmit")
 
 
-def main(folder: Path | None = None):
-    runs, figures = Runs(SERIES), []
-    queries = [
-        f"history benchmark={runs.names[0]}",
-        "compare_commits base=c1 head=c8000",
-        "compare_machines base={} head={}".format(*_MACHINES),
-        "drift since=c100",
-        *("compare_run_modes", "latest", "noisiest", "coverage_gaps"),
-        *("achieved", "fastest_algorithm", "roofline"),
-    ]
+def main(folder: Path | None = None, only: str = ""):
+    runs, figures = Runs(SERIES, add_operations_and_a_trace), []
+    parameters = {
+        "history": [f"benchmark={runs.names[0]}"],
+        "compare_commits": ["base=c1", "head=c8000"],
+        "compare_kernels": ["base=c1", "head=c8000"],
+        "compare_machines": [f"base={_MACHINES[0]}", f"head={_MACHINES[1]}"],
+        "drift": ["since=c100"],
+    }
+    queries = {q.name: ["query", q.name, *parameters.get(q.name, [])] for q in named_queries()}
+    commands = {"compact": ["compact"], **queries, "changes": ["changes"]}
     with tempfile.TemporaryDirectory() as scratch:
         warehouse = Warehouse(folder or Path(scratch, "warehouse"))
         if not warehouse.path.exists():
             fill(warehouse, Path(scratch, "in"), runs)
-        for words in map(str.split, ["compact", *(f"query {q}" for q in queries), "changes"]):
+        # The commands inherit this. It counts memory that is set aside, used or not.
+        resource.setrlimit(resource.RLIMIT_DATA, (_CAP, _CAP))
+        for name in only.split() or commands:
             start = time.perf_counter()
-            peak = peak_megabytes([command("benchhouse"), *words, "-w", warehouse.path])
-            name = f"MB: {' '.join(words[:2])}, in {time.perf_counter() - start:.0f} s"
-            figures.append(Figure(name, peak, at_most=4000))
-            print(name, round(peak), flush=True)
+            peak = peak_megabytes([command("benchhouse"), *commands[name], "-w", warehouse.path])
+            label = f"MB: {name}, in {time.perf_counter() - start:.0f} s"
+            figures.append(Figure(label, peak, at_most=_CAP / 1e6))
+            print(label, round(peak), flush=True)
     report(figures)
 
 

@@ -12,6 +12,9 @@ from warehouse.errors import WarehouseError
 
 # zstd levels. Ingest is waited for; compaction can take its time.
 QUICK, THOROUGH = -3, 3
+# A run's names repeat those of the run before, but below this level zstd looks back only 512 KiB.
+_FAR_SIGHTED = 2
+_LONG_ROW_BYTES = 256 * 1024
 # Compaction orders rows by this, so that one benchmark's history lies in few row groups.
 SORTED_BY = "benchmark"
 
@@ -20,6 +23,7 @@ _ROWS_PER_READ = 128 * 1024
 _MESSAGES_PER_READ = 16
 # Measurements and messages seldom repeat: a dictionary of them only costs time.
 _UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
+_COUNTING_COLUMN = "entry"
 
 
 def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], level: int) -> None:
@@ -27,6 +31,8 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], leve
     parts = iter(parts)
     first = next(parts, None)
     schema = schema if first is None else first.schema
+    if first is not None and first.nbytes > len(first) * _LONG_ROW_BYTES > 0:
+        level = max(level, _FAR_SIGHTED)
     with (
         path.open("xb") as file,
         pq.ParquetWriter(
@@ -37,9 +43,10 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], leve
             use_dictionary=[
                 leaf
                 for field in schema
-                if field.name not in _UNIQUE_COLUMNS
+                if field.name not in (*_UNIQUE_COLUMNS, _COUNTING_COLUMN)
                 for leaf in _leaves(field.name, field.type)
             ],
+            column_encoding={_COUNTING_COLUMN: "DELTA_BINARY_PACKED"},
             write_statistics=[SORTED_BY] if level == THOROUGH else False,
             write_page_checksum=True,
             write_batch_size=16 * 1024,
