@@ -17,6 +17,7 @@ from warehouse.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from pyspark.sql import SparkSession
 
     from benchhouse._reporter import Command
     from ingest.schema.messages import TestResults
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from warehouse.compaction import Compaction
     from warehouse.runs import Info, RunInfo, Selection
     from warehouse.session import Session
+    from warehouse.spark.views import SparkViews
     from warehouse.verification import Verification
 
 PathLike = str | os.PathLike[str]
@@ -76,16 +78,19 @@ class Warehouse:
         max_file_mb: int | None = None,
         jobs: int | None = 1,
         progress: Callable[[int, int], None] | None = None,
+        spark: SparkSession | None = None,
     ) -> IngestSummary:
         """Add the runs in files and folders. A bad file is reported in the summary, not raised.
 
         `jobs` is the number of processes, or None to suit the machine. With more than one, a
         script needs an `if __name__ == "__main__"` guard. `progress` is called with the number
-        of files done and their total.
+        of files done and their total. With `spark`, its executors do the work, and those two
+        do not apply.
         """
         from benchhouse._ci import ci_labels
         from benchhouse._git import ancestry_of, pinned
-        from ingest.pipeline import run_ingest
+        from ingest.pipeline import ingest_here, summarize
+        from ingest.spark import ingest_on_spark
         from warehouse.ancestry import record_commits
 
         labels = Labels(
@@ -107,8 +112,12 @@ class Warehouse:
             max_file_mb=self._settings.max_file_mb if max_file_mb is None else max_file_mb,
             jobs=jobs,
         )
-        summary, commit_ids = run_ingest(self._store, _several(paths), options, progress)
-        if commits := ancestry_of(commit_ids):
+        if spark is None:
+            outcomes = ingest_here(self._store, _several(paths), options, progress)
+        else:
+            outcomes = ingest_on_spark(spark, self._store, _several(paths), options)
+        summary = summarize(outcomes)
+        if commits := ancestry_of({commit for staged in outcomes for commit in staged.commits}):
             record_commits(self._store, commits)
         if self._settings.compact and summary.added and summary.results_added < _BACKFILL_RESULTS:
             from warehouse.compaction import merge_small_batches
@@ -347,9 +356,18 @@ class Warehouse:
 
         It sees the runs that are there now, and its queries can fail after `compact`.
         """
-        from warehouse.session import in_session
+        from warehouse.session import Session, in_session
 
-        return in_session(self._store, lambda session: session.connection, lasting=True)
+        return in_session(self._store, Session.whole, lasting=True)
+
+    def register_views(self, spark: SparkSession) -> SparkViews:
+        """Give a SparkSession the views, over the runs that are there now.
+
+        The result's `query` gives a named query as a DataFrame.
+        """
+        from warehouse.spark.views import SparkViews
+
+        return SparkViews(spark, self._store, self._settings.policy.peaks)
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""

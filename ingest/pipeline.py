@@ -23,20 +23,28 @@ _FILE_OVERHEAD = 16 * 1024
 _MOST_JOBS = 4  # by default: each worker holds a batch in memory
 
 
-def run_ingest(
+def ingest_here(
     store: Store, paths: Iterable[str], options: Options, progress: Progress | None = None
-) -> tuple[IngestSummary, set[str]]:
-    """The summary, and the commits that the runs name."""
+) -> list[Staged]:
     stager = Stager(store, current_index(store), options)
     sources = list(discover(paths, options.max_file_mb << 20))
     jobs = options.jobs or _default_jobs()
-    shares = _shares(sources, jobs)
+    return publish_shares(store, stager, shares_of(sources, jobs), jobs, progress)
+
+
+def publish_shares(
+    store: Store,
+    stager: Stager,
+    shares: list[list[Source]],
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> list[Staged]:
     added: set[str] = set()
     outcomes: list[Staged] = []
-    done = 0
+    done, total = 0, sum(map(len, shares))
     with closing(_staged(stager, shares, jobs)) as staged_shares:
         for share, staged in zip(shares, staged_shares, strict=True):
-            if not added.isdisjoint(staged.run_ids):
+            if not added.isdisjoint(staged.results):
                 # An earlier share had some of the same runs. Store each only once.
                 stager.discard(staged)
                 staged = stager.stage(share, added)
@@ -46,21 +54,27 @@ def run_ingest(
             except BaseException:
                 stager.discard(staged)
                 raise
-            added |= staged.run_ids
+            added.update(staged.results)
             outcomes.append(staged)
             done += len(share)
             if progress:
-                progress(done, len(sources))
-    summary = IngestSummary(
+                progress(done, total)
+    return outcomes
+
+
+def summarize(outcomes: Sequence[Staged]) -> IngestSummary:
+    """A run that two executors both stored is seen once, and so is counted once."""
+    added = {run_id: count for staged in outcomes for run_id, count in staged.results.items()}
+    read = sum(staged.already_present + len(staged.results) for staged in outcomes)
+    return IngestSummary(
         added=len(added),
-        already_present=sum(staged.already_present for staged in outcomes),
-        results_added=sum(staged.results for staged in outcomes),
+        already_present=read - len(added),
+        results_added=sum(added.values()),
         rejected=tuple(note for staged in outcomes for note in staged.rejected),
         passed_over=tuple(note for staged in outcomes for note in staged.passed_over),
         cut_short=tuple(note for staged in outcomes for note in staged.cut_short),
         warnings=_once_each(note for staged in outcomes for note in staged.warnings),
     )
-    return summary, {commit for staged in outcomes for commit in staged.commits}
 
 
 def ingest_message(store: Store, run: TestResults, source: str, options: Options) -> None:
@@ -82,10 +96,10 @@ def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[
     return stage_in_workers(stager, shares, min(jobs, len(shares)))
 
 
-def _shares(sources: Sequence[Source], jobs: int) -> list[list[Source]]:
+def shares_of(sources: Sequence[Source], jobs: int, least: int = 1) -> list[list[Source]]:
     """Stretches of about equal cost, as many for each worker, so that all finish together."""
     costs = [_message_bytes(source) + _FILE_OVERHEAD for source in sources]
-    count = math.ceil(sum(costs) / BATCH_BYTES)
+    count = max(least, math.ceil(sum(costs) / BATCH_BYTES))
     if count > 1:
         count += -count % jobs
     shares: dict[int, list[Source]] = defaultdict(list)

@@ -1,7 +1,6 @@
 """One share of an ingest: from some files to staged batches that are not yet published."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from ingest.filing import FiledRun, commit_of, file_run
 from ingest.known_files import digest_of, known_files, source_key
 from ingest.options import Labels, Options
 from ingest.path_pattern import PathPattern
-from ingest.reading import NotResults, Rejected
+from ingest.reading import NotResults, Reading, Rejected
 from ingest.redaction import AllowList
 from ingest.sources import Source, load
 from ingest.summary import FileNote
@@ -33,15 +32,23 @@ NO_SUITE = (
 @dataclass
 class Staged:
     batches: list[str] = field(default_factory=list)
-    run_ids: set[str] = field(default_factory=set)
+    # Each new run's id, and how many results it has.
+    results: dict[str, int] = field(default_factory=dict)
     # Of every run that was read, new or not.
     commits: set[str] = field(default_factory=set)
-    results: int = 0
     already_present: int = 0
     rejected: list[FileNote] = field(default_factory=list)
     passed_over: list[FileNote] = field(default_factory=list)
     cut_short: list[FileNote] = field(default_factory=list)
     warnings: list[FileNote] = field(default_factory=list)
+
+    def note_refusal(self, source: Source, refusal: Rejected | NotResults) -> None:
+        is_other = isinstance(refusal, NotResults) or readers.is_clutter(source.name, refusal)
+        if is_other and source.piped is None:
+            self.passed_over.append(FileNote(source.name, str(refusal)))
+        else:
+            ending = ", not benchmark results" if isinstance(refusal, NotResults) else ""
+            self.rejected.append(FileNote(source.name, f"{refusal}{ending}"))
 
 
 class Stager:
@@ -83,52 +90,43 @@ class Stager:
             yield pending
 
     def _runs_of(self, source: Source, staged: Staged) -> list[FiledRun]:
-        options, name = self._options, source.name
-        digest = None
         try:
-            data = load(source, options.max_file_mb << 20)
-            with suppress(Rejected):  # said below, of a file that does hold results
-                digest = digest_of(data, name, self._labels(source), options)
-            if digest and (known := self._known.get(digest)):
+            data = load(source, self._options.max_file_mb << 20)
+            labels = self._labels(source, data)
+            digest = digest_of(data, source.name, labels, self._options)
+            if known := self._known.get(digest):
                 staged.already_present += len(known)
                 staged.commits.update(
                     c for r in known for c in (r.commit_id, r.base_commit_id) if c
                 )
                 return []
-            reading = readers.read(
-                data,
-                name,
-                options.message_type,
-                path=Path(source.path).absolute() if source.piped is None else None,
-                table=options.table,
-            )
+            reading = self._parse(source, data)
         except (Rejected, NotResults) as refusal:
-            other = isinstance(refusal, NotResults) or readers.is_clutter(name, refusal)
-            harmless = other and source.piped is None
-            cause = str(refusal) if harmless or isinstance(refusal, Rejected) else None
-            note = FileNote(name, cause or f"{refusal}, not benchmark results")
-            (staged.passed_over if harmless else staged.rejected).append(note)
+            staged.note_refusal(source, refusal)
             return []
-        try:
-            labels = self._labels(source)
-        except Rejected as refusal:
-            staged.rejected.append(FileNote(name, str(refusal)))
-            return []
-        staged.warnings += [FileNote(name, warning) for warning in reading.warnings]
+        runs = [file_run(run, source.name, labels, self._allowed) for run in reading.runs]
+        lacks_suite = reading.needs_suite and not all(run.header.name for run in runs)
+        warnings = [*reading.warnings, *([NO_SUITE] if lacks_suite else [])]
+        staged.warnings += [FileNote(source.name, warning) for warning in warnings]
         if reading.cut_short:
-            staged.cut_short.append(
-                FileNote(name, f"{reading.cut_short}; its whole rows were read")
-            )
-        runs = [file_run(run, name, labels, self._allowed) for run in reading.runs]
-        if reading.needs_suite and not all(run.header.name for run in runs):
-            staged.warnings.append(FileNote(name, NO_SUITE))
-        elif digest and not (reading.warnings or reading.cut_short or reading.reads_neighbours):
-            return [replace(run, source_key=source_key(digest, len(runs))) for run in runs]
-        return runs
+            cause = f"{reading.cut_short}; its whole rows were read"
+            staged.cut_short.append(FileNote(source.name, cause))
+        if warnings or reading.cut_short or reading.reads_neighbours:
+            return runs
+        return [replace(run, source_key=source_key(digest, len(runs))) for run in runs]
 
-    def _labels(self, source: Source) -> Labels:
+    def _parse(self, source: Source, data: bytes) -> Reading:
+        path = Path(source.path).absolute() if source.piped is None else None
+        options = self._options
+        return readers.read(data, source.name, options.message_type, path=path, table=options.table)
+
+    def _labels(self, source: Source, data: bytes) -> Labels:
         given = self._options.labels
-        return given.over(self._pattern.labels(source)) if self._pattern else given
+        try:
+            return given.over(self._pattern.labels(source)) if self._pattern else given
+        except Rejected:
+            self._parse(source, data)  # only a file that holds results has to fit the pattern
+            raise
 
     def _stage_new(
         self, runs: list[FiledRun], also_present: Container[str], staged: Staged
@@ -138,7 +136,7 @@ class Stager:
         new: dict[str, FiledRun] = {}
         for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
             stored = run_id in self._index and not self._index[run_id].removed
-            if not (stored or run_id in also_present or run_id in staged.run_ids):
+            if not (stored or run_id in also_present or run_id in staged.results):
                 new.setdefault(run_id, run)
         for run in runs:
             staged.commits.update(
@@ -155,8 +153,7 @@ class Stager:
         rows = [{**row, "source_key": run.source_key} for row, run in keyed]
         tables = converted.tables | {"runs": runs_table(rows, self._index)}
         staged.batches.append(self._store.stage({name: [table] for name, table in tables.items()}))
-        staged.run_ids.update(new)
-        staged.results += len(tables["results"])
+        staged.results.update((row["run_id"], row["result_count"]) for row in rows)
         for run, row in zip(new.values(), converted.runs, strict=True):
             warnings = run_warnings(run, row) + ([] if row["commit_id"] else [NO_COMMIT])
             staged.warnings += [FileNote(run.source, warning) for warning in warnings]

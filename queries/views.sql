@@ -1,4 +1,5 @@
 -- The views. docs/sql.md describes their columns. Names that start with _ are private.
+-- Spark runs this file and the named queries too, so they keep to what warehouse/spark can translate.
 
 -- Of a run's rows, the latest written wins, then the one in the greatest batch.
 CREATE OR REPLACE VIEW _current_runs AS
@@ -53,50 +54,62 @@ WITH names AS (SELECT commit_id AS name FROM runs UNION SELECT base_commit_id FR
 SELECT short.name AS short, max(long.name) AS long
 FROM names AS short JOIN names AS long
     ON left(long.name, 7) = left(short.name, 7) AND starts_with(long.name, short.name)
-WHERE long.name <> short.name AND regexp_full_match(long.name, '[0-9a-f]*[a-f][0-9a-f]*')
+WHERE long.name <> short.name AND regexp_matches(long.name, '^[0-9a-f]*[a-f][0-9a-f]*\z')
 GROUP BY short.name
 HAVING starts_with(max(long.name), min(long.name));
+
+-- TensorFlow's reporter adds the GPU to a suite's name, as in //bench:conv|NVIDIA_A100.
+CREATE OR REPLACE MACRO _on_any_machine(suite) AS
+regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)\z', '');
 
 -- Each run's place in history. A point is a commit (with the pending changelist or the local edits
 -- that are proposed on top of it), or the run itself if it has none. It is dated by the commit,
 -- else by its first run, so a late rerun does not make an old commit new. No two points have the
--- same time.
+-- same time. `ordinal` counts a suite's points.
 CREATE OR REPLACE VIEW _placed_runs AS
 WITH spelt AS (
-    SELECT runs.* REPLACE (
+    SELECT
+        runs.* EXCLUDE (commit_id, base_commit_id),
         coalesce(own.long, commit_id) AS commit_id,
-        coalesce(base.long, base_commit_id) AS base_commit_id
-    ), if(run_mode = 'presubmit', snapshot, NULL) AS edits
+        coalesce(base.long, base_commit_id) AS base_commit_id,
+        if(run_mode = 'presubmit', snapshot, NULL) AS edits,
+        _on_any_machine(suite) AS suite_on_any_machine
     FROM runs
     LEFT JOIN _spellings AS own ON own.short = commit_id
     LEFT JOIN _spellings AS base ON base.short = base_commit_id
 ), dated AS (
     SELECT
         spelt.*,
-        concat_ws('+', coalesce(commit_id, run_id), pending_changelist, edits) AS point,
+        concat_ws('+', coalesce(commit_id, run_id), pending_changelist::VARCHAR, edits) AS point,
         coalesce(
             min(git_time) OVER same_point,
             min(commit_time) OVER same_point,
-            min(start_time) FILTER (run_mode = 'cbuild') OVER same_point,
+            min(if(run_mode = 'cbuild', start_time, NULL)) OVER same_point,
             min(start_time) OVER same_point,
             min(written_at) OVER same_point
-        ) AS point_time
+        ) AS dated_at,
+        if(regexp_matches(commit_id, '^[0-9]+\z'), try_cast(commit_id AS BIGINT), NULL) AS changelist
     FROM spelt
     LEFT JOIN (SELECT commit_id AS full_id, commit_time AS git_time FROM commits)
         ON left(full_id, 7) = left(commit_id, 7) AND starts_with(full_id, commit_id)
     WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist, edits)
-)
-SELECT * REPLACE (
-    point_time + to_microseconds(
-        dense_rank() OVER (PARTITION BY point_time ORDER BY try_cast(commit_id AS BIGINT), point) - 1
+), timed AS (
+    SELECT *, dated_at + INTERVAL 1 MICROSECOND * (
+        dense_rank() OVER (PARTITION BY dated_at ORDER BY changelist, point) - 1
     ) AS point_time
+    FROM dated
 )
-FROM dated;
+SELECT *, dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY point_time) AS ordinal
+FROM timed;
 
 -- The one definition of which results are comparable. Values in different units are never pooled
 -- either, so `unit` stands beside it in every join.
 CREATE OR REPLACE MACRO _series(s, b, m, c, o, t) AS
 {'suite': s, 'benchmark': b, 'metric': m, 'machine': c, 'build_mode': o, 'timing_method': t};
+
+CREATE OR REPLACE MACRO _moved(series, suite, machine) AS _series(
+    suite, series['benchmark'], series['metric'], machine, series['build_mode'], series['timing_method']
+);
 
 -- Every finite value, with its series and its place in history.
 CREATE OR REPLACE VIEW _measurements AS
@@ -120,12 +133,12 @@ GROUP BY ALL;
 CREATE OR REPLACE MACRO _change(base, head) AS
 CASE WHEN base = head THEN 0.0 ELSE (head - base) / nullif(abs(base), 0) END;
 
+-- A set of ordinals, as one row of bits for each block of 60. Years of history then fit in memory.
+CREATE OR REPLACE MACRO _block(ordinal) AS ordinal // 60;
+CREATE OR REPLACE MACRO _bit(ordinal) AS 1::BIGINT << (ordinal % 60);
+
 -- An optional filter: NULL lets everything through.
 CREATE OR REPLACE MACRO _matches(actual, wanted) AS wanted IS NULL OR actual = wanted;
-
--- TensorFlow's reporter adds the GPU to a suite's name, as in //bench:conv|NVIDIA_A100.
-CREATE OR REPLACE MACRO _on_any_machine(suite) AS
-regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)$', '');
 
 CREATE OR REPLACE MACRO _in_suite(suite, wanted) AS
 _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
@@ -136,40 +149,62 @@ _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 -- that has since failed or gone leaves no old time behind. `device` is the CPU where an operation
 -- ran beside an idle GPU.
 CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
-WITH tried AS (
-    SELECT
-        _series(suite, e.benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
-        's' AS unit, commit_id, gpu_model,
-        if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
-        -- Neither a model's estimate nor a profiler's replay is how long an operation takes.
-        coalesce(timing_method NOT IN ('grappler-modelled', 'cupti-profiled'), true) AS is_timed,
-        op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, heuristic,
-        ops.flops, ops.bytes, value
-    FROM _placed_runs
-    JOIN ops USING (run_id)
-    JOIN entries AS e USING (run_id, entry)
-    LEFT JOIN (
-        SELECT run_id, entry, value FROM _values WHERE metric = 'wall_time' AND unit = 's'
-    ) USING (run_id, entry)
-    WHERE (value > 0 OR status = 'error') AND CASE
-        WHEN as_of IS NULL THEN run_mode <> 'culprit'
-        ELSE commit_id = as_of OR run_mode = 'cbuild'
-            AND point_time <= (SELECT max(point_time) FROM _placed_runs WHERE commit_id = as_of)
-    END
-    QUALIFY rank() OVER (
-        PARTITION BY suite, machine, build_mode, is_timed, op_key, pass, layout, fused
+WITH eligible AS (
+    SELECT run_id, suite, machine, build_mode, commit_id, gpu_model, cpu_model, dense_rank() OVER (
+        PARTITION BY suite, machine, build_mode
         ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild', point_time DESC
-    ) = 1
+    ) AS choice
+    FROM _placed_runs, (SELECT max(point_time) AS last_time FROM _placed_runs WHERE commit_id = as_of)
+    WHERE CASE
+        WHEN as_of IS NULL THEN run_mode <> 'culprit'
+        ELSE commit_id = as_of OR run_mode = 'cbuild' AND point_time <= last_time
+    END
+), times AS NOT MATERIALIZED (
+    SELECT run_id, entry, timing_method, value
+    FROM _values
+    WHERE metric = 'wall_time' AND unit = 's' AND value > 0
+), tried AS (
+    SELECT
+        run_id, _block(entry) AS block, bit_or(_bit(entry)) AS bits,
+        -- Neither a model's estimate nor a profiler's replay is how long an operation takes.
+        coalesce(timing_method NOT IN ('grappler-modelled', 'cupti-profiled'), true) AS is_timed
+    FROM (
+        SELECT run_id, entry, timing_method FROM times
+        UNION ALL
+        SELECT run_id, entry, timing_method FROM entries WHERE status = 'error'
+    )
+    GROUP BY ALL
+), attempts AS NOT MATERIALIZED (
+    SELECT
+        ops.run_id, entry, choice, is_timed,
+        (suite, machine, build_mode, is_timed, op_key, pass, layout, fused) AS task
+    FROM ops
+    JOIN eligible ON eligible.run_id = ops.run_id
+    JOIN tried ON tried.run_id = ops.run_id AND block = _block(entry)
+    WHERE (bits & _bit(entry)) <> 0
+), chosen AS MATERIALIZED (
+    SELECT run_id, entry, is_timed
+    FROM attempts
+    JOIN (SELECT task, min(choice) AS choice FROM attempts GROUP BY task) USING (task, choice)
 )
-SELECT * EXCLUDE (value, heuristic), bool_or(heuristic) AS heuristic, median(value) AS value
-FROM tried
-WHERE value > 0
+SELECT
+    _series(suite, benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
+    's' AS unit, commit_id, gpu_model,
+    if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
+    is_timed, op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, flops, bytes,
+    bool_or(heuristic) AS heuristic, median(value) AS value
+FROM chosen
+JOIN eligible USING (run_id)
+JOIN times USING (run_id, entry)
+JOIN ops USING (run_id, entry)
 GROUP BY ALL;
 
 -- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a
 -- GPU's model name, and the first that fits counts. float16 is on tensor cores.
 CREATE OR REPLACE VIEW _known_peaks AS
-SELECT pattern, dtype, teraflops::DOUBLE * 1e12 AS flops, gigabytes * 1e9 AS bandwidth, place
+SELECT
+    pattern, dtype, if(dtype = 'float32', single, half)::DOUBLE * 1e12 AS flops,
+    gigabytes * 1e9 AS bandwidth, place
 FROM (VALUES
     (1, '\bK80\b', 4.37, NULL, 240),
     (2, '\bP100-SXM2', 10.6, NULL, 732),
@@ -186,9 +221,4 @@ FROM (VALUES
     (13, '\bRTX 3090$', 35.6, 142, 936),
     (14, '\bRTX 4090$', 82.6, 165.2, 1008)
 ) AS known(place, pattern, single, half, gigabytes),
-LATERAL (VALUES ('float32', single), ('float16', half)) AS rates(dtype, teraflops);
-
--- The library fills this from benchhouse.toml.
-CREATE OR REPLACE TEMPORARY TABLE _configured_peaks (
-    pattern VARCHAR, dtype VARCHAR, flops DOUBLE, bandwidth DOUBLE, place BIGINT
-);
+(VALUES ('float32'), ('float16')) AS types(dtype);

@@ -6,7 +6,19 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import DAY, add, configured, full_run, make_run, rows, whole_days, write
+from support import (
+    DAY,
+    add,
+    configured,
+    full_run,
+    make_run,
+    noisy_history,
+    proposal,
+    rows,
+    verdicts,
+    whole_days,
+    write,
+)
 
 from benchhouse import Selection, WarehouseError
 from ingest import readers
@@ -49,6 +61,26 @@ def test_compaction_puts_a_benchmark_in_one_row_group(warehouse, monkeypatch):
     footer = pq.read_metadata(next(warehouse.path.glob("results/*")))
     ranges = [footer.row_group(n).column(2).statistics for n in range(footer.num_row_groups)]
     assert [(each.min, each.max) for each in ranges] == [("a", "a"), ("b", "b"), ("c", "c")]
+
+
+def test_a_check_fetches_no_rows_of_old_batches_and_info_none(monkeypatch):
+    warehouse = configured("[ingest]\ncompact = false")
+    runs = noisy_history({"a": 1}, count=200)
+    add(warehouse, *runs[:10])
+    add(warehouse, *runs[10:])
+    add(warehouse, proposal({"a": 2}, day=201))
+    (old, recent, _), fetched, local = Store(warehouse.path).batches(), set(), Store.local
+
+    def noting(store, table, batches):
+        fetched.update((table, batch) for batch in batches)
+        return local(store, table, batches)
+
+    monkeypatch.setattr(Store, "local", noting)
+    warehouse.info()
+    assert {table for table, batch in fetched if batch in (old, recent)} == {"runs", "commits"}
+    assert verdicts(warehouse.check("pr")) == {"a": "regressed"}
+    assert {table for table, batch in fetched if batch == old} == {"runs", "commits"}
+    assert ("results", recent) in fetched
 
 
 def test_changes_are_the_same_when_read_in_parts(monkeypatch):

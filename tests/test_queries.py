@@ -1,5 +1,5 @@
 import pytest
-from support import add, configured, make_run, write
+from support import add, configured, make_run, proposal, write
 
 from benchhouse import NotFoundError, UsageError
 from warehouse.sql_files import named_queries
@@ -171,6 +171,20 @@ def test_noisiest(warehouse):
     assert ask(warehouse, "noisiest", "benchmark, noise", last=3, top=1) == [("step", 4)]
 
 
+def test_rules_hold_across_blocks_of_history(warehouse):
+    def main(machine, days, name="a"):
+        return [make_run({name: day}, commit=f"c{day}", day=day, machine=machine) for day in days]
+
+    proposals = [proposal({"a": 1, "rare": 1}, commit=f"p{day}", day=day) for day in (4.5, 125.5)]
+    add(warehouse, *main("gpu", range(1, 131)), *main("gpu", [2, 3, 59, 60, 129], "rare"))
+    add(warehouse, *main("other", [7, 58, 59, 140]), *proposals)
+    sides = {"base": "gpu", "head": "other"}
+    assert ask(warehouse, "compare_machines", "base, head", **sides) == [(59, 59), (129, None)]
+    assert ask(warehouse, "compare_run_modes", "base") == [(4,), (3,), (125,), (60,)]
+    for last, expected in [(4, [(4, 59.5), (4, 128.5)]), (71, [(5, 59), (71, 95)])]:
+        assert ask(warehouse, "noisiest", "commits, median", last=last, machine="gpu") == expected
+
+
 def test_drift(warehouse):
     add(
         warehouse,
@@ -228,6 +242,15 @@ def test_achieved(warehouse):
         ("a", 216, 216),
         ("b", None, None),
     ]
+
+
+def test_an_operation_keeps_its_time_until_it_is_timed_again_or_fails(warehouse):
+    first = {f"b{n}": timed_op(1, f"Op{n}") for n in range(70)}
+    failed = {"b0": first["b0"] | {"status": "ERROR"}, "b1": timed_op(0, "Op1")}
+    second = {name: timed_op(2, f"Op{name[1:]}") for name in reversed(first)} | failed
+    add(warehouse, *history(first, second))
+    seconds = dict(ask(warehouse, "achieved", "benchmark, seconds"))
+    assert seconds == {"b1": 1} | {f"b{n}": 2 for n in range(2, 70)}
 
 
 def test_fastest_algorithm(warehouse):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from warehouse.ancestry import commits_table, read_commits
 from warehouse.index import read_index
 from warehouse.parquet import SORTED_BY, THOROUGH
-from warehouse.store import Store
+from warehouse.store import SMALL_BATCH_BYTES, Store
 from warehouse.tables import SCHEMAS
 
 _BATCH_BYTES = 512 * 2**20
@@ -23,8 +23,7 @@ _SORTED_BYTES = 512 * 2**20
 _SORTED_GROUP_ROWS = 32 * 1024
 # An ingest merges a tier's batches once it has this many. Larger ones wait for `compact`.
 _FULL_TIER = 8
-_TIER_BYTES = (2**16, 2**19, 2**22)
-SMALL_BYTES = _TIER_BYTES[-1]
+_TIER_BYTES = (2**16, 2**19, SMALL_BATCH_BYTES)
 
 
 @dataclass(frozen=True)

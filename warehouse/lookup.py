@@ -55,6 +55,14 @@ def _listed(values: Sequence[str]) -> str:
 def run_named(
     session: Session, query: NamedQuery, given: Mapping[str, Any]
 ) -> duckdb.DuckDBPyRelation:
+    values = bind(session, query, given)
+    relation = session.own_sql(query.sql, values)
+    if not relation.limit(1).fetchall():
+        _explain_no_rows(session, values)
+    return relation
+
+
+def bind(session: Session, query: NamedQuery, given: Mapping[str, Any]) -> dict[str, Any]:
     usage = f"usage: {query.name} {query.usage}"
     if unknown := given.keys() - {parameter.name for parameter in query.parameters}:
         raise UsageError(f"{query.name} has no parameter {min(unknown)!r}; {usage}")
@@ -64,10 +72,7 @@ def run_named(
         if value is None and parameter.required:
             raise UsageError(f"{query.name} needs {parameter.name!r}; {usage}")
         values[parameter.name] = None if value is None else _bound(session, parameter, str(value))
-    relation = session.sql(query.sql, values)
-    if not relation.limit(1).fetchall():
-        _explain_no_rows(session, values)
-    return relation
+    return values
 
 
 def _bound(session: Session, parameter: Parameter, text: str) -> str | int:

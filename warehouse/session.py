@@ -12,19 +12,18 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from warehouse.compaction import SMALL_BYTES
 from warehouse.errors import UsageError, WarehouseError
+from warehouse.peaks import peaks_table
 from warehouse.policy import Peak
-from warehouse.sql_files import sql_text
-from warehouse.store import Store, refuse_newer_format
-from warehouse.tables import SCHEMAS
+from warehouse.sql_files import sql_text, tables_behind
+from warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
+from warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
 from warehouse.verification import verify
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 T = TypeVar("T")
 
 _QUERY_MEMORY = "2500MB"
-_VIEWED_TABLES = tuple(table for table in SCHEMAS if table != "messages")
 # These are raised for the statement's own faults, never for a file's.
 _STATEMENT_ERRORS = (
     duckdb.ParserException,
@@ -35,7 +34,10 @@ _STATEMENT_ERRORS = (
 
 
 class Session:
-    """A connection whose views show the batches that were published when it was opened."""
+    """A connection whose views show the batches that were published when it was opened.
+
+    A file is fetched only for a query that reads it, so a check on S3 leaves old history there.
+    """
 
     def __init__(self, store: Store, batches: Sequence[str], *, lasting: bool = False) -> None:
         """A `lasting` one reads its own copies of the small batches, which any ingest may merge."""
@@ -43,17 +45,16 @@ class Session:
         self.store = store
         self.batches = batches
         self.connection = connect()
-        self._files = {
-            table: dict(zip(batches, store.local(table, batches), strict=True))
-            for table in _VIEWED_TABLES
-        }
+        self._files: dict[str, dict[str, str]] = {table: {} for table in VIEWED_TABLES}
+        self._shown: dict[str, Sequence[str]] = {}
         if lasting:
             self._copy_small_batches()
         if batches:
-            self._show(_VIEWED_TABLES, batches)
+            # Making a view takes a file to read its columns from.
+            self._show(dict.fromkeys(VIEWED_TABLES, batches[-1:]))
             self.connection.execute(sql_text("files"))
         else:
-            for table in _VIEWED_TABLES:
+            for table in VIEWED_TABLES:
                 empty = SCHEMAS[table].empty_table()
                 self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
         self.connection.execute(sql_text("views"))
@@ -63,15 +64,23 @@ class Session:
     def _copy_small_batches(self) -> None:
         scratch = tempfile.TemporaryDirectory(prefix="benchhouse-")
         weakref.finalize(self.connection, scratch.cleanup)
-        small = [b for b, size in self.store.sizes(self.batches).items() if size < SMALL_BYTES]
+        sizes = self.store.sizes(self.batches)
+        small = [batch for batch, size in sizes.items() if size < SMALL_BATCH_BYTES]
         for table, files in self._files.items():
             (folder := Path(scratch.name, table)).mkdir()
-            files.update({batch: Path(shutil.copy(files[batch], folder)) for batch in small})
+            for batch, path in zip(small, self.store.local(table, small), strict=True):
+                files[batch] = _literal_glob(Path(shutil.copy(path, folder)))
 
-    def _show(self, tables: Iterable[str], batches: Sequence[str]) -> None:
-        for table in tables:
-            files = [_literal_glob(self._files[table][batch]) for batch in batches]
-            self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": files})
+    def _show(self, batches_of: Mapping[str, Sequence[str]]) -> None:
+        """Reading any other table is then an error, never a part of its rows."""
+        for table, files in self._files.items():
+            if (batches := batches_of.get(table, ())) != self._shown.get(table):
+                absent = [batch for batch in batches if batch not in files]
+                fetched = map(_literal_glob, self.store.local(table, absent))
+                files.update(zip(absent, fetched, strict=True))
+                listed = [files[batch] for batch in batches] or None
+                self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": listed})
+                self._shown[table] = batches
 
     @cached_property
     def _batch_of(self) -> dict[str, str]:
@@ -81,15 +90,30 @@ class Session:
         self, name: str, run_ids: Iterable[str], **parameters: Any
     ) -> duckdb.DuckDBPyRelation:
         """One of the library's own queries, reading rows only from these runs' batches."""
-        holding = sorted({self._batch_of[run_id] for run_id in run_ids}) or self.batches[:1]
-        narrowed = ("entries", "results", "ops") if holding else ()
-        self._show(narrowed, holding)
-        try:
-            return self.sql(sql_text(f"internal/{name}"), parameters)
-        finally:
-            self._show(narrowed, self.batches)
+        query = sql_text(f"internal/{name}")
+        holding = sorted({self._batch_of[run_id] for run_id in run_ids}) or self.batches[-1:]
+        self._show({t: holding if t in ROW_COUNTS else self.batches for t in tables_behind(query)})
+        return self._run(query, parameters)
+
+    def own_sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
+        """For the library's queries, whose text tells which tables they read."""
+        self._show(dict.fromkeys(tables_behind(query), self.batches))
+        return self._run(query, parameters)
 
     def sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
+        self.whole()
+        try:
+            return self._run(query, parameters)
+        except _STATEMENT_ERRORS as error:
+            raise UsageError(str(error)) from error
+
+    def whole(self) -> duckdb.DuckDBPyConnection:
+        """The connection, ready for any SQL."""
+        self._show(dict.fromkeys(VIEWED_TABLES, self.batches))
+        # So that a file with the wrong columns fails here, and not as a fault of the statement.
+        return self.connection.execute(sql_text("views"))
+
+    def _run(self, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
         """Run `query` now, so that its rows outlive the files that they came from."""
         relation = self.connection.sql(query, params=parameters or None)
         if relation is None:
@@ -101,15 +125,11 @@ class Session:
         self.connection.execute(f"SET memory_limit = '{_QUERY_MEMORY}'")
 
     def set_peaks(self, peaks: Sequence[Peak]) -> None:
-        """The last that fits a machine wins, and any wins over a built-in one."""
-        for number, peak in enumerate(peaks):
-            rates = {"dtype": peak.dtype, "flops": peak.flops, "bandwidth": peak.bandwidth}
-            given = {"pattern": peak.regex, "place": -number, **rates}
-            self.connection.execute(sql_text("internal/add_peak"), given)
+        self.connection.register("_configured_peaks", peaks_table(peaks))
 
     def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
         """The rows of one of the library's own queries."""
-        return self.sql(sql_text(f"internal/{name}"), parameters).fetchall()
+        return self.own_sql(sql_text(f"internal/{name}"), parameters).fetchall()
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -136,8 +156,7 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
         return store.reading(attempt)
     except duckdb.Error as error:
         # DuckDB does not always name the file that it could not read.
-        statements_fault = session is not None and isinstance(error, _STATEMENT_ERRORS)
-        if not statements_fault and (problems := verify(store).problems):
+        if problems := verify(store).problems:
             raise WarehouseError(problems[0]) from error
         if session is None or isinstance(error, duckdb.OutOfMemoryException):
             raise WarehouseError(f"{store.root}: {error}") from error
@@ -150,7 +169,7 @@ def shell_script(store: Store) -> str:
         raise UsageError(f"{store.root}: a plain shell needs a folder; copy the warehouse to one")
     store.require()
     lines = ["SET TimeZone = 'UTC';"]
-    for table in _VIEWED_TABLES:
+    for table in VIEWED_TABLES:
         pattern = f"{_literal_glob(Path(store.root, table))}/[!.]*.parquet".replace("'", "''")
         lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
     return "\n".join([*lines, "", sql_text("files"), sql_text("views")])

@@ -12,6 +12,8 @@ _PACKAGE = Path(__file__).resolve().parent
 _FOLDER = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent / "queries"
 _PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
 _COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
+_DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+)(.*?);$", re.DOTALL | re.MULTILINE)
+_STORED = "_stored_"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ class NamedQuery:
 @cache
 def sql_text(name: str) -> str:
     return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+@cache
+def tables_behind(sql: str) -> frozenset[str]:
+    """The stored tables that a query may read. A column named like a view counts as that."""
+    definitions = dict(_DEFINITION.findall(sql_text("views")))
+    words, waiting = set[str](), [sql]
+    while waiting:
+        found = set(re.findall(r"\w+", re.sub("--.*", "", waiting.pop()))) - words
+        words |= found
+        waiting += [definitions[word] for word in found & definitions.keys()]
+    return frozenset(word.removeprefix(_STORED) for word in words if word.startswith(_STORED))
 
 
 def named_queries() -> list[NamedQuery]:

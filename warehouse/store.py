@@ -28,6 +28,8 @@ _PATIENCE_SECONDS = 3600
 # is room for clocks that differ.
 ABANDONED_SECONDS = 24 * 3600
 _DEAD = "dead"
+# Any ingest may merge a batch under this size away.
+SMALL_BATCH_BYTES = 4 * 2**20
 
 T = TypeVar("T")
 
@@ -147,7 +149,7 @@ class Store:
         self, tables: Mapping[str, Iterable[pa.Table]], after: str = "", level: int = QUICK
     ) -> str:
         """Write a batch that nobody sees until `publish`. Its name sorts above `after`."""
-        self._create()
+        self.create()
         batch = _new_batch_name(after)
         names = [aside(_file("runs", batch)), *(_file(t, batch) for t in DEPENDENT_TABLES)]
         try:
@@ -173,9 +175,8 @@ class Store:
 
     def discard(self, batch: str) -> None:
         """Clear away a staged batch. One that did get published is left alone."""
-        # A request that failed here may yet succeed on a server, so there it is left to age.
         with suppress(OSError):
-            if self.is_local and not self._storage.stat(_file("runs", batch)):
+            if self._storage.is_surely_absent(_file("runs", batch)):
                 self._erase(batch)
 
     def delete(self, batch: str) -> None:
@@ -191,9 +192,7 @@ class Store:
 
     def _erase(self, batch: str) -> None:
         for table in DEPENDENT_TABLES:
-            self._storage.unlink(_file(table, batch))
-            if self.is_local:
-                self._storage.unlink(aside(_file(table, batch)))
+            self._storage.unwrite(_file(table, batch))
         for ending in ("tmp", _DEAD):
             self._storage.unlink(aside(_file("runs", batch), ending))
 
@@ -241,7 +240,7 @@ class Store:
         visible = (name for name in names if name.endswith(_SUFFIX) and name[0] != ".")
         return sorted(name.removesuffix(_SUFFIX) for name in visible)
 
-    def _create(self) -> None:
+    def create(self) -> None:
         if not self.exists():
             marker = json.dumps({"format_version": FORMAT_VERSION}) + "\n"
             with self._failing_to("write"):

@@ -159,6 +159,7 @@ SCHEMAS: dict[str, pa.Schema] = {
 
 # The tables whose files count only once their batch's `runs` file is there.
 DEPENDENT_TABLES = tuple(name for name in SCHEMAS if name != "runs")
+VIEWED_TABLES = tuple(name for name in SCHEMAS if name != "messages")
 
 
 def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:

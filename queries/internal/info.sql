@@ -2,8 +2,8 @@
 SELECT
     count(*) AS runs,
     (SELECT count(DISTINCT run_id) FROM _stored_runs) - count(*) AS removed_runs,
-    coalesce(sum(entry_count), 0) AS entries,
-    coalesce(sum(result_count), 0) AS results,
+    coalesce(sum(entry_count), 0) AS entry_count,
+    coalesce(sum(result_count), 0) AS result_count,
     count(DISTINCT commit_id) AS commits,
     list_sort(list_distinct(coalesce(list(suite), []))) AS suites,
     list_sort(list_distinct(coalesce(list(machine), []))) AS machines,

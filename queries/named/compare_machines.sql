@@ -20,53 +20,53 @@
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
 WITH both_machines AS NOT MATERIALIZED (
-    SELECT * REPLACE (struct_update(series, suite := _on_any_machine(suite)) AS series)
+    SELECT
+        _moved(series, suite_on_any_machine, machine) AS series, machine, unit, run_mode, point,
+        point_time, ordinal, commit_id, base_commit_id, run_id, value, better
     FROM _measurements
     WHERE machine IN ($base::VARCHAR, $head::VARCHAR)
         AND if($commit::VARCHAR IS NULL, run_mode = 'cbuild', commit_id = $commit::VARCHAR)
         AND _matches(metric, $metric::VARCHAR)
-        AND _matches(_on_any_machine(suite), _on_any_machine($suite::VARCHAR))
-), shared_times AS (
-    SELECT struct_update(series, machine := NULL::VARCHAR) AS shared, unit, point_time
+        AND _matches(suite_on_any_machine, _on_any_machine($suite::VARCHAR))
+), blocks AS (
+    SELECT series, unit, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS own
     FROM both_machines
     GROUP BY ALL
-    HAVING min(machine) <> max(machine)
+), overlapping AS (
+    SELECT *, if(count(*) OVER pair = 2, bit_and(own) OVER pair, 0) AS common
+    FROM blocks
+    WINDOW pair AS (PARTITION BY _moved(series, series['suite'], NULL::VARCHAR), unit, block)
 ), ends AS (
-    SELECT shared, unit, max(point_time) AS point_time FROM shared_times GROUP BY ALL
-    UNION
-    SELECT struct_update(series, machine := NULL::VARCHAR), unit, max(point_time)
-    FROM both_machines
-    GROUP BY series, unit
+    SELECT series, unit, block, if(common > 0, common, own) AS bits
+    FROM overlapping
+    QUALIFY row_number() OVER (PARTITION BY series, unit ORDER BY common = 0, block DESC) = 1
 ), newest AS (
     SELECT m.*
-    FROM both_machines AS m SEMI JOIN ends
-        ON ends.shared = struct_update(m.series, machine := NULL::VARCHAR)
-        AND ends.unit IS NOT DISTINCT FROM m.unit
-        AND ends.point_time = m.point_time
-), candidates AS (
-    SELECT
-        *,
-        series.machine,
-        struct_update(series, machine := NULL::VARCHAR) AS shared,
-        count(DISTINCT series.machine) OVER (PARTITION BY shared, unit, point) AS machines
-    FROM _points(newest)
+    FROM both_machines AS m JOIN ends
+        ON ends.series = m.series AND ends.unit IS NOT DISTINCT FROM m.unit
+        AND block = _block(ordinal)
+    WHERE bits // _bit(ordinal) = 1 -- the highest bit
 ), sides AS (
-    SELECT *
-    FROM candidates
+    SELECT
+        _moved(series, series['suite'], NULL::VARCHAR) AS shared, series['machine'] AS machine,
+        unit, commit_id, value, better
+    FROM _points(newest)
     QUALIFY row_number() OVER (
-        PARTITION BY shared, unit, machine
-        ORDER BY machines DESC, point_time DESC, point DESC,
-            run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode
+        PARTITION BY series, unit ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode
     ) = 1
+), paired AS (
+    SELECT
+        shared, unit,
+        max(commit_id) FILTER (machine = $base::VARCHAR) AS base_commit,
+        max(commit_id) FILTER (machine = $head::VARCHAR) AS head_commit,
+        max(value) FILTER (machine = $base::VARCHAR) AS base,
+        max(value) FILTER (machine = $head::VARCHAR) AS head,
+        max(better) AS better
+    FROM sides
+    GROUP BY shared, unit
 )
 SELECT
-    shared.* EXCLUDE (machine), unit,
-    max(commit_id) FILTER (machine = $base::VARCHAR) AS base_commit,
-    max(commit_id) FILTER (machine = $head::VARCHAR) AS head_commit,
-    max(value) FILTER (machine = $base::VARCHAR) AS base,
-    max(value) FILTER (machine = $head::VARCHAR) AS head,
-    _change(base, head) AS change,
-    max(better) AS better
-FROM sides
-GROUP BY shared, unit
+    shared.* EXCLUDE (machine), unit, base_commit, head_commit, base, head,
+    _change(base, head) AS change, better
+FROM paired
 ORDER BY shared, unit

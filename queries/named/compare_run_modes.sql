@@ -22,38 +22,75 @@
 -- column better VARCHAR: which way is good, `lower` or `higher`; NULL if unknown
 
 WITH chosen AS NOT MATERIALIZED (
-    SELECT *, {'series': series, 'unit': unit} AS line
+    SELECT *
     FROM _measurements
     WHERE _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
+), head_runs AS (
+    SELECT *
+    FROM _placed_runs
+    WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
 ), head_values AS (
     -- One commit tried on two bases is two comparisons.
-    SELECT * REPLACE (concat_ws(' on ', point, base_commit_id) AS point)
+    SELECT * EXCLUDE (point), concat_ws(' on ', point, base_commit_id) AS point
     FROM chosen
     WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
 ), heads AS (
     SELECT *, {'series': series, 'unit': unit} AS line FROM _points(head_values)
+), marks AS (
+    SELECT suite_on_any_machine, ordinal FROM head_runs
+    UNION
+    SELECT suite_on_any_machine, ordinal FROM _placed_runs SEMI JOIN head_runs USING (commit_id)
+    UNION
+    SELECT suite_on_any_machine, ordinal
+    FROM _placed_runs AS declared SEMI JOIN head_runs ON declared.point = head_runs.base_commit_id
+), stretches AS (
+    -- The points that a head has or names cut history into stretches. Only a series' last value in
+    -- each can be a counterpart.
+    SELECT run_id, run_mode, min(marks.ordinal) OVER (
+        PARTITION BY placed.suite_on_any_machine ORDER BY placed.ordinal DESC
+    ) AS stretch
+    FROM _placed_runs AS placed LEFT JOIN marks
+        ON marks.suite_on_any_machine IS NOT DISTINCT FROM placed.suite_on_any_machine
+        AND marks.ordinal = placed.ordinal
 ), base_values AS NOT MATERIALIZED (
-    SELECT * FROM chosen SEMI JOIN heads USING (line) WHERE run_mode = $base::VARCHAR
+    SELECT * FROM chosen JOIN stretches USING (run_id, run_mode) WHERE run_mode = $base::VARCHAR
+), ends AS (
+    SELECT series, unit, max(point_time) AS point_time
+    FROM base_values
+    WHERE stretch IS NOT NULL
+    GROUP BY series, unit, stretch
+), at_ends AS (
+    SELECT m.*
+    FROM base_values AS m SEMI JOIN ends
+        ON ends.series = m.series AND ends.unit IS NOT DISTINCT FROM m.unit
+        AND ends.point_time = m.point_time
+), bases AS (
+    SELECT *, {'series': series, 'unit': unit} AS line FROM _points(at_ends)
+), earlier AS (
+    SELECT DISTINCT
+        line, point_time, max(base_time) OVER (PARTITION BY line ORDER BY point_time) AS base_time
+    FROM (
+        SELECT line, point_time, point_time AS base_time FROM bases
+        UNION ALL
+        SELECT line, point_time, NULL FROM heads
+    )
 ), paired AS (
-    SELECT heads.*, coalesce(same.point, declared.point, earlier.point) AS counterpart
+    SELECT heads.*, coalesce(same.point_time, declared.point_time, base_time) AS counterpart
     FROM heads
-    ASOF LEFT JOIN base_values AS earlier
-        ON earlier.line = heads.line AND heads.point_time >= earlier.point_time
-    LEFT JOIN base_values AS same ON same.line = heads.line AND same.commit_id = heads.commit_id
-    LEFT JOIN base_values AS declared
+    JOIN earlier ON earlier.line = heads.line AND earlier.point_time = heads.point_time
+    LEFT JOIN bases AS same ON same.line = heads.line AND same.commit_id = heads.commit_id
+    LEFT JOIN bases AS declared
         ON declared.line = heads.line AND declared.point = heads.base_commit_id
-    GROUP BY ALL
-), counterpart_values AS (
-    SELECT * FROM base_values WHERE point IN (SELECT counterpart FROM paired)
+), compared AS (
+    SELECT
+        head.series, head.unit, head.point, head.point_time,
+        base.commit_id AS base_commit, head.commit_id AS head_commit,
+        base.value AS base, head.value AS head, coalesce(head.better, base.better) AS better
+    FROM paired AS head
+    LEFT JOIN bases AS base ON base.line = head.line AND base.point_time = head.counterpart
 )
-SELECT
-    unnest(head.series), head.unit, base.commit_id AS base_commit, head.commit_id AS head_commit,
-    base.value AS base, head.value AS head, _change(base.value, head.value) AS change,
-    coalesce(head.better, base.better) AS better
-FROM paired AS head
-LEFT JOIN _points(counterpart_values) AS base
-    ON base.series = head.series AND base.unit IS NOT DISTINCT FROM head.unit
-    AND base.point = head.counterpart
-ORDER BY head.point_time, head.point, head.series, head.unit
+SELECT series.*, unit, base_commit, head_commit, base, head, _change(base, head) AS change, better
+FROM compared
+ORDER BY point_time, point, series, unit

@@ -24,24 +24,23 @@ WITH main AS NOT MATERIALIZED (
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
-), starts AS (
-    SELECT series, unit, list_min(max(point_time, $last)) AS point_time
-    FROM (SELECT DISTINCT series, unit, point_time FROM main)
+), blocks AS (
+    SELECT series, unit, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS bits
+    FROM main
     GROUP BY ALL
-), late AS (
-    SELECT main.*
-    FROM main JOIN starts
-        ON starts.series = main.series AND starts.unit IS NOT DISTINCT FROM main.unit
-    WHERE main.point_time >= starts.point_time
+), counted AS (
+    SELECT *, sum(bit_count(bits)) OVER (PARTITION BY series, unit ORDER BY block DESC)
+        - bit_count(bits) AS newer
+    FROM blocks
 ), recent AS (
-    SELECT *
-    FROM _points(late)
-    QUALIFY row_number() OVER (
-        PARTITION BY series, unit ORDER BY point_time DESC, point DESC
-    ) <= $last
+    SELECT main.*
+    FROM main JOIN counted
+        ON counted.series = main.series AND counted.unit IS NOT DISTINCT FROM main.unit
+        AND block = _block(ordinal)
+    WHERE newer < $last AND newer + bit_count(bits // _bit(ordinal)) <= $last
 ), moves AS (
     SELECT *, lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point) AS previous
-    FROM recent
+    FROM _points(recent)
 )
 SELECT
     series.*, unit, count(*) AS commits, median(value) AS median,

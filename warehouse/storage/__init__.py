@@ -23,6 +23,9 @@ class Storage(Protocol):
 
     def stat(self, name: str) -> Stat | None: ...
 
+    def is_surely_absent(self, name: str) -> bool:
+        """False also where a request that seemed to fail may yet make the file."""
+
     def read_bytes(self, name: str) -> bytes: ...
 
     def create(self, folders: Sequence[str], name: str, content: bytes) -> None:
@@ -36,6 +39,9 @@ class Storage(Protocol):
 
     def unlink(self, name: str) -> None:
         """An absent file is no error."""
+
+    def unwrite(self, name: str) -> None:
+        """Take away what `writing` made of a file, however far it got."""
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
         """Paths to read immutable files at. `fresh` does not trust an earlier copy."""

@@ -66,6 +66,9 @@ class Bucket:
             info = self._s3.get_file_info(key)
         return _stat(info) if info.is_file else None
 
+    def is_surely_absent(self, name: str) -> bool:
+        return False
+
     def read_bytes(self, name: str) -> bytes:
         with self._request(name) as key:
             try:
@@ -112,6 +115,8 @@ class Bucket:
     def unlink(self, name: str) -> None:
         with suppress(FileNotFoundError), self._request(name) as key:
             self._s3.delete_file(key)
+
+    unwrite = unlink
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
         if wanted := [name for name in names if fresh or not (self._cache / name).exists()]:

@@ -28,6 +28,9 @@ class Folder:
             return None
         return Stat(status.st_size, status.st_mtime)
 
+    def is_surely_absent(self, name: str) -> bool:
+        return self.stat(name) is None
+
     def read_bytes(self, name: str) -> bytes:
         return (self.location / name).read_bytes()
 
@@ -63,6 +66,10 @@ class Folder:
 
     def unlink(self, name: str) -> None:
         (self.location / name).unlink(missing_ok=True)
+
+    def unwrite(self, name: str) -> None:
+        self.unlink(name)
+        self.unlink(aside(name))
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
         return [self.location / name for name in names]

@@ -1,0 +1,65 @@
+"""An ingest spread over Spark's executors, each of which publishes its own batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ingest.options import Options
+from ingest.pipeline import publish_shares, shares_of
+from ingest.sources import STDIN, Source, discover
+from ingest.staging import Staged, Stager
+from warehouse.errors import BenchhouseError, WarehouseError
+from warehouse.index import Filed, current_index
+from warehouse.store import Store
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+# Enough to outweigh starting a task, and little to do again when one is lost.
+_SHARES_IN_A_TASK = 8
+_NOT_SHARED = "Spark's executors do not see this warehouse; it must be on S3 or on a shared mount"
+
+
+def ingest_on_spark(
+    spark: SparkSession, store: Store, paths: Iterable[str], options: Options
+) -> list[Staged]:
+    # An executor has a working folder of its own.
+    paths = [path if path == STDIN else str(Path(path).absolute()) for path in paths]
+    location = store.root.absolute() if isinstance(store.root, Path) else store.root
+    context = spark.sparkContext
+    cores = context.defaultParallelism
+    shares = shares_of(list(discover(paths, options.max_file_mb << 20)), cores, least=cores)
+    if not shares:
+        return []
+    store.create()
+    index = context.broadcast(current_index(store))
+    tasks = context.parallelize(shares, max(cores, len(shares) // _SHARES_IN_A_TASK))
+    try:
+        outcomes: list[Staged | BenchhouseError] = tasks.mapPartitions(
+            lambda own: _task(location, index.value, options, list(own))
+        ).collect()
+    finally:
+        index.destroy()
+    published, stored = [], current_index(store)
+    for outcome in outcomes:
+        if isinstance(outcome, BenchhouseError):
+            raise outcome
+        if not outcome.results.keys() <= stored.keys():
+            raise WarehouseError(f"{location}: {_NOT_SHARED}")
+        published.append(outcome)
+    return published
+
+
+def _task(
+    location: Path | str, index: Mapping[str, Filed], options: Options, shares: list[list[Source]]
+) -> Sequence[Staged | BenchhouseError]:
+    """An error is handed back, since Spark would bury a raised one in a Java traceback."""
+    try:
+        store = Store(location)
+        if not store.exists():
+            raise WarehouseError(f"{location}: {_NOT_SHARED}")
+        return publish_shares(store, Stager(store, index, options), shares)
+    except BenchhouseError as error:
+        return [error]

@@ -1,1 +1,0 @@
-INSERT INTO _configured_peaks VALUES ($pattern, $dtype, $flops, $bandwidth, $place)
