@@ -5,7 +5,7 @@ import json
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -101,6 +101,11 @@ class _Bench:
 
     def values(self, commit: str) -> list[float]:
         return self._values.get(commit, [])
+
+    def forget(self, commits: Sequence[str]) -> None:
+        self._progress("back-to-back runs do not show the step; beginning again")
+        for commit in commits:
+            self._values.pop(commit, None)
 
     def is_skipped(self, commit: str) -> bool:
         return commit in self.skipped
@@ -223,6 +228,8 @@ def bisect(
     before, after, moved = median_change(bench, located.last_before, located.candidates[-1])
     total = median_change(bench, line[0], line[-1])[2]
     found = located.candidates[0] if located.finish is Finish.FOUND else None
+    if located.began_again:
+        notes.append("a first answer failed in back-to-back runs; the machine's speed may vary")
     if found and not _explains(moved, total):
         notes.append(f"the whole range moved by {percent(total)}, so other commits have a part")
     return Bisection(

@@ -20,15 +20,19 @@ class SimulatedBench:
             step,
             noise(seed),
         )
-        self.runs = defaultdict(list)
+        self.runs, self.made = defaultdict(list), 0
         self.values = self.runs.__getitem__
         self.is_skipped = self.is_ready = lambda commit: False
 
     @property
     def exhausted(self):
-        return sum(map(len, self.runs.values())) >= 150
+        return self.made >= 150
+
+    def forget(self, commits):
+        self.runs.clear()
 
     def measure(self, commit, required=False):
+        self.made += 1
         self.runs[commit].append((1 + self.step * (commit >= self.culprit)) * next(self.noise))
 
 
@@ -54,6 +58,14 @@ def test_it_names_the_commit_and_leaves_the_checkout_alone(cli, warehouse):
     assert order == [(commits[0],), (commits[-1],)] * 3
 
 
+@pytest.mark.parametrize("cool_runs", [6, 8, 10])
+def test_a_machine_that_slows_down_in_mid_search_frames_no_commit(warehouse, cool_runs):
+    factors = (f * (1.06 if n >= cool_runs else 1) for n, f in enumerate(noise(0, 0.003, 0)))
+    commits, command = make_history([1] * 23 + [1.06] * 17, factors)
+    found = warehouse.bisect(commits[0], "main", command, benchmark="k")
+    assert found.commit_id == commits[23]
+
+
 def test_it_resumes_from_stored_runs(warehouse):
     commits, command = make_history([1] * 5 + [2] * 11)
 
@@ -64,7 +76,7 @@ def test_it_resumes_from_stored_runs(warehouse):
     assert (cut.outcome, cut.commit_id, commits[5] in cut.candidates) == ("out of runs", None, True)
     rest, again = bisect(), bisect()
     assert (rest.commit_id, rest.reused_runs, rest.change) == (commits[5], 8, 1)
-    assert (again.commit_id, again.runs, runs_made()) == (commits[5], 0, 8 + rest.runs)
+    assert (again.commit_id, again.runs, runs_made()) == (commits[5], 6, 14 + rest.runs)
     assert bisect(resume=False, max_runs=2).reused_runs == 0
     assert bisect(build="true", max_runs=2).reused_runs == 0
 

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Protocol
 
@@ -16,6 +16,8 @@ _MOST_RUNS_AT_AN_END = 24
 _ENOUGH_EVIDENCE = 10
 _EVIDENCE_FOR_AN_ANSWER = 100
 _CERTAINTY = 0.995
+# The last test ends when the pairs of runs that show the step lead the others, or trail, by this.
+_DECISIVE_LEAD = 3
 # Another run here is preferred to a build elsewhere unless it would tell much less.
 _WORTH_STAYING = 0.6
 
@@ -70,6 +72,9 @@ class Bench(Protocol):
     def measure(self, commit: str, *, required: bool = False) -> None:
         """Add a value or skip the commit. If it is `required`, raise instead of skipping."""
 
+    def forget(self, commits: Sequence[str]) -> None:
+        """Drop their values."""
+
 
 @dataclass(frozen=True)
 class Located:
@@ -79,6 +84,7 @@ class Located:
     last_before: str
     candidates: tuple[str, ...]
     probability: float | None = None
+    began_again: bool = False
 
 
 def median_change(bench: Bench, before: str, after: str) -> tuple[float, float, float | None]:
@@ -89,6 +95,36 @@ def median_change(bench: Bench, before: str, after: str) -> tuple[float, float, 
 
 def search(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
     """`line` runs from the good commit to the bad one."""
+    located = _locate(line, bench, min_effect)
+    while located.finish in (Finish.FOUND, Finish.SKIPPED):
+        lead = _lead_of_fresh_pairs(located.last_before, located.candidates[-1], bench)
+        if lead >= _DECISIVE_LEAD:
+            break
+        if bench.exhausted:
+            around = located.last_before, located.candidates
+            before, candidates = around if lead >= 0 else (line[0], tuple(line[1:]))
+            return Located(Finish.OUT_OF_RUNS, before, candidates, None, located.began_again)
+        bench.forget(line)
+        located = replace(_locate(line, bench, min_effect), began_again=True)
+    return located
+
+
+def _lead_of_fresh_pairs(before: str, after: str, bench: Bench) -> int:
+    """A machine that changes speed in mid-search fakes a step, but not in back-to-back runs."""
+    old, new, _ = median_change(bench, before, after)
+    lead = 0
+    while abs(lead) < _DECISIVE_LEAD and not bench.exhausted:
+        counts = {commit: len(bench.values(commit)) for commit in (before, after)}
+        for commit in sorted(counts, key=bench.is_ready, reverse=True):
+            if not bench.exhausted:
+                bench.measure(commit)
+        if all(len(bench.values(commit)) > count for commit, count in counts.items()):
+            moved = bench.values(after)[-1] - bench.values(before)[-1]
+            lead += 1 if moved * (new - old) > (new - old) ** 2 / 2 else -1
+    return lead
+
+
+def _locate(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
     if not _ends_differ(line[0], line[-1], bench, min_effect):
         finish = Finish.OUT_OF_RUNS if bench.exhausted else Finish.NO_DIFFERENCE
         return Located(finish, line[0], tuple(line[1:]))
