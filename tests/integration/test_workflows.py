@@ -71,12 +71,13 @@ def test_the_gitlab_job_keeps_the_warehouse_and_one_note(gitlab):
     job = yaml.safe_load((EXAMPLES / "gitlab" / "gitlab-ci.yml").read_text())["check"]
 
     def pipeline(commit, day, seconds, **variables):
-        write(make_run({"a": seconds}, commit=None, day=day), f"{commit}/results/run.pb")
+        write(make_run({"a": seconds}, commit=None, day=day), f"{commit}/results/h100/run.pb")
         environment = {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "GITLAB_CI": "true",
             "CI_API_V4_URL": f"http://127.0.0.1:{gitlab.server_port}",
             "CI_PROJECT_ID": "1",
+            "SELECT": "*",
             "CI_DEFAULT_BRANCH": "main",
             "CI_COMMIT_SHA": commit,
         }

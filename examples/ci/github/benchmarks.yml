@@ -10,6 +10,9 @@ permissions:
   contents: read
   actions: read
 
+env:
+  SELECT: "*" # the benchmarks that this run must report; narrow it where you run a subset
+
 jobs:
   measure:
     strategy:
@@ -22,12 +25,13 @@ jobs:
         with:
           persist-credentials: false
       - name: Run the benchmarks
-        run: ./run-benchmarks.sh results/ # your own command
+        run: ./run-benchmarks.sh "results/${{ matrix.gpu }}" # your own command
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
-          name: results-${{ matrix.gpu }}-${{ github.run_attempt }}
+          name: results-${{ matrix.gpu }}
           path: results/
+          overwrite: true # a retry takes the place of the attempt before
 
   check:
     needs: measure
@@ -68,19 +72,22 @@ jobs:
         with:
           pattern: results-*
           path: results/
+          merge-multiple: true
       - name: Ingest
         id: ingest
-        run: bench-ingest results/ --ci
+        run: bench-ingest results/ --ci --path-pattern '{machine}/**'
       - name: Check
         if: ${{ !cancelled() && steps.ingest.outcome != 'skipped' }}
-        env:
-          CRASHED: ${{ needs.measure.result != 'success' && 'yes' || '' }}
         run: >-
-          benchhouse check --ci ${CRASHED:+--fail-on missing}
+          benchhouse check --ci --select "$SELECT" --fail-on missing
           --markdown report/check.md --junit report/check.xml
-      - name: Fail if a shard crashed
-        if: ${{ !cancelled() && needs.measure.result != 'success' }}
-        run: exit 1
+      - name: Fail if a shard crashed or a file was rejected
+        if: ${{ !cancelled() && (needs.measure.result != 'success' || steps.ingest.outcome == 'failure') }}
+        run: |
+          if [ -f report/check.md ]; then
+            sed -i '2i **A shard crashed or a result file was rejected; see the log.**' report/check.md
+          fi
+          exit 1
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -6,6 +6,9 @@ workflow:
 
 stages: [measure, check]
 
+variables:
+  SELECT: "*" # the benchmarks that this run must report; narrow it where you run a subset
+
 measure:
   stage: measure
   parallel:
@@ -13,12 +16,10 @@ measure:
       - GPU: [a100, h100]
   tags: [$GPU]
   script:
-    - touch crashed
     - ./run-benchmarks.sh "results/$GPU" # your own command
-    - rm crashed
   artifacts:
     when: always
-    paths: [results/, crashed]
+    paths: [results/]
 
 check:
   stage: check
@@ -43,14 +44,14 @@ check:
       esac
     - |
       status=0
-      bench-ingest results/ --ci || status=$?
+      bench-ingest results/ --ci --path-pattern '{machine}/**' || status=$?
       if [ -z "$CI_MERGE_REQUEST_IID" ]; then
         benchhouse compact
         tar -cf warehouse.tar bench-warehouse
         curl -fsS -H "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file warehouse.tar "$package"
       fi
-      if [ -e crashed ]; then strict=--fail-on=missing; fi
-      benchhouse check --ci $strict --markdown report/check.md --junit report/check.xml || status=$?
+      benchhouse check --ci --select "$SELECT" --fail-on missing \
+        --markdown report/check.md --junit report/check.xml || status=$?
       exit $status
   # The job token cannot write notes. BENCH_TOKEN is a project access token with the api scope.
   # A fork's pipeline does not get it, and shows its result as a test report instead.
