@@ -106,6 +106,30 @@ def normal_noise(new_warehouse, histories=10, unchanged=10, size=3000):
     ]
 
 
+def mixed_noise(new_warehouse, histories=100, size=1000, slowed=8):
+    """Each history has 60 runs, and then one commit that slows a few of the quiet series by 5%."""
+    rng, kind = np.random.default_rng(0), np.arange(size) % 20
+    spread = np.select([kind < 14, kind < 19], [0.005, 0.02], 0.05)
+    draws = {
+        "a few wild series": lambda: (
+            rng.normal(0, spread) + 0.3 * (kind == 19) * (rng.random(size) < 0.02)
+        ),
+        "heavy tails": lambda: spread * rng.standard_t(4, size),
+    }
+    for name, draw in draws.items():
+        red, caught = [], []
+        for _ in range(histories):
+            times = [np.exp(draw()) for _ in range(61)]
+            times[-1][:slowed] *= 1.05
+            runs = [(f"c{n}", "cbuild", n, dict(enumerate(own))) for n, own in enumerate(times)]
+            ingest_runs(warehouse := new_warehouse(), runs)
+            found = np.array(with_verdicts(warehouse.check("c60"), "regressed"), int)
+            red.append(any(found >= slowed))
+            caught.append(sum(found < slowed) / slowed)
+        yield Figure(f"{name}: checks with a false alarm", np.mean(red), at_most=0.05)
+        yield Figure(f"{name}: 5% slowdowns of quiet series regressed", np.mean(caught))
+
+
 def tensorflow(folder, new_warehouse):
     warehouse, expected = new_warehouse(), json.loads((folder / "expected.json").read_text())
     warehouse.ingest(folder / "results" / "binary")
@@ -122,7 +146,7 @@ def tensorflow(folder, new_warehouse):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="without it, only normal noise is run")
+    parser.add_argument("data", type=Path, nargs="?", help="without it, only invented noise is run")
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as scratch:
         numbers = count()
@@ -130,7 +154,7 @@ def main():
         def new_warehouse():
             return Warehouse(Path(scratch, str(next(numbers))))
 
-        figures = normal_noise(new_warehouse)
+        figures = [*normal_noise(new_warehouse), *mixed_noise(new_warehouse)]
         if data:
             scorer = runpy.run_path(str(data / "noise" / "score.py"))
             figures += real_gate(data / "noise", new_warehouse, scorer["score_gate"])

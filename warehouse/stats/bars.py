@@ -24,6 +24,9 @@ _CROWD_FACTOR = 4
 _FREAK = 2
 # How many of the worst give the shape of the tail.
 _TAIL = 5
+# Series with at most this many times the median noise may earn a lower bar, if there are enough
+# of them to judge by, on this share of the budget.
+_QUIET, _FEWEST_QUIET, _QUIET_SHARE = 2, 100, 0.2
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def normal_bars(chance: float, runs: int, uncertainty: Floats) -> Floats:
 
 def replayed_bar(
     history: Floats, distances: Floats, least_rise: Floats, runs: int, budget: Budget
-) -> float:
+) -> Floats:
     """The score that this suite's own past false alarms stayed under, but for the budget.
 
     Each stretch of `runs` past values is scored as if it were new. If the series then came
@@ -76,9 +79,19 @@ def replayed_bar(
     false_alarm = (
         replayable & (value - level >= least_rise[:, None]) & (later < (level + value) / 2)
     )
-    worst = np.where(false_alarm, scores, 0).max(axis=0)[replayable.any(axis=0)]
-    allowed = budget.per_verdict / budget.suites_in_check
-    return _exceeded_with_chance(worst, allowed) if len(worst) else 0.0
+    alarms = np.where(false_alarm, scores, 0)
+    allowed, replayed = budget.per_verdict / budget.suites_in_check, replayable.any(axis=0)
+    if not replayed.any():
+        return np.zeros(len(history))
+    bar = _exceeded_with_chance(alarms.max(axis=0)[replayed], allowed)
+    # A few wild series must not dull the rest. Noise is again taken without the spike.
+    own = noise.noise_of(distances).sigma
+    limit = _QUIET * np.nanmedian(own)
+    if np.count_nonzero(own <= limit) < _FEWEST_QUIET:
+        return np.full(len(history), bar)
+    among_quiet = np.where(sigma <= limit, alarms, 0).max(axis=0)[replayed]
+    quiet_bar = _exceeded_with_chance(among_quiet, _QUIET_SHARE * allowed)
+    return np.where(own <= limit, min(bar, quiet_bar), bar)
 
 
 def _exceeded_with_chance(scores: Floats, chance: float) -> float:
