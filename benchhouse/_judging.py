@@ -9,6 +9,7 @@ from pathlib import Path
 from benchhouse import _git
 from warehouse.analysis.changes import Changes, find_changes
 from warehouse.analysis.check import Gate
+from warehouse.analysis.circumstances import Circumstances
 from warehouse.analysis.compare import Comparison, compare
 from warehouse.analysis.replay import Replay, replay
 from warehouse.analysis.series import RunRow, runs_in_order
@@ -20,7 +21,7 @@ from warehouse.lookup import resolve
 from warehouse.policy import Pattern, Policy
 from warehouse.session import Session, in_session
 from warehouse.store import Store
-from warehouse.terms import Verdict
+from warehouse.terms import RunMode, Verdict
 
 _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
 _SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")
@@ -54,6 +55,21 @@ def _any_commit(session: Session, text: str) -> str:
         return _git.resolve_ref(text) or text
 
 
+def measured_ancestor(session: Session, text: str) -> str:
+    """As `stored_commit`, else the newest main-branch commit with runs that leads up to it."""
+    try:
+        return stored_commit(session, text)
+    except NotFoundError:
+        commit = _git.resolve_ref(text) or text
+        gate = open_gate(session, Policy(), Scope(), commit)
+        tip = gate.ancestry.full_id(commit)
+        line = gate.ancestry.ancestors(tip) if tip else set()
+        for run in reversed(gate.runs):
+            if run.run_mode == RunMode.CBUILD and gate.ancestry.full_id(run.commit_id) in line:
+                return str(run.commit_id)
+        raise
+
+
 def open_gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
     if wrong := [name for name in scope.fail_on if name not in _FAIL_ON]:
         raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
@@ -83,6 +99,8 @@ def check(
             base_id = _any_commit(session, base)
         gate = open_gate(session, policy, scope, base_id or ci_base)
         own = [run for run in gate.runs if run.commit_id == commit_id]
+        # A bisection may have built or run the commit in another way.
+        own = [run for run in own if run.run_mode != RunMode.CULPRIT] or own
         if not own:
             raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
         # Of the changes that were proposed on top of it, the one that ran last.
@@ -146,7 +164,12 @@ def compare_sides(
             other_wanted, other, _ = found[1 - number]
             chosen = narrowed(own, wanted, other, other_wanted)
             sides.append(_load(stores[number], policy, wanted, chosen, runs))
-    return compare(sides[0], sides[1], policy)
+    base, head = sides
+    comparison = compare(base, head, policy)
+    if stores != [store, store]:
+        return comparison
+    changed = in_session(store, lambda s: Circumstances(s, base.runs, head.runs).around(head.keys))
+    return replace(comparison, notes=(*comparison.notes, *(f"also changed: {c}" for c in changed)))
 
 
 def _is_file(store: Store, text: str) -> bool:

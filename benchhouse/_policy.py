@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from benchhouse._git import pinned
 from benchhouse._toml import Section
 from warehouse.policy import (
     FEWEST_RUNS,
@@ -72,11 +73,14 @@ def _rename(section: Section) -> Rename:
 
 def _mute(section: Section) -> Mute:
     pattern, reason = _pattern(section), section.value("reason", str)
-    return Mute(pattern, section.required("until", section.value("until", date)), reason)
+    until = section.required("until", section.value("until", date))
+    if all(section.value(name, str) is None for name in vars(pattern)):
+        raise section.error("benchmark", 'is missing; write "*" to mute everything')
+    return Mute(pattern, until, reason)
 
 
 def _acceptance(section: Section) -> Acceptance:
-    pattern, commit = _pattern(section), section.value("commit", str)
+    pattern, commit = _pattern(section), pinned(section.value("commit", str))
     up_to, reason = section.fraction("up_to"), section.value("reason", str)
     return Acceptance(
         pattern, section.required("up_to", up_to), section.required("reason", reason), commit

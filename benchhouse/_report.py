@@ -6,6 +6,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from benchhouse._judging import Scope, open_gate, stored_commit
+from benchhouse._queries import commit_for
 from warehouse.analysis.bound import Bound
 from warehouse.analysis.overview import Overview, overview
 from warehouse.errors import BenchhouseError, NotFoundError, UsageError
@@ -66,9 +67,8 @@ def report(
 def _ops(session: Session, policy: Policy, scope: Scope) -> list[dict[str, object]]:
     """The costliest first, for when not all of them fit."""
     session.set_peaks(policy.peaks)
-    found = run_named(
-        session, named_query("roofline"), {"machine": scope.machine, "suite": scope.suite}
-    )
+    given = {"machine": scope.machine, "suite": scope.suite}
+    found = run_named(session, named_query("roofline"), given, commit_for).filter("op IS NOT NULL")
     return list(found.order("seconds DESC, machine, benchmark").to_dicts())
 
 

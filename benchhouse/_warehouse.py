@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from warehouse.analysis.verdicts import Check
     from warehouse.compaction import Compaction
     from warehouse.runs import Info, RunInfo, Selection
-    from warehouse.session import Session
     from warehouse.spark.views import SparkViews
     from warehouse.verification import Verification
 
@@ -338,18 +337,9 @@ class Warehouse:
 
     def query(self, name: str, /, **parameters: str | int | None) -> DuckDBPyRelation:
         """Run a named query."""
-        from warehouse.lookup import run_named
-        from warehouse.session import in_session
-        from warehouse.sql_files import named_query
+        from benchhouse._queries import query
 
-        query = named_query(name)
-
-        def run(session: Session) -> DuckDBPyRelation:
-            session.limit_memory()
-            session.set_peaks(self._settings.policy.peaks)
-            return run_named(session, query, parameters)
-
-        return in_session(self._store, run)
+        return query(self._store, self._settings.policy, name, parameters)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
@@ -365,9 +355,10 @@ class Warehouse:
 
         The result's `query` gives a named query as a DataFrame.
         """
+        from benchhouse._queries import commit_for
         from warehouse.spark.views import SparkViews
 
-        return SparkViews(spark, self._store, self._settings.policy.peaks)
+        return SparkViews(spark, self._store, self._settings.policy, commit_for)
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""

@@ -111,10 +111,14 @@ CREATE OR REPLACE MACRO _moved(series, suite, machine) AS _series(
     suite, series['benchmark'], series['metric'], machine, series['build_mode'], series['timing_method']
 );
 
+-- renamed.sql may take the place of these two.
+CREATE OR REPLACE VIEW _renamed_values AS SELECT * FROM _values;
+CREATE OR REPLACE VIEW _renamed_entries AS SELECT run_id, benchmark, status FROM entries;
+
 -- Every finite value, with its series and its place in history.
 CREATE OR REPLACE VIEW _measurements AS
 SELECT _series(suite, benchmark, metric, machine, build_mode, timing_method) AS series, *
-FROM _placed_runs JOIN _values USING (run_id)
+FROM _placed_runs JOIN _renamed_values USING (run_id)
 WHERE value IS NOT NULL;
 
 -- One row for each series, run mode and point: the median of the values there. A median holds
@@ -147,7 +151,7 @@ _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 -- main branch's newest point before that. Without a commit, a proposed change's time stands in
 -- where the main branch has none. An operation's algorithms are all taken from one point, so one
 -- that has since failed or gone leaves no old time behind. `device` is the CPU where an operation
--- ran beside an idle GPU.
+-- ran beside an idle GPU. A benchmark that only declares its work is listed too, with no op.
 CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
 WITH eligible AS (
     SELECT run_id, suite, machine, build_mode, commit_id, gpu_model, cpu_model, dense_rank() OVER (
@@ -174,18 +178,35 @@ WITH eligible AS (
         SELECT run_id, entry, timing_method FROM entries WHERE status = 'error'
     )
     GROUP BY ALL
+), declared AS NOT MATERIALIZED (
+    SELECT run_id, entry, benchmark, flops, bytes FROM entries WHERE coalesce(flops, bytes) IS NOT NULL
 ), attempts AS NOT MATERIALIZED (
     SELECT
-        ops.run_id, entry, choice, is_timed,
-        (suite, machine, build_mode, is_timed, op_key, pass, layout, fused) AS task
-    FROM ops
-    JOIN eligible ON eligible.run_id = ops.run_id
-    JOIN tried ON tried.run_id = ops.run_id AND block = _block(entry)
+        work.run_id, entry, choice, is_timed, has_op,
+        (suite, machine, build_mode, is_timed, has_op, name, pass, layout, fused) AS task
+    FROM (
+        SELECT run_id, entry, true AS has_op, op_key AS name, pass, layout, fused FROM ops
+        UNION ALL
+        SELECT run_id, entry, false, benchmark, NULL, NULL, NULL FROM declared
+    ) AS work
+    JOIN eligible ON eligible.run_id = work.run_id
+    JOIN tried ON tried.run_id = work.run_id AND block = _block(entry)
     WHERE (bits & _bit(entry)) <> 0
 ), chosen AS MATERIALIZED (
-    SELECT run_id, entry, is_timed
+    SELECT run_id, entry, is_timed, has_op
     FROM attempts
     JOIN (SELECT task, min(choice) AS choice FROM attempts GROUP BY task) USING (task, choice)
+), described AS (
+    SELECT
+        run_id, entry, is_timed, benchmark, flops, bytes, device_type, op, op_key, input_dtypes,
+        input_shapes, pass, algorithm, layout, fused, heuristic
+    FROM chosen JOIN ops USING (run_id, entry)
+    WHERE has_op
+    UNION ALL
+    SELECT
+        run_id, entry, is_timed, benchmark, flops, bytes,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+    FROM chosen JOIN declared USING (run_id, entry) ANTI JOIN ops USING (run_id, entry)
 )
 SELECT
     _series(suite, benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
@@ -193,10 +214,9 @@ SELECT
     if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
     is_timed, op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, flops, bytes,
     bool_or(heuristic) AS heuristic, median(value) AS value
-FROM chosen
+FROM described
 JOIN eligible USING (run_id)
 JOIN times USING (run_id, entry)
-JOIN ops USING (run_id, entry)
 GROUP BY ALL;
 
 -- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a

@@ -25,6 +25,7 @@ def _entry(rng, number):
         "extras": {"x": {"double_value": 1}, "y": {"string_value": "é"}},
         "metrics": [{"name": "gain", "value": rng.choice([0, -1, 2, float("inf")])}],
     }
+    entry |= rng.choice([{}, {}, {"flops": 9}, {"op_info": None, "bytes_moved": 4}])
     return entry | rng.choice([{}] * 9 + [{"status": "ERROR"}, {"wall_time": 0}])
 
 

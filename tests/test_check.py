@@ -6,6 +6,8 @@ import random
 import pytest
 from support import FIXTURES, add, configured, make_run, noisy_history, proposal, verdicts
 
+from benchhouse import GPUInfo, UsageError
+
 LEVELS = {"a": 1.0, "b": 2.0, "c": 3.0}
 
 
@@ -153,7 +155,7 @@ def test_just_after_a_step_unchanged_commits_stay_green(warehouse):
 
 def test_a_majority_of_runs_keeps_a_suspect_and_a_large_unconfirmed_move_is_named(steady):
     add(steady, proposal(LEVELS | {"a": 2}), proposal({"a": 1}, day=101))
-    assert "not confirmed by every run: a (+" in steady.check("pr").notes[0]
+    assert "not confirmed by every run: a wall_time on gpu (+" in steady.check("pr").notes[0]
     add(steady, proposal({"a": 2}, day=102))
     assert verdicts(steady.check("pr"))["a"] == "suspect"
 
@@ -400,3 +402,51 @@ def test_tensorflows_own_history(warehouse, expected):
     )
     assert verdicts(slower)["KernelBenchmark.benchmark_matmul"] in ("suspect", "regressed")
     assert same.passed
+
+
+def test_a_bisections_runs_do_not_overturn_a_verdict(steady):
+    add(steady, proposal({"a": 1.5}), make_run({"a": 1}, commit="pr", day=101, mode="culprit"))
+    assert verdicts(steady.check("pr"))["a"] == "regressed"
+
+
+@pytest.mark.parametrize(("card", "context"), [("GPU-0", ("card GPU-0 -> GPU-9",)), ("GPU-{}", ())])
+def test_a_new_card_is_named_where_cards_come_back(warehouse, card, context):
+    def on(uuid, run):
+        run.machine_configuration.device_info.add().Pack(GPUInfo(model="T4", uuid=uuid))
+        return run
+
+    runs = noisy_history({"a": 1}, count=9)
+    add(warehouse, *(on(card.format(n), run) for n, run in enumerate(runs)))
+    add(warehouse, on("GPU-9", proposal({"a": 1.3})))
+    assert warehouse.check("pr").findings[0].context == context
+
+
+def test_a_few_wild_series_do_not_dull_the_quiet_ones(warehouse):
+    runs, rng = noisy_history(dict.fromkeys(map(str, range(150)), 1), count=40), random.Random(1)
+    for number, run in enumerate(runs):
+        for wild in range(5):
+            spike = 3 if number == 10 + 4 * wild else 1
+            run.entries.entry.add(name=f"wild{wild}", wall_time=spike * rng.gauss(1, 0.05))
+    add(warehouse, *runs, proposal({"0": 1.07, "wild0": 1.7}))
+    found = verdicts(warehouse.check("pr"))
+    assert (found["0"], found["wild0"] == "regressed") == ("regressed", False)
+
+
+def test_a_rename_that_matches_nothing_is_named_and_a_mute_needs_a_pattern(steady):
+    add(steady, proposal({"a": 1, "b": 2, "d/x": 3}))
+    notes = configured('[[rename]]\nfrom = "e"\nto = "d"').check("pr").notes
+    assert notes == ("the rename of e to d matches no benchmark",)
+    with pytest.raises(UsageError, match='write "\\*" to mute everything'):
+        configured("[[mute]]\nuntil = 2999-01-01")
+
+
+def test_the_heading_of_a_pass_names_what_is_in_doubt(cli, steady):
+    add(steady, proposal({"a": 1, "b": 2}))
+    markdown = cli("check", "--commit", "pr", "--format", "markdown").out
+    assert "## Benchmark check passed, with 1 missing\n" in markdown
+
+
+def test_a_baseline_with_no_times_is_as_old_as_its_commit(warehouse):
+    for commit, time in (("c1", 1000), ("c2", 5000)):
+        add(warehouse, make_run(commit=commit, day=0, commit_id={"commit_time": time}))
+    assert warehouse.check("c2").baselines[0].age_s == 4000

@@ -122,3 +122,14 @@ def test_json_and_csv_carry_unscaled_values(cli, warehouse):
     assert found["geomeans"][0]["change"] == pytest.approx(1)
     assert (found["results"][0]["base"], found["results"][0]["significant"]) == (1e-6, None)
     assert ",1e-06,2e-06," in cli("compare", "c1", "pr", "--format", "csv").out
+
+
+def test_an_error_and_a_changed_driver_are_named(cli, warehouse):
+    def on(driver):
+        return {"machine_configuration": {"software": {"driver": driver}}}
+
+    broken = {"a": 1, "b": {"status": "ERROR", "status_message": "illegal access"}}
+    add(warehouse, make_run({"a": 1, "b": 1}, **on("550")), proposal(broken, **on("560")))
+    out = cli("compare", "c1", "pr").out
+    assert "failed in head: illegal access" in out
+    assert out.endswith("note: failed in head: b\nnote: also changed: driver 550 -> 560\n")

@@ -114,6 +114,8 @@ def test_retention_by_run_mode_and_age(warehouse, cli):
     today = time.time() / DAY
     kinds = [("presubmit", 40), ("presubmit", 20), ("cbuild", 40)]
     add(warehouse, *(make_run(mode=mode, day=today - age) for mode, age in kinds))
+    careless = cli("remove", "--before", "30d")
+    assert (careless.status, "1 run of the main branch's history" in careless.err) == (2, True)
     assert "removed 1 run" in cli("remove", "--run-mode", "presubmit", "--before", "30d").err
     warehouse.compact()
     assert rows(warehouse, "SELECT count(*) FROM _stored_results") == [(2,)]

@@ -1,5 +1,5 @@
 import pytest
-from support import add, configured, make_run, proposal, write
+from support import add, configured, git, git_commit, make_run, proposal, write
 
 from benchhouse import NotFoundError, UsageError
 from warehouse.sql_files import named_queries
@@ -196,6 +196,37 @@ def test_drift(warehouse):
         ("gap", "c1", "c4", -0.5),
         ("creep", "c2", "c4", 0.25),
         ("gone", "c2", None, None),
+    ]
+
+
+def test_commits_may_be_git_refs_and_drift_may_start_between_runs(warehouse, repository):
+    first, release, last = map(git_commit, "abc")
+    git("tag", "v1", release)
+    add(warehouse, make_run({"a": 1}, commit=first), make_run({"a": 2}, commit=last, day=2))
+    assert ask(warehouse, "drift", "base_commit, change", since="v1") == [(first, 1)]
+    assert ask(warehouse, "compare_commits", "change", base="HEAD~2", head="main") == [(1,)]
+    with pytest.raises(NotFoundError, match="no run of v1"):
+        warehouse.query("compare_commits", base="v1", head="main")
+
+
+def test_queries_follow_renames_and_views_do_not():
+    warehouse = configured('[[rename]]\nfrom = "mm/*"\nto = "matmul/*"\nsuite = "s"')
+    add(warehouse, *history({"mm/1": 1}, {"matmul/1": 2}), *history({"mm/1": 5}, suite=""))
+    assert ask(warehouse, "history", "value", benchmark="matmul/1") == [(1,), (2,)]
+    assert ask(warehouse, "latest", "benchmark") == [("matmul/1",), ("mm/1",)]
+    assert ask(warehouse, "coverage_gaps", "benchmark") == []
+    assert len(warehouse.sql("FROM results WHERE benchmark = 'mm/1'")) == 2
+
+
+def test_declared_work_needs_no_op_info():
+    warehouse = configured('[[peak]]\nmachine = "gpu"\ntflops = 1\ngb_per_s = 4e-9')
+    work = {"flops": 4, "bytes_moved": 8}
+    first = {"copy": {"wall_time": 1, **work}, "both": timed_op(1, algorithm="x") | work, "bare": 1}
+    second = {"copy": {"wall_time": 4, **work}, "other": timed_op(2, algorithm="y") | work}
+    add(warehouse, *history(first, second))
+    assert ask(warehouse, "roofline", "benchmark, op, share_of_roof") == [
+        ("copy", None, 0.5),
+        ("other", "MatMul", 1),
     ]
 
 

@@ -92,7 +92,7 @@ def test_compaction_bounds_its_batches_and_then_leaves_them_alone(warehouse, mon
         (["--commit", "aaaa"], "bc"),
         (["--machine", "t4"], "ab"),
         (["--run-mode", "presubmit"], "ac"),
-        (["--suite", "s", "--before", "1970-01-04"], "c"),
+        (["--suite", "s", "--run-mode", "cbuild", "--before", "1970-01-04"], "bc"),
         (["--tag", "k=v"], "ac"),
     ],
 )

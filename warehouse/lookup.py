@@ -1,6 +1,6 @@
 """Turning what a user typed into what the warehouse holds, or saying why not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -17,11 +17,13 @@ _ABBREVIATED = ("commit_id", "run_id")
 _SHORTEST_PREFIX = 4
 _MOST_SHOWN = 8
 _PARAMETER_COLUMNS = {
-    "COMMIT": "commit_id",
     "MACHINE": "machine",
     "SUITE": "suite",
     "RUN_MODE": "run_mode",
 }
+
+# Gives the stored commit that a parameter's text stands for.
+CommitFinder = Callable[[Session, Parameter, str], str]
 
 
 def resolve(session: Session, column: str, text: str) -> str:
@@ -53,25 +55,28 @@ def _listed(values: Sequence[str]) -> str:
 
 
 def run_named(
-    session: Session, query: NamedQuery, given: Mapping[str, Any]
+    session: Session, query: NamedQuery, given: Mapping[str, Any], commit_for: CommitFinder
 ) -> duckdb.DuckDBPyRelation:
-    values = bind(session, query, given)
+    values = bind(session, query, given, commit_for)
     relation = session.own_sql(query.sql, values)
     if not relation.limit(1).fetchall():
         _explain_no_rows(session, values)
     return relation
 
 
-def bind(session: Session, query: NamedQuery, given: Mapping[str, Any]) -> dict[str, Any]:
+def bind(
+    session: Session, query: NamedQuery, given: Mapping[str, Any], commit_for: CommitFinder
+) -> dict[str, Any]:
     usage = f"usage: {query.name} {query.usage}"
     if unknown := given.keys() - {parameter.name for parameter in query.parameters}:
         raise UsageError(f"{query.name} has no parameter {min(unknown)!r}; {usage}")
-    values = {}
+    values: dict[str, Any] = {}
     for parameter in query.parameters:
         value = given.get(parameter.name, parameter.default)
         if value is None and parameter.required:
             raise UsageError(f"{query.name} needs {parameter.name!r}; {usage}")
-        values[parameter.name] = None if value is None else _bound(session, parameter, str(value))
+        find = commit_for if parameter.type == "COMMIT" else _bound
+        values[parameter.name] = None if value is None else find(session, parameter, str(value))
     return values
 
 

@@ -1,23 +1,30 @@
-"""The peaks in benchhouse.toml, as the table that `roofline` reads."""
+"""What benchhouse.toml says, as tables for the named queries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pyarrow as pa
 
-from warehouse.policy import Peak
+from warehouse.policy import Peak, Policy, SeriesKey
 
-_SCHEMA = pa.schema(
-    {
-        "pattern": pa.string(),
-        "dtype": pa.string(),
-        "flops": pa.float64(),
-        "bandwidth": pa.float64(),
-        "place": pa.int64(),
-    }
-)
+_TEXT, _NUMBER = pa.string(), pa.float64()
 
 
 def peaks_table(peaks: Sequence[Peak]) -> pa.Table:
     """The last that fits a machine wins, and any wins over a built-in one."""
     rows = [(p.regex, p.dtype, p.flops, p.bandwidth, -n) for n, p in enumerate(peaks)]
-    return pa.Table.from_pylist([dict(zip(_SCHEMA.names, r, strict=True)) for r in rows], _SCHEMA)
+    columns = {"pattern": _TEXT, "dtype": _TEXT, "flops": _NUMBER, "bandwidth": _NUMBER}
+    return _table(rows, **columns, place=pa.int64())
+
+
+def renames_table(policy: Policy, names: Iterable[tuple[str | None, str]]) -> pa.Table:
+    """Those of the suites' benchmarks that have a new name."""
+    keys = (SeriesKey(suite, name, "", None, None, None, None) for suite, name in names)
+    rows = [(key.suite, key.benchmark, policy.renamed(key).benchmark) for key in keys]
+    changed = [row for row in rows if row[1] != row[2]]
+    return _table(changed, suite=_TEXT, old_name=_TEXT, new_name=_TEXT)
+
+
+def _table(rows: Sequence[Sequence[Any]], **columns: pa.DataType) -> pa.Table:
+    records = [dict(zip(columns, row, strict=True)) for row in rows]
+    return pa.Table.from_pylist(records, pa.schema(columns))

@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 from warehouse.errors import NotFoundError, UsageError
 from warehouse.index import current_index, read_index, runs_table
 from warehouse.lookup import resolve
+from warehouse.report.words import counted
 from warehouse.session import Session, in_session
 from warehouse.store import Store
 from warehouse.tables import FORMAT_VERSION
+from warehouse.terms import RunMode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +109,13 @@ def remove(store: Store, selection: Selection, *, dry_run: bool) -> list[RunInfo
     if not any(isinstance(value, str) or value for value in conditions):
         raise UsageError("say which runs to remove: by id, commit, machine, suite, tag or date")
     runs = select(store, selection)
+    named = selection.run_mode or selection.commit or selection.run_ids
+    main = sum(run.run_mode == RunMode.CBUILD for run in runs)
+    if selection.before and main and not named:
+        raise UsageError(
+            f"this would remove {counted(main, 'run')} of the main branch's history; "
+            "name a run mode, such as presubmit, or cbuild if that is meant"
+        )
     if not dry_run:
         rows = [{"run_id": run.run_id} for run in runs]
         store.publish(store.stage({"runs": [runs_table(rows, current_index(store), removed=True)]}))

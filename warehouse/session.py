@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import duckdb
 
 from warehouse.errors import UsageError, WarehouseError
-from warehouse.peaks import peaks_table
-from warehouse.policy import Peak
+from warehouse.policy import Peak, Policy
+from warehouse.policy_tables import peaks_table, renames_table
 from warehouse.sql_files import sql_text, tables_behind
 from warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
 from warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
@@ -126,6 +126,15 @@ class Session:
 
     def set_peaks(self, peaks: Sequence[Peak]) -> None:
         self.connection.register("_configured_peaks", peaks_table(peaks))
+
+    def set_renames(self, policy: Policy) -> None:
+        """For the named queries alone: an analysis renames the series that it has loaded."""
+        if policy.renames:
+            self.connection.register(
+                "_renames", renames_table(policy, self.rows("benchmark_names"))
+            )
+            self._show(dict.fromkeys(tables_behind(sql_text("renamed")), self.batches))
+            self.connection.execute(sql_text("renamed"))
 
     def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
         """The rows of one of the library's own queries."""

@@ -69,8 +69,10 @@ def _read_json(file: File) -> Iterator[TestResults]:
         version = meta.get("version", {}).get("json", {}).get("major", 1)
         if version != 1:
             raise Rejected(f"nvbench's JSON layout {version} is not read; 1 and older are")
-        suite = building.program_name(next(iter(meta.get("argv") or ()), ""))
-        yield from _runs(_json_states(document, file), suite)
+        argv = meta.get("argv") or ()
+        for run in _runs(_json_states(document, file), building.program_name(next(iter(argv), ""))):
+            run.run_configuration.argument.extend(argv)
+            yield run
 
 
 def _json_states(document: dict[str, Any], file: File) -> Iterator[_State]:

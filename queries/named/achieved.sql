@@ -1,5 +1,6 @@
 -- The FLOP/s and bytes/s that each operation's benchmark reaches, at its newest time.
--- An operation whose work is neither declared nor known is listed with NULL.
+-- An operation whose work is neither declared nor known is listed with NULL. A benchmark that
+-- declares its work without an OpInfo has no op. Rates that a tool reports itself are metrics.
 -- param op TEXT = NULL: only this op
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite

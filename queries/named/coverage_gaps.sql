@@ -21,11 +21,11 @@ WITH history AS (
     GROUP BY suite, machine
 ), attempted AS (
     SELECT suite, benchmark, machine, max(place) AS place, arg_max(status, place) AS status
-    FROM history JOIN entries USING (run_id)
+    FROM history JOIN _renamed_entries USING (run_id)
     GROUP BY ALL
 ), measured AS (
     SELECT suite, benchmark, machine, max(place) AS place, arg_max(commit_id, place) AS commit_id
-    FROM history JOIN _values USING (run_id)
+    FROM history JOIN _renamed_values USING (run_id)
     WHERE value IS NOT NULL
     GROUP BY ALL
 ), expected AS (

@@ -1,5 +1,6 @@
 -- Each operation's place under its machine's roofline, at its newest time.
 -- A peak is configured, or known for the GPU model and the first input's type; else it is NULL.
+-- Work that is declared without an OpInfo has no type, so only a peak for all types fits it.
 -- Modelled costs and runs under CUPTI are left out.
 -- Winograd, FFT, TF32 or a warm cache can put a kernel above the roof.
 -- param op TEXT = NULL: only this op
@@ -9,6 +10,7 @@
 -- column benchmark VARCHAR: the benchmark
 -- column op VARCHAR: the operation
 -- column dtype VARCHAR: its first input's type
+-- column timing_method VARCHAR: the timing method
 -- column seconds DOUBLE: its wall time
 -- column intensity DOUBLE: FLOPs for each byte moved
 -- column flops_per_s DOUBLE: what it reaches
@@ -35,7 +37,8 @@ WITH timed AS (
     GROUP BY ALL
 )
 SELECT
-    timed.device AS machine, series.benchmark, op, timed.dtype, value AS seconds,
+    timed.device AS machine, series.benchmark, op, timed.dtype, series.timing_method,
+    value AS seconds,
     flops / nullif(bytes, 0) AS intensity,
     flops / value AS flops_per_s,
     peak_flops AS peak_flops_per_s,
@@ -47,6 +50,6 @@ SELECT
         / value AS share_of_roof
 FROM timed
 LEFT JOIN peaks
-    ON peaks.device = timed.device AND peaks.dtype = timed.dtype
+    ON peaks.device = timed.device AND peaks.dtype IS NOT DISTINCT FROM timed.dtype
     AND peaks.gpu_model IS NOT DISTINCT FROM if(timed.device = series.machine, timed.gpu_model, NULL)
-ORDER BY machine, share_of_roof NULLS LAST, series.benchmark
+ORDER BY machine, share_of_roof NULLS LAST, series.benchmark, series.timing_method

@@ -18,6 +18,10 @@ from warehouse.tables import VIEWED_TABLES
 
 pyspark = pytest.importorskip("pyspark")
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
+SETTINGS = """
+peak = [{ machine = "H1*", tflops = 1e-10, gb_per_s = 1 }]
+rename = [{ from = "b3", to = "b0", suite = "s" }]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +54,7 @@ def untidy(spark, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("untidy"))
         patch.setenv("BENCHHOUSE_WAREHOUSE", str(Path("a [b]* {c,d} 100%/day=1").absolute()))
-        warehouse = configured('[[peak]]\nmachine = "H1*"\ntflops = 1e-10\ngb_per_s = 1')
+        warehouse = configured(SETTINGS)
         files = [write(run) for run in tangled_history(seed=1, commits=130)]
         warehouse.ingest(files[:100])
         warehouse.ingest(files[100:150])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from warehouse.analysis.baseline import History, choose_history
-from warehouse.analysis.decisions import decided, expired_mutes
+from warehouse.analysis.decisions import decided, expired_mutes, idle_renames
 from warehouse.analysis.failures import with_failures
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
@@ -97,6 +97,7 @@ class Gate:
         results = [decided(result, self.policy, names, today) for result in results]
         results.sort(key=lambda result: result.key.order())
         notes += [*_caveats(results, self.policy), *expired_mutes(self.policy, today)]
+        notes += idle_renames(self.policy, results)
         return results, notes
 
     def _baseline(
@@ -108,7 +109,7 @@ class Gate:
             machine=used[-1].machine,
             method=chosen.method(used),
             commit_id=used[-1].commit_id,
-            age_s=(max(run.time for run in head) - used[-1].time).total_seconds(),
+            age_s=(max(run.dated for run in head) - used[-1].dated).total_seconds(),
             commits=len({run.point for run in used}),
             runs=len(used),
         )
@@ -158,7 +159,7 @@ def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
                 f"{counted(methods[method], 'series', 'series')}; judged by {how}"
             )
     large = [
-        f"{r.benchmark} ({percent(r.change)})"
+        f"{r.benchmark} {r.metric}{f' on {r.machine}' if r.machine else ''} ({percent(r.change)})"
         for r in results
         if r.verdict is Verdict.UNCHANGED
         and r.better

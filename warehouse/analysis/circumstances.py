@@ -7,6 +7,7 @@ from typing import Any
 
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points, numbered, over_runs
 from warehouse.policy import SeriesKey
+from warehouse.report.words import some
 from warehouse.session import Session
 from warehouse.terms import THROTTLE_REASONS
 
@@ -27,6 +28,7 @@ class Circumstances:
         rows = over_runs(session, "circumstances", numbered([*earlier, *after])).fetchall()
         self._versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
         self._settings = {row[0]: {**row[3], **row[4]} for row in rows}
+        self._cards = {row[0]: row[5] for row in rows}
         sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
         has_states = session.over_runs("has_gpu_states", sides).fetchall()[0][0]
         states = over_runs(session, "gpu_states", sides).fetchall() if has_states else []
@@ -49,6 +51,15 @@ class Circumstances:
             yield from _differences(self._versions, before[-1:], after)
             if len({run.point for run in before}) == _STEADY:
                 yield from _differences(self._settings, before, after)
+            yield from self._new_cards(before, after)
+
+    def _new_cards(self, before: Sequence[RunRow], after: Sequence[RunRow]) -> Iterator[str]:
+        """Only where cards come back: on a fleet that never repeats one, it is no news."""
+        old, new = (
+            [c for run in runs for c in self._cards[run.run_id]] for runs in (before, after)
+        )
+        if (unseen := set(new) - set(old)) and len(set(old)) < len(old):
+            yield f"card {some(sorted(set(old)))} -> {some(sorted(unseen))}"
 
     def _gpu_state(self, group: Group, names: Sequence[str]) -> Iterator[str]:
         before, after = (

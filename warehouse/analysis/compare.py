@@ -6,10 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from warehouse.analysis.failures import benchmark_of
 from warehouse.analysis.judgements import finite
 from warehouse.analysis.sides import Side
 from warehouse.analysis.verdicts import SeriesRow
 from warehouse.policy import Policy, SeriesKey
+from warehouse.report.words import some
 from warehouse.stats import difference
 from warehouse.stats.arrays import Floats, change, count, median, relative_scale
 
@@ -41,6 +43,8 @@ class Compared(SeriesRow):
     p: float | None = None
     significant: bool | None = None
     basis: Basis | None = None
+    # Why the other side has no value, if it failed there.
+    reason: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,20 +99,29 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
     old, new = ({shared(key): row for row, key in enumerate(side.keys)} for side in (base, head))
     both = [key for key in old if key in new]
     rows = list(_matched(base, head, [(key, old[key], new[key]) for key in both], policy))
-    for name, side, own, other in (("base", base, old, new), ("head", head, new, old)):
+    for name, side, own, other, failures in (
+        ("base", base, old, new, head.failures),
+        ("head", head, new, old, base.failures),
+    ):
         values = median(side.values).tolist()
+        reasons = {benchmark_of(shared(failure.key)): failure.reason for failure in failures}
         rows += [
             Compared(
                 **key._asdict(),
                 **{name: values[row]},
                 better=policy.limits(side.keys[row], side.better[row]).better,
+                reason=reasons.get(benchmark_of(key)),
             )
             for key, row in own.items()
             if key not in other
         ]
     rows.sort(key=lambda row: (table_of(row.key).order(), row.benchmark))
     sides = _describe(base), _describe(head)
-    notes = []
+    notes = [
+        f"failed in {name}: {some(sorted({failure.benchmark for failure in side.failures}))}"
+        for name, side in (("base", base), ("head", head))
+        if side.failures
+    ]
     if sides[0].machines != sides[1].machines and not (base.wanted.machine or head.wanted.machine):
         notes.append("the two sides were not measured on the same machines")
     if not both:

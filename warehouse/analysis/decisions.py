@@ -1,11 +1,11 @@
-"""Applying a project's mutes and accepted changes to verdicts."""
+"""Applying a project's mutes, renames and accepted changes to verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
 from warehouse.analysis.verdicts import Judgement
-from warehouse.policy import Policy, matching
+from warehouse.policy import Pattern, Policy, matching
 from warehouse.terms import Verdict
 
 _ACCEPTABLE = (Verdict.REGRESSED, Verdict.SUSPECT)
@@ -39,4 +39,15 @@ def expired_mutes(policy: Policy, today: date) -> list[str]:
         f"the mute of {mute.pattern} expired on {mute.until}"
         for mute in policy.mutes
         if today > mute.until
+    ]
+
+
+def idle_renames(policy: Policy, results: Sequence[Judgement]) -> list[str]:
+    """Said only beside new series, as a mistyped rename leaves them."""
+    if not policy.renames or all(result.verdict is not Verdict.NEW for result in results):
+        return []
+    return [
+        f"the rename of {rename.old} to {rename.new} matches no benchmark"
+        for rename in policy.renames
+        if not any(Pattern(benchmark=rename.new).matches(result.key) for result in results)
     ]

@@ -37,21 +37,21 @@ def with_failures(
             continue
         blank = Judgement(**key._asdict(), verdict=Verdict.FAILED)
         if status == Status.SKIPPED:
-            skipped[_benchmark(key)] = f"skipped: {message}" if message else "skipped"
+            skipped[benchmark_of(key)] = f"skipped: {message}" if message else "skipped"
         elif not last:
             mended.append(key.benchmark)
         elif status == Status.ERROR:
-            errored[_benchmark(key)] = replace(blank, reason=message or "it reported an error")
+            errored[benchmark_of(key)] = replace(blank, reason=message or "it reported an error")
         else:
             reason = _broken(value, low, high)
             by_key[key] = replace(by_key.get(key, blank), verdict=Verdict.FAILED, reason=reason)
     # One error is one row, however many metrics it cost.
     kept = [
-        replace(result, reason=skipped.get(_benchmark(key)))
+        replace(result, reason=skipped.get(benchmark_of(key)))
         if result.verdict is Verdict.MISSING
         else result
         for key, result in by_key.items()
-        if _benchmark(key) not in errored
+        if benchmark_of(key) not in errored
     ]
     failing = {
         result.benchmark
@@ -61,7 +61,7 @@ def with_failures(
     return [*kept, *errored.values()], sorted(set(mended) - failing)
 
 
-def _benchmark(key: SeriesKey) -> tuple[str | None, ...]:
+def benchmark_of(key: SeriesKey) -> tuple[str | None, ...]:
     return key.suite, key.machine, key.build_mode, key.benchmark
 
 

@@ -32,6 +32,12 @@ class RunRow(NamedTuple):
     point_time: datetime
     time: datetime
     suite_on_any_machine: str | None
+    start_time: datetime | None
+
+    @property
+    def dated(self) -> datetime:
+        """For a run with no time, its commit's says more than when it was ingested."""
+        return self.start_time or self.point_time
 
     @property
     def group(self) -> Group:

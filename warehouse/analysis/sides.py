@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from warehouse.analysis.failures import with_failures
 from warehouse.analysis.series import (
     RunRow,
     by_group,
@@ -14,8 +15,9 @@ from warehouse.analysis.series import (
     newest_points,
     numbered,
 )
+from warehouse.analysis.verdicts import Judgement
 from warehouse.errors import NotFoundError
-from warehouse.policy import FEWEST_RUNS, Policy, SeriesKey
+from warehouse.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
 from warehouse.session import Session
 from warehouse.stats import noise
 from warehouse.stats.arrays import Floats, count, relative_scale
@@ -48,6 +50,7 @@ class Side:
     samples: Floats
     noise: Floats
     noise_uncertainty: Floats
+    failures: list[Judgement]
 
 
 def candidates(runs: Sequence[RunRow], wanted: Wanted) -> list[RunRow]:
@@ -109,4 +112,6 @@ def load_side(
         positions = [rows[past.keys[row]] for row in np.flatnonzero(usable)]
         sigma[positions], uncertainty[positions] = estimate.sigma, estimate.uncertainty
     samples = load_samples(session, chosen, policy, data.keys)
-    return Side(wanted, chosen, data.keys, data.better, data.matrix(), samples, sigma, uncertainty)
+    failures, _ = with_failures(session, chosen, [], policy, [Pattern()])
+    arrays = data.matrix(), samples, sigma, uncertainty
+    return Side(wanted, chosen, data.keys, data.better, *arrays, failures)

@@ -87,7 +87,9 @@ def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
 
 def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
     verdict = "had nothing to judge" if check.outcome is Outcome.NOTHING_TO_JUDGE else check.outcome
-    lines = [MARKER, f"## Benchmark check {verdict}", ""]
+    doubts = [f"{n:,} {v}" for v in (Verdict.SUSPECT, Verdict.MISSING) if (n := check.counts[v])]
+    but = f", with {' and '.join(doubts)}" if doubts and check.passed else ""
+    lines = [MARKER, f"## Benchmark check {verdict}{but}", ""]
     lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {totals(check)}.", ""]
     if check.rerun:
         lines += [

@@ -111,7 +111,9 @@ def _context(table: SeriesKey, better: str | None) -> str:
 def _row(row: Compared, footnotes: _Footnotes) -> list[str]:
     base, head = scaled([row.base, row.head], row.unit)
     if row.basis is None:
-        return [row.benchmark, base, "", head, "", "", f"only in {'base' if base else 'head'}"]
+        present, absent = ("base", "head") if base else ("head", "base")
+        why = f"failed in {absent}: {row.reason}" if row.reason else f"only in {present}"
+        return [row.benchmark, base, "", head, "", "", why]
     sizes = f"n={row.base_n}" if row.base_n == row.head_n else f"n={row.base_n}+{row.head_n}"
     evidence = f"({sizes})" if row.p is None else f"(p={row.p:.3f} {sizes})"
     return [

@@ -17,16 +17,16 @@ _FRAME = "__frame__"
 
 
 @cache
-def _definitions(kind: str) -> dict[str, exp.Create]:
-    statements = sqlglot.parse(sql_text("views"), read="duckdb")
+def _definitions(file: str, kind: str) -> dict[str, exp.Create]:
+    statements = sqlglot.parse(sql_text(file), read="duckdb")
     created = [s for s in statements if isinstance(s, exp.Create) and s.kind == kind]
     return {(s.this if kind == "VIEW" else s.this.this).name: s for s in created}
 
 
-def view_templates(stored: Collection[str]) -> dict[str, str]:
-    """Each view's query, after those that it reads."""
-    views = _definitions("VIEW")
-    return {name: _template(view.expression, {*stored, *views}) for name, view in views.items()}
+def view_templates(file: str, frames: Collection[str]) -> dict[str, str]:
+    """The query of each view in a file, after those that it reads."""
+    views = _definitions(file, "VIEW")
+    return {name: _template(view.expression, {*frames, *views}) for name, view in views.items()}
 
 
 def query_template(sql: str, frames: Collection[str]) -> str:
@@ -49,7 +49,7 @@ def _template(query: exp.Expr, frames: Collection[str]) -> str:
 
 def _expanded(tree: exp.Expr) -> exp.Expr:
     """With each macro's body in the place of its call."""
-    macros = _definitions("MACRO")
+    macros = _definitions("views", "MACRO")
     while call := next((c for c in tree.find_all(exp.Anonymous) if c.name in macros), None):
         macro = macros[call.name]
         names = [parameter.name for parameter in macro.this.expressions]

@@ -3,48 +3,65 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from warehouse.index import read_index
-from warehouse.lookup import bind
-from warehouse.peaks import peaks_table
-from warehouse.policy import Peak
+from warehouse.lookup import CommitFinder, bind
+from warehouse.policy import Policy
+from warehouse.policy_tables import peaks_table, renames_table
 from warehouse.session import in_session
 from warehouse.spark.dialect import query_template, view_templates
-from warehouse.sql_files import named_query
+from warehouse.sql_files import named_query, sql_text
 from warehouse.store import Store
 from warehouse.tables import SCHEMAS, VIEWED_TABLES
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-# These have a row for each run, and a query reads them many times over.
-_CACHED = ("_current_runs", "_placed_runs")
+# These have a row for each run, and are worked out once. Spark would copy a view's plan to each
+# place that reads it, until the plan alone filled the driver's memory.
+_CHECKPOINTED = ("_current_runs", "_placed_runs")
 
 
 class SparkViews:
     """The batches that were published when the views were registered."""
 
-    def __init__(self, spark: SparkSession, store: Store, peaks: Sequence[Peak]) -> None:
-        self._spark, self._store = spark, store
+    def __init__(
+        self, spark: SparkSession, store: Store, policy: Policy, commit_for: CommitFinder
+    ) -> None:
+        self._spark, self._store, self._commit_for = spark, store, commit_for
         self._frames = store.reading(self._stored)
-        self._frames["_configured_peaks"] = self._frame(peaks_table(peaks))
-        for name, template in view_templates(self._frames).items():
-            frame = self._frames[name] = spark.sql(template, **self._frames)
-            if name in _CACHED:
-                frame.cache()
-            if not name.startswith("_"):
-                frame.createOrReplaceTempView(name)
+        self._frames["_configured_peaks"] = self._frame(peaks_table(policy.peaks))
+        templates = view_templates("views", self._frames)
+        self._define(templates)
+        if policy.renames:
+            names = self._sql(sql_text("internal/benchmark_names"), {}).collect()
+            self._frames["_renames"] = self._frame(renames_table(policy, names))
+            self._define(templates | view_templates("renamed", self._frames))
+        for name in VIEWED_TABLES:
+            self._frames[name].createOrReplaceTempView(name)
 
     def query(self, name: str, /, **parameters: str | int | None) -> DataFrame:
         """A named query, for Spark to run."""
         query = named_query(name)
-        values = in_session(self._store, lambda session: bind(session, query, parameters))
-        return self._spark.sql(query_template(query.sql, self._frames), values, **self._frames)
+        values = in_session(self._store, lambda s: bind(s, query, parameters, self._commit_for))
+        return self._sql(query.sql, values)
+
+    def _define(self, templates: Mapping[str, str]) -> None:
+        for name, template in templates.items():
+            if name not in _CHECKPOINTED:
+                self._frames[name] = self._spark.sql(template, **self._frames)
+            elif name not in self._frames:
+                frame = self._spark.sql(template, **self._frames)
+                is_durable = self._spark.sparkContext.getCheckpointDir() is not None
+                self._frames[name] = frame.checkpoint() if is_durable else frame.localCheckpoint()
+
+    def _sql(self, sql: str, values: dict[str, Any]) -> DataFrame:
+        return self._spark.sql(query_template(sql, self._frames), values, **self._frames)
 
     def _stored(self, batches: list[str]) -> dict[str, DataFrame]:
         """What queries/files.sql is to DuckDB."""

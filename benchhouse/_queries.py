@@ -1,0 +1,30 @@
+"""The named queries, with the project's settings and git's names for commits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from benchhouse._judging import measured_ancestor, stored_commit
+from warehouse.lookup import run_named
+from warehouse.policy import Policy
+from warehouse.session import Session, in_session
+from warehouse.sql_files import Parameter, named_query
+from warehouse.store import Store
+
+
+def query(store: Store, policy: Policy, name: str, given: Mapping[str, Any]) -> DuckDBPyRelation:
+    named = named_query(name)
+
+    def run(session: Session) -> DuckDBPyRelation:
+        session.limit_memory()
+        session.set_peaks(policy.peaks)
+        session.set_renames(policy)
+        return run_named(session, named, given, commit_for)
+
+    return in_session(store, run)
+
+
+def commit_for(session: Session, parameter: Parameter, text: str) -> str:
+    """A release seldom falls on a commit that was measured."""
+    return (measured_ancestor if parameter.name == "since" else stored_commit)(session, text)
