@@ -12,7 +12,7 @@ from warehouse.analysis.check import Gate
 from warehouse.analysis.circumstances import Circumstances
 from warehouse.analysis.compare import Comparison, compare
 from warehouse.analysis.replay import Replay, replay
-from warehouse.analysis.series import RunRow, runs_in_order
+from warehouse.analysis.series import RunRow, runs_in_order, to_judge
 from warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
 from warehouse.analysis.verdicts import Check
 from warehouse.ancestry import Ancestry, read_commits
@@ -98,9 +98,7 @@ def check(
         if base is not None:
             base_id = _any_commit(session, base)
         gate = open_gate(session, policy, scope, base_id or ci_base)
-        own = [run for run in gate.runs if run.commit_id == commit_id]
-        # A bisection may have built or run the commit in another way.
-        own = [run for run in own if run.run_mode != RunMode.CULPRIT] or own
+        own = to_judge([run for run in gate.runs if run.commit_id == commit_id])
         if not own:
             raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
         # Of the changes that were proposed on top of it, the one that ran last.

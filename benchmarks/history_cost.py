@@ -19,7 +19,7 @@ _MARK = 1.2345678912345e-300
 class Runs:
     """Writes runs by putting new times into the bytes of one, which is far faster than protobuf."""
 
-    def __init__(self, series, enrich=lambda run: None):
+    def __init__(self, series, enrich=lambda run: None, step_every=None):
         run = TestResults()
         self.names = [f"attention/forward/heads={n % 40}/length={n}" for n in range(series)]
         for name in self.names:
@@ -32,10 +32,14 @@ class Runs:
         self._rng = np.random.default_rng(0)
         self._levels = self._rng.lognormal(-8, 1, series)
         self._numbers = itertools.count()
+        self._step_every = step_every
 
     def write(self, folder, count=1):
         folder.mkdir(exist_ok=True)
         for number in itertools.islice(self._numbers, count):
+            if self._step_every and number % self._step_every == 0:
+                start = self._rng.integers(len(self._levels))
+                self._levels[start : start + 20] *= 1.1
             times = self._levels * self._rng.normal(1, 0.01, len(self._levels))
             self._wire[self._times] = times.view(np.uint8)
             head = TestResults(

@@ -1,7 +1,7 @@
 """100 million results under a memory cap: 12,000 series of 8,400 commits, and 12 proposed changes.
 
-Every entry has an operation, and every run a trace. It needs 8 GB of disk. A folder that is given
-keeps the warehouse for the next time.
+Every entry has an operation, and every run a trace. Twenty series step at every tenth commit. It
+needs 8 GB of disk. A folder that is given keeps the warehouse for the next time.
 """
 
 import resource
@@ -46,7 +46,7 @@ def fill(warehouse, inputs, runs):
 
 
 def main(folder: Path | None = None, only: str = ""):
-    runs, figures = Runs(SERIES, add_operations_and_a_trace), []
+    runs, figures = Runs(SERIES, add_operations_and_a_trace, step_every=10), []
     parameters = {
         "history": [f"benchmark={runs.names[0]}"],
         "compare_commits": ["base=c1", "head=c8000"],

@@ -130,9 +130,8 @@ class Session:
     def set_renames(self, policy: Policy) -> None:
         """For the named queries alone: an analysis renames the series that it has loaded."""
         if policy.renames:
-            self.connection.register(
-                "_renames", renames_table(policy, self.rows("benchmark_names"))
-            )
+            names = self.rows("benchmark_names")
+            self.connection.register("_renames", renames_table(policy, names))
             self._show(dict.fromkeys(tables_behind(sql_text("renamed")), self.batches))
             self.connection.execute(sql_text("renamed"))
 

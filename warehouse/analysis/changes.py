@@ -10,7 +10,7 @@ import numpy as np
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import finite
-from warehouse.analysis.series import RunRow, SeriesData, series_in_parts
+from warehouse.analysis.series import RunRow, SeriesData, by_point, series_in_parts
 from warehouse.analysis.verdicts import Finding, SeriesRow
 from warehouse.errors import NotFoundError
 from warehouse.policy import Pattern, Policy
@@ -57,11 +57,7 @@ def find_changes(
     pattern: Pattern,
     start: datetime | None,
 ) -> Changes:
-    main = [run for run in runs if run.run_mode == RunMode.CBUILD]
-    points: dict[str, list[RunRow]] = defaultdict(list)
-    for run in main:
-        points[run.point].append(run)
-    at = list(points.values())
+    at = list(by_point(run for run in runs if run.run_mode == RunMode.CBUILD).values())
     places = {run.run_id: place for place, own in enumerate(at) for run in own}
     spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
     matched = searched = 0

@@ -14,8 +14,10 @@ from warehouse.analysis.series import (
     RunRow,
     SeriesData,
     by_group,
+    by_point,
     load_series,
     newest_points,
+    to_judge,
 )
 from warehouse.analysis.verdicts import Check
 from warehouse.errors import NotFoundError
@@ -84,9 +86,7 @@ class Overview:
 def overview(gate: Gate, commit: str | None) -> Overview:
     """`commit` is judged beside the main branch. Without it, the newest proposed change is."""
     main = [run for run in gate.runs if run.run_mode == RunMode.CBUILD]
-    points: dict[str, list[RunRow]] = defaultdict(list)
-    for run in main:
-        points[run.point].append(run)
+    points = by_point(main)
     places = {run.run_id: n for n, own in enumerate(points.values()) for run in own}
     drawn, left_out = _others(gate.runs, commit)
     others = {(run.run_mode, run.point): run for run in drawn}
@@ -135,5 +135,6 @@ def _others(runs: Sequence[RunRow], commit: str | None) -> tuple[list[RunRow], l
 
 
 def _verdicts(gate: Gate, point: str, groups: set[Group], whole: bool) -> Verdicts:
-    head = [run for run in gate.runs if run.point == point and (whole or run.group in groups)]
+    own = to_judge([run for run in gate.runs if run.point == point])
+    head = [run for run in own if whole or run.group in groups]
     return Verdicts(gate.check(head, None), frozenset(groups or by_group(head)), head)

@@ -1,11 +1,10 @@
 """Running the gate over stored history, to see how it would have behaved."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from warehouse.analysis.check import Gate
-from warehouse.analysis.series import RunRow, newest_points
+from warehouse.analysis.series import by_point, newest_points
 from warehouse.analysis.verdicts import Judgement, Method, Outcome, SeriesRow
 from warehouse.errors import NotFoundError
 from warehouse.policy import SeriesKey
@@ -39,9 +38,7 @@ class Replay:
 
 
 def replay(gate: Gate, last: int, progress: Callable[[int, int], None] | None) -> Replay:
-    points: dict[str, list[RunRow]] = defaultdict(list)
-    for run in newest_points([run for run in gate.runs if run.run_mode == RunMode.CBUILD], last):
-        points[run.point].append(run)
+    points = by_point(newest_points([r for r in gate.runs if r.run_mode == RunMode.CBUILD], last))
     commits = []
     newest: dict[SeriesKey, Judgement] = {}
     for done, head in enumerate(points.values(), 1):

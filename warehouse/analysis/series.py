@@ -14,6 +14,7 @@ from warehouse.ancestry import Ancestry
 from warehouse.policy import Policy, SeriesKey
 from warehouse.session import Session
 from warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
+from warehouse.terms import RunMode
 
 # A suite and a machine: the series in one share their runs, and so their bad days.
 Group = tuple[str | None, str | None]
@@ -56,6 +57,18 @@ def by_group(runs: Iterable[RunRow]) -> dict[Group, list[RunRow]]:
     for run in runs:
         groups[run.group].append(run)
     return dict(groups)
+
+
+def by_point(runs: Iterable[RunRow]) -> dict[str, list[RunRow]]:
+    points: dict[str, list[RunRow]] = defaultdict(list)
+    for run in runs:
+        points[run.point].append(run)
+    return dict(points)
+
+
+def to_judge(runs: Sequence[RunRow]) -> list[RunRow]:
+    """Of one commit's runs. A bisection may have built or run the commit in another way."""
+    return [run for run in runs if run.run_mode != RunMode.CULPRIT] or list(runs)
 
 
 def newest_points(runs: Sequence[RunRow], count: int) -> list[RunRow]:

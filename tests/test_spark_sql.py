@@ -1,0 +1,44 @@
+"""The translation for Spark, without Java. tests/frameworks/test_spark.py runs it."""
+
+import re
+import sys
+
+import pytest
+from support import add, make_run
+
+from benchhouse import BenchhouseError
+from warehouse.spark.dialect import query_template, view_templates
+from warehouse.sql_files import named_queries
+
+
+def test_no_macro_is_left_and_no_view_is_read_by_its_name():
+    stored = [
+        f"_stored_{t}" for t in ("runs", "entries", "results", "ops", "trace_events", "commits")
+    ]
+    views = view_templates("views", stored)
+    frames = {*stored, *views, "_configured_peaks"}
+    for sql in [*views.values(), *(query_template(q.sql, frames) for q in named_queries())]:
+        assert not re.search(r"\b_\w+\(|(FROM|JOIN) (_|runs\b|entries\b|ops\b)", sql), sql
+
+
+@pytest.mark.parametrize(
+    ("duckdb", "spark"),
+    [
+        ("NOT _matches(a, b)", "NOT (b IS NULL OR a = b)"),
+        ("_block(a + 1)", "((a + 1) DIV 60)"),
+        ("a[1]", "TRY_ELEMENT_AT(a, 1)"),
+        ("arg_min(a, b)", "MIN_BY(a, IF(a IS NULL, NULL, b))"),
+        ("'{runs}' FROM runs", "'{{runs}}' FROM {runs} AS runs"),
+    ],
+)
+def test_what_the_engines_read_differently(duckdb, spark):
+    assert query_template(f"SELECT {duckdb}", ["runs"]) == f"SELECT {spark}"
+
+
+def test_without_the_extra_it_says_what_to_install(warehouse, monkeypatch):
+    add(warehouse, make_run())
+    monkeypatch.setitem(sys.modules, "sqlglot", None)
+    for name in ("dialect", "views"):
+        monkeypatch.delitem(sys.modules, f"warehouse.spark.{name}", raising=False)
+    with pytest.raises(BenchhouseError, match=r"pip install 'benchhouse\[spark\]'"):
+        warehouse.register_views(None)
