@@ -31,6 +31,8 @@ class Settings:
         path = os.fspath(chosen or _DEFAULT_WAREHOUSE)
         if path.startswith("s3://"):
             return path
+        if path.startswith("s3:/"):
+            raise UsageError(f"{path}: write s3://bucket/prefix, as text and not as a Path")
         if "://" in path:
             raise UsageError(f"{path}: a warehouse must be a folder, or s3://bucket/prefix")
         return Path(path).expanduser().absolute()

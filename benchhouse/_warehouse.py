@@ -118,15 +118,21 @@ class Warehouse:
         summary = summarize(outcomes)
         if commits := ancestry_of({commit for staged in outcomes for commit in staged.commits}):
             record_commits(self._store, commits)
-        if self._settings.compact and summary.added and summary.results_added < _BACKFILL_RESULTS:
-            from warehouse.compaction import merge_small_batches
-
-            try:
-                merge_small_batches(self._store)
-            except WarehouseError as error:
-                warning = f"small batches were not merged: {error}"
-                summary = replace(summary, warnings=(*summary.warnings, warning))
+        is_small = summary.added and summary.results_added < _BACKFILL_RESULTS
+        if is_small and (warning := self._merge()):
+            return replace(summary, warnings=(*summary.warnings, warning))
         return summary
+
+    def _merge(self) -> str | None:
+        """A failure is only worth a warning, since the runs are stored."""
+        from warehouse.compaction import merge_small_batches
+
+        try:
+            if self._settings.compact:
+                merge_small_batches(self._store)
+        except WarehouseError as error:
+            return f"small batches were not merged: {error}"
+        return None
 
     def check(
         self,
@@ -249,6 +255,7 @@ class Warehouse:
         from ingest.pipeline import ingest_message
 
         ingest_message(self._store, run, source, Options(keep_env=self._settings.keep_env))
+        self._merge()
 
     def replay(
         self,

@@ -81,7 +81,10 @@ def parse_time_or_age(text: str) -> datetime:
         return datetime.now(UTC) - timedelta(
             hours=int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
         )
-    return parse_time(text)
+    try:
+        return parse_time(text)
+    except UsageError as error:
+        raise UsageError(f"{error}, nor an age such as 12h, 30d or 8w") from None
 
 
 @dataclass(frozen=True, kw_only=True)

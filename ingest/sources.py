@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import stat
 import sys
 import zlib
@@ -59,6 +60,8 @@ def discover(paths: Iterable[str], limit: int) -> Iterator[Source]:
         try:
             if path == STDIN:
                 yield _piped(path, sys.stdin.buffer, limit)
+            elif is_address(path):
+                yield Source(path, problem="only files and folders are read; copy or mount it")
             elif stat.S_ISDIR((status := Path(path).stat()).st_mode):
                 yield from _walk(path, "", seen_folders)
             elif stat.S_ISREG(status.st_mode):
@@ -68,6 +71,10 @@ def discover(paths: Iterable[str], limit: int) -> Iterator[Source]:
                     yield _piped(path, pipe, limit)
         except OSError as error:
             yield Source(path, problem=_unreadable(error))
+
+
+def is_address(path: str) -> bool:
+    return re.match(r"\w+://", path) is not None
 
 
 def _piped(path: str, stream: IO[bytes], limit: int) -> Source:

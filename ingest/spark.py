@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ingest.options import Options
 from ingest.pipeline import publish_shares, shares_of
-from ingest.sources import STDIN, Source, discover
+from ingest.sources import STDIN, Source, discover, is_address
 from ingest.staging import Staged, Stager
 from warehouse.errors import BenchhouseError, WarehouseError
 from warehouse.index import Filed, current_index
@@ -26,7 +26,7 @@ def ingest_on_spark(
     spark: SparkSession, store: Store, paths: Iterable[str], options: Options
 ) -> list[Staged]:
     # An executor has a working folder of its own.
-    paths = [path if path == STDIN else str(Path(path).absolute()) for path in paths]
+    paths = [p if p == STDIN or is_address(p) else str(Path(p).absolute()) for p in paths]
     location = store.root.absolute() if isinstance(store.root, Path) else store.root
     context = spark.sparkContext
     cores = context.defaultParallelism

@@ -54,6 +54,7 @@ def test_it_names_the_commit_and_leaves_the_checkout_alone(cli, warehouse):
     assert len(git("worktree", "list").splitlines()) == 1
     stored = "SELECT run_mode, count(*) FROM results GROUP BY 1"
     assert rows(warehouse, stored) == [("culprit", runs_made())]
+    assert warehouse.info().batches < 8
     order = rows(warehouse, "SELECT commit_id FROM runs ORDER BY written_at LIMIT 6")
     assert order == [(commits[0],), (commits[-1],)] * 3
 

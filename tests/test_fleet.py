@@ -20,7 +20,7 @@ from support import (
     write,
 )
 
-from benchhouse import Selection, WarehouseError
+from benchhouse import Selection, UsageError, Warehouse, WarehouseError
 from ingest import readers
 from warehouse import compaction
 from warehouse.analysis import series
@@ -77,7 +77,7 @@ def test_a_check_fetches_no_rows_of_old_batches_and_info_none(monkeypatch):
 
     monkeypatch.setattr(Store, "local", noting)
     warehouse.info()
-    assert {table for table, batch in fetched if batch in (old, recent)} == {"runs", "commits"}
+    assert {table for table, _ in fetched} == {"runs", "commits"}
     assert verdicts(warehouse.check("pr")) == {"a": "regressed"}
     assert {table for table, batch in fetched if batch == old} == {"runs", "commits"}
     assert ("results", recent) in fetched
@@ -140,3 +140,9 @@ def test_the_files_of_a_batch_that_lost_its_runs_file_are_kept(warehouse):
         os.utime(path, (0, 0))
     warehouse.compact()
     assert len(list(Path(warehouse.path).glob("*/*.parquet"))) == 6
+
+
+def test_an_address_is_never_taken_for_a_local_path(warehouse):
+    with pytest.raises(UsageError, match="not as a Path"):
+        Warehouse(Path("s3://bucket/w"))
+    assert "only files and folders" in warehouse.ingest("s3://bucket/in").rejected[0].cause

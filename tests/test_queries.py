@@ -298,6 +298,13 @@ def test_fastest_algorithm(warehouse):
     ]
 
 
+def test_ties_have_one_answer(warehouse):
+    tied = {name: timed_op(1, algorithm=name, heuristic=name == "c") for name in "abcd"}
+    add(warehouse, *(make_run(tied | {"x": {"status": s}}) for s in ("SKIPPED", "ERROR", "OK")))
+    assert ask(warehouse, "fastest_algorithm", "algorithm") == [("c",)]
+    assert ask(warehouse, "coverage_gaps", "gap") == [("error",)]
+
+
 def test_roofline():
     warehouse = configured('[[peak]]\nmachine = "mi*"\ntflops = 1e-10\ngb_per_s = 1')
     add(warehouse, *(make_run({"a": timed_op(8.64)}, machine=m) for m in ("Tesla T4", "mine", "x")))

@@ -1,6 +1,6 @@
 """Turning what a user typed into what the warehouse holds, or saying why not."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,6 +15,8 @@ from warehouse.sql_files import NamedQuery, Parameter
 # Columns of `runs` whose values may be shortened, as in git.
 _ABBREVIATED = ("commit_id", "run_id")
 _SHORTEST_PREFIX = 4
+# Parameters that name something in the results, and not in the runs.
+NAME_COLUMNS = ("benchmark", "metric")
 _MOST_SHOWN = 8
 _PARAMETER_COLUMNS = {
     "MACHINE": "machine",
@@ -102,10 +104,14 @@ def _traced_run(session: Session, text: str) -> str:
 
 def _explain_no_rows(session: Session, values: Mapping[str, Any]) -> None:
     """Checked only after an empty answer, because it reads every result."""
-    for column in ("benchmark", "metric"):
+    for column in NAME_COLUMNS:
         if (text := values.get(column)) is not None:
-            known = [value for (value,) in session.rows("known_names", column=column)]
-            if text not in known:
-                close = get_close_matches(text, known, 3) or [k for k in known if text in k]
-                hint = f"; did you mean {_listed(close)}?" if close else ""
-                raise NotFoundError(f"the warehouse has no results for {column} {text!r}{hint}")
+            require_name(column, text, session.rows("known_names", column=column))
+
+
+def require_name(column: str, text: str, known_rows: Iterable[Sequence[str]]) -> None:
+    known = [value for (value,) in known_rows]
+    if text not in known:
+        close = get_close_matches(text, known, 3) or [k for k in known if text in k]
+        hint = f"; did you mean {_listed(close)}?" if close else ""
+        raise NotFoundError(f"the warehouse has no results for {column} {text!r}{hint}")

@@ -15,7 +15,7 @@ import duckdb
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.policy import Peak, Policy
 from warehouse.policy_tables import peaks_table, renames_table
-from warehouse.sql_files import sql_text, tables_behind
+from warehouse.sql_files import definitions, sql_text, tables_behind
 from warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
 from warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
 from warehouse.verification import verify
@@ -49,15 +49,13 @@ class Session:
         self._shown: dict[str, Sequence[str]] = {}
         if lasting:
             self._copy_small_batches()
-        if batches:
-            # Making a view takes a file to read its columns from.
-            self._show(dict.fromkeys(VIEWED_TABLES, batches[-1:]))
-            self.connection.execute(sql_text("files"))
-        else:
-            for table in VIEWED_TABLES:
-                empty = SCHEMAS[table].empty_table()
-                self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
+        # The views are made over empty tables, which need no file.
+        for table in VIEWED_TABLES:
+            empty = SCHEMAS[table].empty_table()
+            self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
         self.connection.execute(sql_text("views"))
+        for table in VIEWED_TABLES if batches else ():
+            self.connection.unregister(f"_stored_{table}")
         for batch, version in self.rows("newest_format"):
             refuse_newer_format(store.path("runs", batch), version)
 
@@ -74,12 +72,15 @@ class Session:
     def _show(self, batches_of: Mapping[str, Sequence[str]]) -> None:
         """Reading any other table is then an error, never a part of its rows."""
         for table, files in self._files.items():
-            if (batches := batches_of.get(table, ())) != self._shown.get(table):
+            batches = batches_of.get(table, ())
+            if self.batches and batches != self._shown.get(table, ()):
                 absent = [batch for batch in batches if batch not in files]
                 fetched = map(_literal_glob, self.store.local(table, absent))
                 files.update(zip(absent, fetched, strict=True))
                 listed = [files[batch] for batch in batches] or None
                 self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": listed})
+                if table not in self._shown:
+                    self.connection.execute(definitions("files")[f"_stored_{table}"])
                 self._shown[table] = batches
 
     @cached_property

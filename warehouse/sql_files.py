@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parent
 _FOLDER = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent / "queries"
 _PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
 _COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
-_DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+)(.*?);$", re.DOTALL | re.MULTILINE)
+_DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+).*?;$", re.DOTALL | re.MULTILINE)
 _STORED = "_stored_"
 
 
@@ -54,15 +54,20 @@ def sql_text(name: str) -> str:
     return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
+def definitions(file: str) -> dict[str, str]:
+    """The statement that makes each view or macro."""
+    return {found[1]: found[0] for found in _DEFINITION.finditer(sql_text(file))}
+
+
 @cache
 def tables_behind(sql: str) -> frozenset[str]:
     """The stored tables that a query may read. A column named like a view counts as that."""
-    definitions = dict(_DEFINITION.findall(sql_text("views")))
+    defined = definitions("views")
     words, waiting = set[str](), [sql]
     while waiting:
         found = set(re.findall(r"\w+", re.sub("--.*", "", waiting.pop()))) - words
         words |= found
-        waiting += [definitions[word] for word in found & definitions.keys()]
+        waiting += [defined[word] for word in found & defined.keys()]
     return frozenset(word.removeprefix(_STORED) for word in words if word.startswith(_STORED))
 
 

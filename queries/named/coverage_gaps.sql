@@ -20,7 +20,9 @@ WITH history AS (
     FROM history
     GROUP BY suite, machine
 ), attempted AS (
-    SELECT suite, benchmark, machine, max(place) AS place, arg_max(status, place) AS status
+    SELECT
+        suite, benchmark, machine, max(place) AS place,
+        arg_max(status, (place, status = 'error', status)) AS status
     FROM history JOIN _renamed_entries USING (run_id)
     GROUP BY ALL
 ), measured AS (

@@ -1,5 +1,5 @@
 -- The fastest algorithm for each operation on each machine, and the library's own choice.
--- Passes, fusions, layouts and timing methods compete apart.
+-- Passes, fusions, layouts and timing methods compete apart. The library's choice wins a tie.
 -- param op TEXT = NULL: only this op
 -- param machine MACHINE = NULL: only this machine
 -- column machine VARCHAR: the machine
@@ -20,9 +20,9 @@ SELECT
     device AS machine, min(op) AS op, op_key, min(input_shapes) AS input_shapes, pass, fused, layout,
     series.timing_method,
     count(DISTINCT algorithm) AS algorithms,
-    arg_min(algorithm, value) AS algorithm,
+    arg_min(algorithm, (value, NOT coalesce(heuristic, false), algorithm)) AS algorithm,
     min(value) AS seconds,
-    arg_min(algorithm, value) FILTER (heuristic) AS heuristic_algorithm,
+    arg_min(algorithm, (value, algorithm)) FILTER (heuristic) AS heuristic_algorithm,
     min(value) FILTER (heuristic) / seconds - 1 AS heuristic_loss
 FROM _op_points(NULL::VARCHAR) AS timed
 WHERE timed.algorithm IS NOT NULL

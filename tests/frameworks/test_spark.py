@@ -133,9 +133,17 @@ def test_a_named_query_gives_the_same_rows(untidy, name):
     assert_same(views.query(name, **given), warehouse.query(name, **given))
 
 
-def test_an_unknown_commit_is_an_error_not_an_empty_answer(untidy):
-    with pytest.raises(NotFoundError, match="no commit 'nope'"):
-        untidy[1].query("drift", since="nope")
+def test_what_the_views_lack_is_an_error_not_an_empty_answer(spark, warehouse):
+    warehouse.ingest(write(full_run(1)))
+    views = warehouse.register_views(spark)
+    with pytest.raises(NotFoundError, match="did you mean 'wall_time'"):
+        views.query("latest", metric="walltime")
+    warehouse.ingest(write(full_run(2)))
+    with pytest.raises(NotFoundError, match="no commit 'c2'; for newer runs, register"):
+        views.query("compare_commits", base="c1", head="c2")
+    warehouse.compact()
+    with pytest.raises(WarehouseError, match="register them again"):
+        views.query("latest")
 
 
 def test_queries_keep_to_their_own_warehouse(spark, untidy, warehouse):

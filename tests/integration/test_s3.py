@@ -63,16 +63,24 @@ def test_commands_answer_as_on_a_folder(remote, warehouse, cli):
     assert (remote.info().runs, remote.verify().leftovers) == (50, ())
 
 
-def test_the_cache_follows_compaction_and_verify_does_not_trust_it(remote, server):
+def test_the_cache_follows_compaction_and_a_restored_file(remote, server):
     add(remote, full_run(1))
     add(remote, full_run(2))
     remote.compact()
     assert whole_days(remote) == [1, 2]
     (cached,) = Path("cache").glob("*/results/*.parquet")
-    with server.files.open_output_stream(f"{remote.path[5:]}/results/{cached.name}") as file:
-        file.write(b"damaged")
-    assert whole_days(remote) == [1, 2]
+    good, inode = cached.read_bytes(), cached.stat().st_ino
+    assert (whole_days(remote), cached.stat().st_ino) == ([1, 2], inode)
+
+    def put(content):
+        time.sleep(1.1)  # S3 keeps whole seconds
+        with server.files.open_output_stream(f"{remote.path[5:]}/results/{cached.name}") as file:
+            file.write(content)
+
+    put(bytes(len(good)))
     assert remote.verify().problems[0].startswith(f"{remote.path}/results/{cached.name}: damaged")
+    put(good)
+    assert whole_days(remote) == [1, 2]
 
 
 def test_more_than_a_thousand_objects_are_listed(remote, server):

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from warehouse.errors import NotFoundError, WarehouseError
 from warehouse.index import read_index
-from warehouse.lookup import CommitFinder, bind
+from warehouse.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
 from warehouse.policy import Policy
 from warehouse.policy_tables import peaks_table, renames_table
-from warehouse.session import in_session
+from warehouse.session import Session
 from warehouse.spark.dialect import query_template, view_templates
 from warehouse.sql_files import named_query, sql_text
 from warehouse.store import Store
@@ -34,7 +36,13 @@ class SparkViews:
         self, spark: SparkSession, store: Store, policy: Policy, commit_for: CommitFinder
     ) -> None:
         self._spark, self._store, self._commit_for = spark, store, commit_for
-        self._frames = store.reading(self._stored)
+        store.reading(partial(self._register, policy))
+
+    def _register(self, policy: Policy, batches: list[str]) -> None:
+        self._store.require_files(batches)
+        read_index(self._store, batches)  # refuses a newer format
+        self._batches = batches
+        self._frames = {f"_stored_{table}": self._read(table) for table in VIEWED_TABLES}
         self._frames["_configured_peaks"] = self._frame(peaks_table(policy.peaks))
         templates = view_templates("views", self._frames)
         self._define(templates)
@@ -48,7 +56,22 @@ class SparkViews:
     def query(self, name: str, /, **parameters: str | int | None) -> DataFrame:
         """A named query, for Spark to run."""
         query = named_query(name)
-        values = in_session(self._store, lambda s: bind(s, query, parameters, self._commit_for))
+        try:
+            session = Session(self._store, self._batches)
+            values = bind(session, query, parameters, self._commit_for)
+        except FileNotFoundError as error:
+            cause = "merged away since the views were registered; register them again"
+            raise WarehouseError(f"{error.filename}: {cause}") from error
+        except NotFoundError as error:
+            if self._store.batches() == self._batches:
+                raise
+            raise NotFoundError(f"{error}; for newer runs, register the views again") from error
+        results = self._frames["_renamed_values"]
+        for column in NAME_COLUMNS:
+            text = values.get(column)
+            if text is not None and results.where(results[column] == text).isEmpty():
+                known = self._sql(sql_text("internal/known_names"), {"column": column})
+                require_name(column, text, known.collect())
         return self._sql(query.sql, values)
 
     def _define(self, templates: Mapping[str, str]) -> None:
@@ -63,19 +86,14 @@ class SparkViews:
     def _sql(self, sql: str, values: dict[str, Any]) -> DataFrame:
         return self._spark.sql(query_template(sql, self._frames), values, **self._frames)
 
-    def _stored(self, batches: list[str]) -> dict[str, DataFrame]:
+    def _read(self, table: str) -> DataFrame:
         """What queries/files.sql is to DuckDB."""
-        self._store.require_files(batches)
-        read_index(self._store, batches)  # refuses a newer format
-        return {f"_stored_{table}": self._read(table, batches) for table in VIEWED_TABLES}
-
-    def _read(self, table: str, batches: Sequence[str]) -> DataFrame:
         empty = self._frame(SCHEMAS[table].empty_table())
-        if not batches:
+        if not self._batches:
             return empty.selectExpr("*", "'' AS batch")
         # A session may be set to skip bad files, which would give wrong numbers in silence.
         reader = self._spark.read.options(ignoreMissingFiles=False, ignoreCorruptFiles=False)
-        addresses = [self._address(table, batch) for batch in batches]
+        addresses = [self._address(table, batch) for batch in self._batches]
         rows = reader.schema(empty.schema).parquet(*addresses)
         return rows.selectExpr("*", "substring_index(_metadata.file_name, '.parquet', 1) AS batch")
 

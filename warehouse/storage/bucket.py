@@ -17,6 +17,7 @@ from pyarrow import fs
 
 from warehouse.errors import UsageError
 from warehouse.storage import Stat, aside
+from warehouse.storage.folder import Folder
 
 _TRANSFERS = 8
 _BLOCK = 4 * 2**20
@@ -39,6 +40,7 @@ class Bucket:
         digest = hashlib.sha256(os.fsencode(f"{self._endpoint} {self._base}")).hexdigest()[:16]
         users = Path(_setting("XDG_CACHE_HOME") or "~/.cache", "benchhouse")
         self._cache = Path(_setting("BENCHHOUSE_CACHE") or users, digest).expanduser().absolute()
+        self._listed: dict[str, Stat] = {}
 
     @cached_property
     def _s3(self) -> Any:
@@ -59,7 +61,9 @@ class Bucket:
     def stats(self, folder: str) -> dict[str, Stat]:
         with self._request(folder) as key:
             found = self._s3.get_file_info(fs.FileSelector(key, allow_not_found=True))
-        return {info.base_name: _stat(info) for info in found if info.is_file}
+        stats = {info.base_name: _stat(info) for info in found if info.is_file}
+        self._listed.update((f"{folder}/{name}", stat) for name, stat in stats.items())
+        return stats
 
     def stat(self, name: str) -> Stat | None:
         with self._request(name) as key:
@@ -119,10 +123,15 @@ class Bucket:
     unwrite = unlink
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
-        if wanted := [name for name in names if fresh or not (self._cache / name).exists()]:
+        if wanted := [name for name in names if fresh or not self._has_copy(name)]:
             with ThreadPoolExecutor(_TRANSFERS) as pool:
                 list(pool.map(self._download, wanted))
         return [self._cache / name for name in names]
+
+    def _has_copy(self, name: str) -> bool:
+        """A file changes only when a damaged one is restored, which its size or time then shows."""
+        copy, listed = Folder(self._cache).stat(name), self._listed.get(name)
+        return copy is not None and listed in (None, copy)
 
     def _download(self, name: str) -> None:
         partial = self._cache / aside(name, f"{os.urandom(8).hex()}.tmp")
@@ -133,6 +142,8 @@ class Bucket:
                     shutil.copyfileobj(source, target, min(_BLOCK, source.size() + 1))
                 target.flush()
                 os.fsync(target.fileno())
+            if listed := self._listed.get(name):
+                os.utime(partial, (listed.modified, listed.modified))
             partial.replace(self._cache / name)
         finally:
             partial.unlink(missing_ok=True)
@@ -161,4 +172,4 @@ def _setting(*names: str) -> str | None:
 
 
 def _stat(info: Any) -> Stat:
-    return Stat(info.size, info.mtime.timestamp())
+    return Stat(info.size, int(info.mtime.timestamp()))
