@@ -21,8 +21,12 @@ _SEPARATORS = re.compile(r"([/_.,:<>\[\]() -]+)")
 
 def load_traits(session: Session, runs: Iterable[RunRow], policy: Policy) -> Traits:
     """Each benchmark's parameters, extras, op and dtype, by suite, machine and name."""
+    # In one query, DuckDB would not know how few these are, and would hold the history in memory.
+    newest = over_runs(session, "newest_entries", numbered(runs)).to_arrow_table()
+    session.connection.register("_newest", newest)
     traits = {}
-    for suite, machine, name, pairs in over_runs(session, "traits", numbered(runs)).fetchall():
+    rows = session.over_runs("traits", newest["run_id"].unique().to_pylist()).fetchall()
+    for suite, machine, name, pairs in rows:
         key = policy.renamed(SeriesKey(suite, name, "", machine, None, None, None))
         described = {p["key"]: p["value"] for p in reversed(pairs) if p["value"] is not None}
         traits[suite, machine, key.benchmark] = described
