@@ -196,17 +196,26 @@ WITH eligible AS (
     SELECT run_id, entry, is_timed, has_op
     FROM attempts
     JOIN (SELECT task, min(choice) AS choice FROM attempts GROUP BY task) USING (task, choice)
+), newest AS MATERIALIZED (
+    -- A planner cannot tell how small `chosen` is, but knows that this is.
+    SELECT * FROM eligible SEMI JOIN chosen USING (run_id)
+), newest_ops AS MATERIALIZED (
+    SELECT * FROM ops SEMI JOIN newest USING (run_id)
+), newest_declared AS MATERIALIZED (
+    SELECT * FROM declared SEMI JOIN newest USING (run_id)
+), newest_times AS MATERIALIZED (
+    SELECT * FROM newest JOIN times USING (run_id)
 ), described AS (
     SELECT
         run_id, entry, is_timed, benchmark, flops, bytes, device_type, op, op_key, input_dtypes,
         input_shapes, pass, algorithm, layout, fused, heuristic
-    FROM chosen JOIN ops USING (run_id, entry)
+    FROM chosen JOIN newest_ops USING (run_id, entry)
     WHERE has_op
     UNION ALL
     SELECT
         run_id, entry, is_timed, benchmark, flops, bytes,
         NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-    FROM chosen JOIN declared USING (run_id, entry) ANTI JOIN ops USING (run_id, entry)
+    FROM chosen JOIN newest_declared USING (run_id, entry) ANTI JOIN newest_ops USING (run_id, entry)
 )
 SELECT
     _series(suite, benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
@@ -214,9 +223,7 @@ SELECT
     if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
     is_timed, op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, flops, bytes,
     bool_or(heuristic) AS heuristic, median(value) AS value
-FROM described
-JOIN eligible USING (run_id)
-JOIN times USING (run_id, entry)
+FROM described JOIN newest_times USING (run_id, entry)
 GROUP BY ALL;
 
 -- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a

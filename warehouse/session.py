@@ -23,7 +23,7 @@ from warehouse.verification import verify
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 T = TypeVar("T")
 
-_QUERY_MEMORY = "2500MB"
+_QUERY_MEMORY = "2000MB"
 # These are raised for the statement's own faults, never for a file's.
 _STATEMENT_ERRORS = (
     duckdb.ParserException,
@@ -163,11 +163,13 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
 
     try:
         return store.reading(attempt)
+    except duckdb.OutOfMemoryException as error:
+        raise WarehouseError(f"{store.root}: {error}") from error
     except duckdb.Error as error:
         # DuckDB does not always name the file that it could not read.
         if problems := verify(store).problems:
             raise WarehouseError(problems[0]) from error
-        if session is None or isinstance(error, duckdb.OutOfMemoryException):
+        if session is None:
             raise WarehouseError(f"{store.root}: {error}") from error
         raise UsageError(str(error)) from error
 
