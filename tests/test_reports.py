@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from support import add, make_run, noisy_history, proposal
+from support import add, configured, make_run, noisy_history, proposal
 
 from warehouse.report.check import check_markdown
 from warehouse.report.words import scaled
@@ -42,6 +42,59 @@ def test_names_stay_text_in_markdown(red):
     parts = [part for token in tokens for part in token.children or []]
     assert [part.content for part in parts if part.type == "code_inline"] == [SHOWN] * 2
     assert not any("@all" in part.content for part in parts if part.type != "code_inline")
+
+
+def _four_metrics(time, memory=1.0):
+    metrics = [
+        {"name": "items_per_second", "value": 1 / time},
+        {"name": "peak_memory", "value": memory},
+    ]
+    return {"wall_time": time, "cpu_time": time * time, "metrics": metrics}
+
+
+@pytest.mark.parametrize("command", [["check", "--commit", "c9"], ["changes"]])
+def test_other_metrics_of_the_same_benchmarks_get_one_line(cli, command):
+    warehouse = configured(
+        '[[rule]]\nmetric = "items*"\nbetter = "higher"\n'
+        '[[rule]]\nmetric = "peak*"\nbetter = "lower"\n'
+    )
+    for day in range(1, 17):
+        time, memory = (1.25, 3) if day >= 9 else (1, 1)
+        entries = {f"gemm/{n}": _four_metrics(time) for n in range(9)}
+        entries["gemm/9"] = _four_metrics(time, memory) | {"cpu_time": 1}
+        add(warehouse, make_run(entries, commit=f"c{day}", day=day))
+    for form in ("table", "markdown"):
+        text = cli(*command, "--format", form).out.replace("`", "").replace("\\", "")
+        assert "ikewise: cpu_time +56.2% in 9, items_per_second -20.0%" in text
+        headlines = [line for line in text.splitlines() if "suite s" in line and "regr" in line]
+        assert len(headlines) == 2
+        assert "gemm/9 peak_memory +200" in headlines[0] and "wall_time +25.0%" in headlines[1]
+    everything = cli(*command, "--all").out
+    assert "likewise" not in everything and everything.count("regressed: ") == 4
+
+
+def test_a_metric_that_moved_in_other_benchmarks_keeps_its_rows(cli, warehouse):
+    levels = {f"gemm/{n}": {"wall_time": 1, "cpu_time": 1} for n in range(11)}
+    head = {name: {"wall_time": 2, "cpu_time": 2} for name in levels}
+    head["gemm/0"]["wall_time"] = head["gemm/1"]["cpu_time"] = 1
+    add(warehouse, make_run(levels), proposal(head))
+    text = cli("check", "--commit", "pr").out
+    assert "likewise" not in text and text.count("regressed: ") == 2
+
+
+def test_the_baseline_tells_shards_from_commits(cli, warehouse):
+    shards = [*noisy_history({"a": 1}, 8), *noisy_history({"b": 1}, 8)]
+    add(warehouse, *shards, proposal({"a": 1, "b": 1}))
+    assert "16 runs of 8 commits up to c8" in cli("check", "--commit", "pr").out
+
+
+def test_a_machine_without_history_is_pointed_to_the_ones_that_did_not_run(warehouse):
+    history = [*noisy_history({"a": 1}, machine="host-1"), make_run(suite="other", day=20)]
+    add(warehouse, *history, proposal({"a": 1}, machine="host-2"))
+    assert (
+        "no baseline for s on host-2; if it is the hardware of host-1, "
+        "ingest both with one --machine"
+    ) in warehouse.check("pr").notes
 
 
 def test_junit(cli, red):

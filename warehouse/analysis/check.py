@@ -47,7 +47,7 @@ class Gate:
         results, notes = self._results(histories, head)
         absent = _absent_groups(chosen, groups)
         notes += [f"no run of {group_name(*group)}, which the baseline has" for group in absent]
-        notes += [f"no baseline for {group_name(*g)}" for g in groups if g not in histories]
+        notes += [_no_baseline(group, absent) for group in groups if group not in histories]
         unmatched = [
             name
             for name in self.select
@@ -118,6 +118,14 @@ class Gate:
 def _absent_groups(chosen: History, present: Iterable[Group]) -> list[Group]:
     newest = by_group(newest_points(chosen.runs, _COMMITS_TO_RETIRE))
     return [group for group in newest if group not in present]
+
+
+def _no_baseline(group: Group, absent: Iterable[Group]) -> str:
+    """Runs that name no GPU are filed under their CPU or host, which shared runners change."""
+    note = f"no baseline for {group_name(*group)}"
+    if others := [machine for suite, machine in absent if machine and suite == group[0]]:
+        note += f"; if it is the hardware of {some(others)}, ingest both with one --machine"
+    return note
 
 
 def _by_group(results: Iterable[Judgement]) -> dict[Group, list[Judgement]]:

@@ -1,6 +1,7 @@
 """Changes, for a terminal and as Markdown."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from warehouse.analysis.changes import Change, Changes, Range
 from warehouse.report.escape import for_terminal
@@ -9,7 +10,9 @@ from warehouse.report.findings import (
     ROWS_IN_A_TERMINAL,
     Escape,
     Section,
+    apart_from_metric,
     fitted_markdown,
+    folded,
     markdown_text,
     series_name,
     terminal_lines,
@@ -38,25 +41,26 @@ def _cells(change: Change) -> list[str]:
     return [series_name(change), change.machine or "", *levels, percent(change.change)]
 
 
+def _sections(found: Changes, span: Range, *, everything: bool = False) -> list[Section]:
+    sections = [Section(f, [_cells(found.changes[n]) for n in f.members]) for f in span.findings]
+    if everything:
+        return sections
+    return folded(sections, lambda position: apart_from_metric(found.changes[position]))
+
+
 def changes_text(found: Changes, *, everything: bool = False) -> Iterator[str]:
     for span in found.ranges:
         yield f"range {_heading(span, for_terminal)}"
-        for finding in span.findings:
-            section = Section(finding, [_cells(found.changes[n]) for n in finding.members])
+        for section in _sections(found, span, everything=everything):
             yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
         yield ""
     yield _totals(found)
 
 
 def changes_markdown(found: Changes) -> str:
-    sections = [
-        Section(
-            finding,
-            [_cells(found.changes[n]) for n in finding.members],
-            f"### {_heading(span, markdown_text)}" if finding is span.findings[0] else "",
-        )
-        for span in found.ranges
-        for finding in span.findings
-    ]
+    sections = []
+    for span in found.ranges:
+        first, *rest = _sections(found, span)
+        sections += [replace(first, above=f"### {_heading(span, markdown_text)}"), *rest]
     opening = ["## Benchmark changes", "", f"{_totals(found)}."]
     return fitted_markdown(opening, sections, _HEADER, _RIGHT, COMMENT_BYTES)

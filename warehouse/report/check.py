@@ -1,6 +1,6 @@
 """A check, for a terminal and as Markdown."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from warehouse.analysis.replay import Replay
 from warehouse.analysis.verdicts import Baseline, Check, Judgement, Outcome
@@ -11,7 +11,9 @@ from warehouse.report.findings import (
     ROWS_IN_A_TERMINAL,
     Escape,
     Section,
+    apart_from_metric,
     fitted_markdown,
+    folded,
     markdown_text,
     series_name,
     terminal_lines,
@@ -52,28 +54,36 @@ def describe(result: Judgement) -> str:
 
 def _baseline(baseline: Baseline, text: Escape) -> str:
     age = duration(abs(baseline.age_s))
+    runs = counted(baseline.runs, "run")
+    if baseline.commits != baseline.runs:
+        runs += f" of {counted(baseline.commits, 'commit')}"
     return (
         f"{text(group_name(baseline.suite, baseline.machine))}: "
-        f"{counted(baseline.runs, 'run')} up to {text(short_commit(baseline.commit_id))}, "
+        f"{runs} up to {text(short_commit(baseline.commit_id))}, "
         f"measured {age} {'earlier' if baseline.age_s >= 0 else 'later'}, by {baseline.method}"
     )
 
 
-def _sections(check: Check) -> list[Section]:
+def _sections(check: Check, *, everything: bool = False) -> list[Section]:
     def cells(result: Judgement) -> list[str]:
         base, head = scaled([result.base, result.head], result.unit)
         change = percent(result.change) if base and head else ""
         noise, reason = plus_or_minus(result.noise), result.reason or ""
         return [series_name(result), result.machine or "", base, noise, head, change, reason]
 
-    return [Section(f, [cells(check.results[n]) for n in f.members]) for f in check.findings]
+    def subject(position: int) -> Hashable:
+        result = check.results[position]
+        return apart_from_metric(result), result.reason
+
+    sections = [Section(f, [cells(check.results[n]) for n in f.members]) for f in check.findings]
+    return sections if everything else folded(sections, subject)
 
 
 def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
     runs = ", ".join(counted(number, f"{mode} run") for mode, number in check.runs.items())
     yield for_terminal(f"commit {short_commit(check.commit_id)}: {runs}")
     yield from (f"baseline for {_baseline(b, for_terminal)}" for b in check.baselines)
-    for section in _sections(check):
+    for section in _sections(check, everything=everything):
         yield ""
         yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
     yield ""

@@ -1,8 +1,8 @@
 """Findings in words, for the reports of `check` and `changes`."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from warehouse.analysis.verdicts import Finding, SeriesRow
 from warehouse.report.escape import for_markdown, for_terminal
@@ -13,17 +13,56 @@ from warehouse.report.words import counted, percent, some
 COMMENT_BYTES = 65_000
 ROWS_IN_A_TERMINAL = 10
 _LONGEST_TEXT = 200
+# A metric that moved in fewer of a finding's benchmarks than this has a story of its own.
+_SHARE_OF_AN_ECHO = 0.9
 
 Escape = Callable[[str], str]
 
 
 @dataclass(frozen=True)
 class Section:
-    """A finding with a row of cells for each member. `above` is a heading that precedes it."""
+    """A finding with a row of cells for each member. `above` is a heading that precedes it.
+
+    `echoes` are findings on other metrics of the same benchmarks, which get no rows.
+    """
 
     finding: Finding
     rows: Sequence[Sequence[str]]
     above: str = ""
+    echoes: tuple[Finding, ...] = ()
+
+
+def folded(sections: Sequence[Section], subject: Callable[[int], Hashable]) -> list[Section]:
+    """Without the sections that repeat another for a second metric, as `cpu_time` often does.
+
+    `subject` tells a member apart from all but its other metrics. An echo has no subject that
+    its section lacks, so every benchmark is still listed.
+    """
+    findings = [section.finding for section in sections]
+    subjects = [set(map(subject, finding.members)) for finding in findings]
+
+    def repeats(echo: int, lead: int) -> bool:
+        return (
+            findings[echo].verdict is findings[lead].verdict
+            and findings[echo].metric != findings[lead].metric
+            and len(subjects[echo]) >= _SHARE_OF_AN_ECHO * len(subjects[lead])
+            and subjects[echo] <= subjects[lead]
+        )
+
+    def precedence(n: int) -> tuple[int, bool]:
+        return -len(subjects[n]), findings[n].metric != "wall_time"
+
+    echoes: dict[int, list[int]] = {}
+    for n in sorted(range(len(sections)), key=precedence):
+        lead = next((lead for lead in echoes if repeats(n, lead)), None)
+        if lead is None:
+            echoes[n] = []
+        else:
+            echoes[lead].append(n)
+    return [
+        replace(sections[lead], echoes=tuple(findings[n] for n in sorted(echoes[lead])))
+        for lead in sorted(echoes, key=lambda lead: min([lead, *echoes[lead]]))
+    ]
 
 
 def clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
@@ -37,6 +76,10 @@ def markdown_text(text: str) -> str:
 def series_name(row: SeriesRow) -> str:
     detail = ", ".join(filter(None, [row.build_mode, row.timing_method]))
     return f"{row.benchmark} ({detail})" if detail else row.benchmark
+
+
+def apart_from_metric(row: SeriesRow) -> Hashable:
+    return row.key._replace(metric="", unit=None)
 
 
 def title(finding: Finding) -> str:
@@ -58,8 +101,19 @@ def headline(finding: Finding, text: Escape) -> str:
     return " ".join(parts) + (f" ({', '.join(details)})" if details else "")
 
 
+def _echoes(section: Section, text: Escape) -> str:
+    def echo(finding: Finding) -> str:
+        size = "" if finding.change is None else f" {percent(finding.change)}"
+        fewer = len(finding.members) < len(section.finding.members)
+        return text(finding.metric) + size + (f" in {len(finding.members):,}" if fewer else "")
+
+    return ", ".join(map(echo, section.echoes))
+
+
 def terminal_lines(section: Section, right: Sequence[bool], most: int | None) -> Iterator[str]:
     yield f"{section.finding.verdict}: {headline(section.finding, for_terminal)}"
+    if section.echoes:
+        yield f"  likewise: {_echoes(section, for_terminal)}"
     for line in section.finding.context:
         yield f"  also changed: {for_terminal(line)}"
     cells = [[for_terminal(clipped(cell)) for cell in row] for row in section.rows[:most]]
@@ -110,6 +164,8 @@ def _markdown_section(
 ) -> list[str]:
     lines = ["", section.above] if section.above else []
     lines += ["", f"**{section.finding.verdict}**: {headline(section.finding, markdown_text)}", ""]
+    if section.echoes:
+        lines += [f"Likewise: {_echoes(section, markdown_text)}", ""]
     if context := section.finding.context:
         lines += [f"Also changed: {some([markdown_text(line) for line in context])}", ""]
     rows = section.rows[:most]
