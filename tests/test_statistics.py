@@ -25,6 +25,13 @@ def test_row_quantiles_skip_nan(rng):
         )
 
 
+@pytest.mark.parametrize("width", range(1, 7))
+def test_the_narrow_median_is_the_median_to_the_bit(rng, width):
+    values = np.where(rng.random((200, 20)) < 0.4, np.nan, rng.normal(size=(200, 20)))
+    windows = arrays.preceding(values, width)
+    np.testing.assert_array_equal(arrays.narrow_median(windows), arrays.median(windows))
+
+
 def test_noise_is_a_standard_deviation_and_knows_its_own_error(rng):
     history = rng.normal(0, 0.05, (3000, 30))
     alone = [noise.noise_of(blips[None]) for blips in noise.blips(history)]

@@ -171,8 +171,8 @@ def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
         for r in results
         if r.verdict is Verdict.UNCHANGED
         and r.better
-        and worse_sign(r.better) * (r.change or 0)
-        >= max(_LARGE_MOVE, policy.limits(r.key, None).min_effect)
+        and (worse_by := worse_sign(r.better) * (r.change or 0)) >= _LARGE_MOVE
+        and worse_by >= policy.limits(r.key, None).min_effect
     ]
     if large:
         yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 
 from warehouse.analysis.bound import Impact
 from warehouse.policy import SeriesKey
 from warehouse.terms import Verdict
+
+_key_fields = attrgetter(*SeriesKey._fields)
 
 
 class Method(StrEnum):
@@ -33,7 +36,7 @@ class SeriesRow:
 
     @property
     def key(self) -> SeriesKey:
-        return SeriesKey(*(getattr(self, name) for name in SeriesKey._fields))
+        return SeriesKey._make(_key_fields(self))
 
 
 @dataclass(frozen=True, kw_only=True)

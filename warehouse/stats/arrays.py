@@ -63,6 +63,21 @@ def following(values: Floats, width: int) -> Floats:
     return preceding(values[:, ::-1], width)[:, ::-1]
 
 
+def narrow_median(windows: Floats) -> Floats:
+    """`median` for a last axis of a few values, where a sort of each row is mostly overhead."""
+    ordered: list[Floats] = []
+    for column in np.moveaxis(windows, -1, 0):
+        # `fmin` drops a NaN and `maximum` keeps it, so they sink to the end as in a sort.
+        for place, held in enumerate(ordered):
+            ordered[place], column = np.fmin(held, column), np.maximum(held, column)
+        ordered.append(column)
+    low, high = ordered[0].copy(), ordered[0].copy()
+    for last in range(1, len(ordered)):
+        moved = low if last % 2 == 0 else high
+        np.copyto(moved, ordered[(last + 1) // 2], where=~np.isnan(ordered[last]))
+    return low + (high - low) / 2
+
+
 def padded_rows(values: Floats, lengths: Integers) -> Floats:
     """Rows of the given lengths, from their values end to end."""
     width = max(int(lengths.max(initial=0)), 1)

@@ -11,7 +11,7 @@ from warehouse.stats.arrays import (
     count,
     following,
     highest,
-    median,
+    narrow_median,
     preceding,
 )
 from warehouse.stats.noise import LOOK_AHEAD, RECENT
@@ -64,7 +64,10 @@ def replayed_bar(
     value = stretches(history).min(axis=2)
     width = value.shape[1]
     before = preceding(history, RECENT)[:, :width]
-    level, later = median(before), median(following(history, LOOK_AHEAD))[:, runs - 1 :]
+    level, later = (
+        narrow_median(before),
+        narrow_median(following(history, LOOK_AHEAD))[:, runs - 1 :],
+    )
     # A spike must not excuse itself, so the noise and the record are taken without it.
     squares = np.nan_to_num(distances**2)
     sigma = noise.estimate(
@@ -108,5 +111,5 @@ def _exceeded_with_chance(scores: Floats, chance: float) -> float:
 
 def crowd_size(history: Floats, distances: Floats, least: Floats) -> int:
     """How many suspects at once are too many for chance: far more than ever spiked together."""
-    spiked = (distances >= least[:, None]) & (history > median(preceding(history, RECENT)))
+    spiked = (distances >= least[:, None]) & (history > narrow_median(preceding(history, RECENT)))
     return max(_SMALLEST_CROWD, _CROWD_FACTOR * int(spiked.sum(axis=0).max()))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, count, following, median, preceding, quantile
+from warehouse.stats.arrays import Floats, count, following, narrow_median, preceding, quantile
 
 RECENT = 5
 LOOK_AHEAD = 3
@@ -32,8 +32,8 @@ def blips(history: Floats) -> Floats:
     A spike counts in full. A real step does not count at all, since its values agree with one
     side. The newest value could be either, so it is left out.
     """
-    before = np.abs(history - median(preceding(history, RECENT)))
-    after = np.abs(history - median(following(history, LOOK_AHEAD)))
+    before = np.abs(history - narrow_median(preceding(history, RECENT)))
+    after = np.abs(history - narrow_median(following(history, LOOK_AHEAD)))
     distance: Floats = np.minimum(before, after)
     return distance
 
@@ -43,7 +43,7 @@ def without_rare_spikes(history: Floats, newest: Floats) -> Floats:
 
     Higher is worse. `newest` is what came next, which tells whether a last rise was a spike.
     """
-    levels = median(preceding(history, RECENT))
+    levels = narrow_median(preceding(history, RECENT))
     followed = blips(np.column_stack([history, newest]))[:, :-1]
     # A fall that `newest` undoes is left standing: the undoing may be the regression.
     distances = np.where(history > levels, followed, blips(history))
