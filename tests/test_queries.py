@@ -315,6 +315,22 @@ def test_roofline():
     ]
 
 
+def test_a_slice_or_a_mix_of_cards_has_only_a_configured_peak():
+    warehouse = configured('[[peak]]\nmachine = "*2g.20gb"\ngb_per_s = 500')
+    card = "NVIDIA A100-SXM4-80GB"
+    machines = (card, f"{card} + Tesla T4", f"{card} MIG 1g.10gb", f"{card} MIG 2g.20gb")
+    add(warehouse, *(make_run({"a": timed_op(1)}, machine=machine) for machine in machines))
+    peaks = dict(ask(warehouse, "roofline", "machine, peak_bytes_per_s"))
+    assert [peaks[machine] for machine in machines] == [2000e9, None, None, 500e9]
+
+
+def test_a_proposed_changes_time_names_its_commit(warehouse):
+    proposed = {"a": timed_op(2), "b": timed_op(1, "Relu")}
+    add(warehouse, make_run({"a": timed_op(1)}), make_run(proposed, commit="pr", mode="presubmit"))
+    for query in ("achieved", "roofline"):
+        assert dict(ask(warehouse, query, "benchmark, commit_id")) == {"a": "c1", "b": "pr"}
+
+
 @pytest.mark.parametrize("query", named_queries(), ids=lambda query: query.name)
 def test_each_query_has_the_columns_that_it_documents_and_a_test(warehouse, query):
     traces = [{"events": [{"category": "kernel"}]}]

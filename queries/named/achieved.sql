@@ -13,10 +13,11 @@
 -- column seconds DOUBLE: its wall time
 -- column flops_per_s DOUBLE: FLOPs over that
 -- column bytes_per_s DOUBLE: bytes moved over that
+-- column commit_id VARCHAR: where it was measured; a proposed change, if the main branch has no time
 
 SELECT
     device AS machine, series.benchmark, op, op_key, pass, series.timing_method, value AS seconds,
-    flops / value AS flops_per_s, bytes / value AS bytes_per_s
+    flops / value AS flops_per_s, bytes / value AS bytes_per_s, commit_id
 FROM _op_points(NULL::VARCHAR)
 WHERE _matches(op, $op::VARCHAR)
     AND _matches(series.machine, $machine::VARCHAR)

@@ -1,6 +1,7 @@
 -- How far each series has moved on the main branch since a commit, largest move first.
 -- It shows many small steps that no single comparison would. A series that skipped the commit
 -- starts from its newest value before it; one that began later has a NULL base.
+-- Each end is one commit, so noisy series rank high too; `changes --since` allows for noise.
 -- param since COMMIT: the commit to start from, such as a release; if it has no run, its newest ancestor that has
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine

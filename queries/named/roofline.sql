@@ -1,5 +1,6 @@
 -- Each operation's place under its machine's roofline, at its newest time.
 -- A peak is configured, or known for the GPU model and the first input's type; else it is NULL.
+-- A MIG slice or a mix of models has no known peak.
 -- Work that is declared without an OpInfo has no type, so only a peak for all types fits it.
 -- Modelled costs and runs under CUPTI are left out.
 -- Winograd, FFT, TF32 or a warm cache can put a kernel above the roof.
@@ -18,6 +19,7 @@
 -- column peak_bytes_per_s DOUBLE: its memory bandwidth
 -- column limit VARCHAR: `compute` or `memory`, whichever takes longer at its peak
 -- column share_of_roof DOUBLE: that time over the measured one; 1 is on the roof
+-- column commit_id VARCHAR: where it was measured; a proposed change, if the main branch has no time
 
 WITH timed AS (
     SELECT *, input_dtypes[1] AS dtype
@@ -32,8 +34,11 @@ WITH timed AS (
         arg_min(flops, place) FILTER (coalesce(listed.dtype = devices.dtype, listed.dtype IS NULL)) AS peak_flops,
         arg_min(bandwidth, place) AS peak_bytes
     FROM devices
-    JOIN (FROM _configured_peaks UNION ALL FROM _known_peaks) AS listed
+    JOIN (
+        SELECT *, true AS is_own FROM _configured_peaks UNION ALL SELECT *, false FROM _known_peaks
+    ) AS listed
         ON regexp_matches(device, pattern) OR regexp_matches(gpu_model, pattern)
+    WHERE is_own OR NOT regexp_matches(concat_ws(' ', device, gpu_model), '\bMIG\b| \+ ')
     GROUP BY ALL
 )
 SELECT
@@ -47,7 +52,8 @@ SELECT
         WHEN true THEN 'compute' WHEN false THEN 'memory'
     END AS "limit",
     CASE "limit" WHEN 'compute' THEN flops / peak_flops WHEN 'memory' THEN bytes / peak_bytes END
-        / value AS share_of_roof
+        / value AS share_of_roof,
+    commit_id
 FROM timed
 LEFT JOIN peaks
     ON peaks.device = timed.device AND peaks.dtype IS NOT DISTINCT FROM timed.dtype
