@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from support import add, configured, make_run, noisy_history, proposal
 
@@ -55,3 +57,15 @@ def test_too_little_history_is_not_the_same_as_no_changes(cli, warehouse):
         0,
         "0 changes in 0 ranges, from 1 series; 1 more had too few commits\n",
     )
+
+
+def test_a_doubtful_step_joins_the_crowd_and_a_clear_one_keeps_its_commit(warehouse):
+    rng = random.Random(0)
+    for day in range(1, 61):
+        times = {f"k/{n}": rng.gauss(1.07 if day >= 30 else 1, 0.02) for n in range(200)}
+        times["own"] = rng.gauss(1.3 if day >= 29 else 1, 0.02)
+        add(warehouse, make_run(times, commit=f"c{day}", day=day))
+    changes = warehouse.changes().changes
+    assert [change.commit_id for change in changes if change.benchmark == "own"] == ["c29"]
+    crowd = [change.commit_id for change in changes if change.benchmark != "own"]
+    assert len(crowd) > 190 and len(crowd) - crowd.count("c30") <= 2

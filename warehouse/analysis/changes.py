@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
+from warehouse.analysis.alignment import Placing, aligned
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import finite
@@ -16,7 +17,7 @@ from warehouse.errors import NotFoundError
 from warehouse.policy import Pattern, Policy
 from warehouse.session import Session
 from warehouse.stats.arrays import Integers
-from warehouse.stats.steps import FEWEST_POINTS, find_steps
+from warehouse.stats.steps import FEWEST_POINTS, REACH, costs_nearby, find_steps
 from warehouse.terms import RunMode, Verdict, worse_sign
 
 
@@ -59,20 +60,17 @@ def find_changes(
 ) -> Changes:
     at = list(by_point(run for run in runs if run.run_mode == RunMode.CBUILD).values())
     places = {run.run_id: place for place, own in enumerate(at) for run in own}
-    spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
+    found: list[tuple[Change, list[Placing]]] = []
     matched = searched = 0
     for data, rows in series_in_parts(session, places, policy, pattern.matches):
         long_enough = np.bincount(data.row, minlength=len(data.keys))[rows] >= FEWEST_POINTS
         matched, searched = matched + len(rows), searched + int(long_enough.sum())
-        for first, last, change in _changes(data, rows, policy, at) if long_enough.any() else ():
-            if start is None or at[first][0].point_time > start:
-                spans[first, last].append(change)
+        found += _changes(data, rows, policy) if long_enough.any() else ()
     if at and not matched and pattern != Pattern():
         raise NotFoundError(f"no series matches {pattern}")
     if not searched:
         raise NotFoundError(f"nothing to search: no series has {FEWEST_POINTS} main-branch commits")
-    for own in spans.values():
-        own.sort(key=lambda change: change.key.order())
+    spans = _by_span(found, at, start)
     ordered = sorted(spans.items(), key=lambda item: item[0], reverse=True)
     changes = [change for _, own in ordered for change in own]
     keys, sizes = [change.key for change in changes], [change.change for change in changes]
@@ -100,26 +98,53 @@ def find_changes(
 
 
 def _changes(
-    data: SeriesData, rows: Integers, policy: Policy, at: Sequence[Sequence[RunRow]]
-) -> Iterator[tuple[int, int, Change]]:
-    """Each with the first place at its new level, and the last at its old one."""
-    steps, places = find_steps(data.matrix()[rows]), data.places()[rows]
-    for row, column, before, after, size in zip(
-        steps.row, steps.column, steps.before, steps.after, steps.change, strict=True
+    data: SeriesData, rows: Integers, policy: Policy
+) -> Iterator[tuple[Change, list[Placing]]]:
+    """Each still without its commits, and with the places where it may be."""
+    history, places = data.matrix()[rows], data.places()[rows]
+    steps = find_steps(history)
+    for row, column, before, after, size, costs in zip(
+        *(steps.row, steps.column, steps.before, steps.after, steps.change),
+        costs_nearby(history, steps),
+        strict=True,
     ):
-        key, (last, first) = data.keys[rows[row]], map(int, places[row, column - 1 : column + 1])
+        key = data.keys[rows[row]]
         limits = policy.limits(key, data.better[rows[row]], policy.smallest_step)
         if abs(size) >= limits.min_effect:
             change = Change(
                 **key._asdict(),
-                commit_id=at[first][0].commit_id,
-                previous_commit_id=at[last][0].commit_id,
+                commit_id=None,
+                previous_commit_id=None,
                 change=finite(size),
                 before=float(before),
                 after=float(after),
                 verdict=_verdict(size, limits.better),
             )
-            yield first, last, change
+            own, moves = places[row], sorted(np.flatnonzero(~np.isnan(costs)) - REACH, key=abs)
+            placings = [
+                Placing(int(own[column + n]), int(own[column + n - 1]), costs[REACH + n])
+                for n in moves
+            ]
+            yield change, placings
+
+
+def _by_span(
+    found: Sequence[tuple[Change, list[Placing]]],
+    at: Sequence[Sequence[RunRow]],
+    start: datetime | None,
+) -> dict[tuple[int, int], list[Change]]:
+    """By the first place at the new level and the last at the old one."""
+    found = sorted(found, key=lambda item: item[0].key.order())
+    kinds = [(c.suite, c.machine, c.metric, c.after > c.before) for c, _ in found]
+    spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
+    for (change, _), (first, last, _) in zip(
+        found, aligned(kinds, [placings for _, placings in found]), strict=True
+    ):
+        new, old = at[first][0], at[last][0]
+        if start is None or new.point_time > start:
+            placed = replace(change, commit_id=new.commit_id, previous_commit_id=old.commit_id)
+            spans[first, last].append(placed)
+    return spans
 
 
 def _verdict(size: float, better: str | None) -> Verdict:

@@ -1,6 +1,7 @@
 """Where series stepped from one level to another. docs/method.md explains the rule."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _LAGS = (1, 2, 3)
 _LEVEL_SPACING = 0.4
 _MOST_LEVELS = 256
 _SERIES_AT_ONCE = 1024
+# How many points away from its best place a step is also tried.
+REACH = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,29 @@ def find_steps(history: Floats) -> Steps:
         rows = slice(first, first + _SERIES_AT_ONCE)
         starts[rows] = _level_starts(_standardised(history[rows]))
     return _between_levels(history, starts)
+
+
+def costs_nearby(history: Floats, steps: Steps) -> Floats:
+    """For each step, what moving it by -REACH to REACH columns adds to its squared distances.
+
+    These are not capped, so a clear step stays. It is NaN from halfway to the next step on.
+    """
+    rows, which = np.unique(steps.row, return_inverse=True)
+    values = _standardised(history[rows])
+    costs = np.full((len(which), 2 * REACH + 1), np.nan)
+    for row, own in enumerate(np.split(np.arange(len(which)), np.flatnonzero(np.diff(which)) + 1)):
+        if not len(own):
+            break
+        series = values[row]
+        edges = [len(series) - int(count(series)), *steps.column[own].tolist(), len(series)]
+        levels = [np.median(series[start:end]) for start, end in pairwise(edges)]
+        for n, step in enumerate(own):
+            start, column, end = edges[n : n + 3]
+            back, on = min(REACH, (column - start - 1) // 2), min(REACH, (end - column - 1) // 2)
+            near = series[column - back : column + on]
+            total = np.cumsum([0, *((near - levels[n]) ** 2 - (near - levels[n + 1]) ** 2)])
+            costs[step, REACH - back : REACH + on + 1] = total - total[back]
+    return costs
 
 
 def _standardised(history: Floats) -> Floats:
