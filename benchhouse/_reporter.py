@@ -20,9 +20,8 @@ from ingest.runner.process import Ending, execute
 from ingest.runner.selection import Wanted, as_filter
 from ingest.schema.messages import BenchmarkEntry, MachineConfiguration, TestResults
 from warehouse.errors import UsageError
+from warehouse.terms import WHOLE_COMMAND
 
-# The name of the error entry for a failure that no benchmark is known to have caused.
-WHOLE_COMMAND = "(command)"
 FILTER = "{filter}"
 _LAUNCHER = re.compile(r"(python|pypy|node)[\d.]*|(ba|z|da)?sh|env|uv|poetry|pixi|run|torchrun")
 _UNFINISHED = re.compile(r"\.[0-9a-f]{16}\.tmp")

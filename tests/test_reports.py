@@ -97,6 +97,27 @@ def test_a_machine_without_history_is_pointed_to_the_ones_that_did_not_run(wareh
     ) in warehouse.check("pr").notes
 
 
+def test_a_headline_says_when_its_pattern_fits_benchmarks_that_did_not_move(cli, warehouse):
+    levels = {f"gemm[{n}]": 1 for n in range(7)} | {"gemm1": 1}
+    add(warehouse, make_run(levels), proposal(levels | {"gemm[0]": 2, "gemm[1]": 2}))
+    assert "(2 series, but not 5 other such benchmarks," in cli("check", "--commit", "pr").out
+
+
+def test_a_failure_that_no_verdict_explains_points_to_the_notes(cli, warehouse):
+    add(warehouse, make_run(), make_run(machine="other"), proposal({"a": 1}))
+    text = cli("check", "--commit", "pr", "--fail-on", "missing").out
+    assert text.endswith("failed: 1 unchanged; the notes say why\n")
+
+
+def test_notes_name_a_changed_method_and_runs_that_disagree(warehouse):
+    timed = {"wall_time": 1, "timing_method": "cuda-events"}
+    runs = [proposal({"a": slow, "b": timed}, day=100 + slow) for slow in (1.3, 1)]
+    add(warehouse, *noisy_history({"a": 1, "b": 1}), *runs)
+    disagreement, method = warehouse.check("pr").notes
+    assert disagreement.endswith("but not in another: a")
+    assert method.endswith("so not compared: b")
+
+
 def test_junit(cli, red):
     root = ElementTree.fromstring(cli("check", "--commit", "pr", "--format", "junit").out)
     assert [

@@ -180,6 +180,30 @@ def test_a_crash_fails_the_check_until_the_same_command_gets_through(warehouse):
     assert attempt(6, {"a": 1, "b": 1})
 
 
+def test_another_shard_does_not_mend_a_crash_that_measured_nothing(warehouse):
+    def attempt(day, times):
+        run = make_run(times, commit="pr", mode="presubmit", day=day)
+        run.run_configuration.argument.append("bench")
+        add(warehouse, run)
+        return warehouse.check("pr")
+
+    large_shard = dict.fromkeys("abcdefgh", 1)
+    add(warehouse, make_run(large_shard | {"z": 1}))
+    crashed = attempt(2, {"(command)": {"status": "ERROR"}})
+    assert crashed.counts["missing"] == 9 and not any("subset" in n for n in crashed.notes)
+    (failure,) = [r for r in attempt(3, {"z": 1}).results if r.verdict == "failed"]
+    assert "benchmarks are still missing" in failure.reason
+    assert warehouse.check("pr", select=["z"]).passed
+    assert attempt(4, large_shard).passed
+
+
+def test_a_crash_fails_a_selection_that_it_left_unmeasured(warehouse):
+    crashed = make_run({"a": 1, "(command)": {"status": "ERROR"}}, commit="pr", day=2)
+    add(warehouse, make_run({"a": 1, "b": 1}), crashed)
+    assert warehouse.check("pr", select=["a"]).passed
+    assert warehouse.check("pr", select=["a", "b"]).counts["failed"] == 1
+
+
 @pytest.mark.parametrize(
     ("command", "name"),
     [

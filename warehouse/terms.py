@@ -10,6 +10,8 @@ THROTTLE_REASONS = {
     0x40: "hardware thermal slowdown",
     0x80: "power brake",
 }
+# The name of the error entry for a failure that no benchmark is known to have caused.
+WHOLE_COMMAND = "(command)"
 
 
 class RunMode(StrEnum):

@@ -11,14 +11,14 @@ from warehouse.analysis.decisions import decided, expired_mutes, idle_renames
 from warehouse.analysis.failures import with_failures
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
-from warehouse.analysis.judgements import judge_series
+from warehouse.analysis.judgements import RUNS_DISAGREE, judge_series
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points
 from warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Method, Outcome
 from warehouse.ancestry import Ancestry
 from warehouse.policy import FEWEST_RUNS, Pattern, Policy
 from warehouse.report.words import counted, group_name, percent, some
 from warehouse.session import Session
-from warehouse.terms import Verdict, worse_sign
+from warehouse.terms import WHOLE_COMMAND, Verdict, worse_sign
 
 # A run that lacks more than half of its suite, and more than this many, was meant as a subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
@@ -42,7 +42,7 @@ class Gate:
     def check(self, head: Sequence[RunRow], base: str | None, *, explain: bool = True) -> Check:
         """Judge the runs of one commit together. Without `explain` there are no findings."""
         chosen = choose_history(self.runs, head, base, self.ancestry)
-        everywhere, groups = by_group(chosen.runs), by_group(head)
+        everywhere, groups = by_group(chosen.runs), by_group(sorted(head, key=_by_name))
         histories = {group: everywhere[group] for group in groups if group in everywhere}
         results, notes = self._results(histories, head)
         absent = _absent_groups(chosen, groups)
@@ -87,7 +87,7 @@ class Gate:
         self, histories: Mapping[Group, Sequence[RunRow]], head: Sequence[RunRow]
     ) -> tuple[list[Judgement], list[str]]:
         selected = [Pattern(benchmark=pattern) for pattern in self.select or ["*"]]
-        results = judge_series(self.session, histories, head, self.policy, selected)
+        results, bad_days = judge_series(self.session, histories, head, self.policy, selected)
         results, mended = with_failures(self.session, head, results, self.policy, selected)
         notes = [f"failed in an earlier run of this commit: {some(mended)}"] if mended else []
         if not self.select and Verdict.MISSING not in self.fail_on:
@@ -97,7 +97,7 @@ class Gate:
         results = [decided(result, self.policy, names, today) for result in results]
         results.sort(key=lambda result: result.key.order())
         notes += [*_caveats(results, self.policy), *expired_mutes(self.policy, today)]
-        notes += idle_renames(self.policy, results)
+        notes += [*idle_renames(self.policy, results), *(day.note for day in bad_days)]
         return results, notes
 
     def _baseline(
@@ -113,6 +113,10 @@ class Gate:
             commits=len({run.point for run in used}),
             runs=len(used),
         )
+
+
+def _by_name(run: RunRow) -> tuple[str, str]:
+    return run.suite or "", run.machine or ""
 
 
 def _absent_groups(chosen: History, present: Iterable[Group]) -> list[Group]:
@@ -144,15 +148,30 @@ def _without_unselected(results: list[Judgement], notes: list[str]) -> list[Judg
             if result.verdict is not Verdict.MISSING or result.reason
         }
         absent = {result.benchmark for result in own} - ran
-        if len(absent) > max(len(ran), _MOST_MISSING_OF_A_SMALL_SUITE):
+        ran.discard(WHOLE_COMMAND)
+        if ran and len(absent) > max(len(ran), _MOST_MISSING_OF_A_SMALL_SUITE):
             notes.append(
                 f"{group_name(*group)} ran {len(ran):,} of {len(ran) + len(absent):,} benchmarks, "
                 "which is taken as a deliberate subset (see --select); "
                 f"not run: {some(sorted(absent))}"
             )
-            own = [result for result in own if result.benchmark in ran]
+            own = [result for result in own if result.benchmark not in absent]
         kept += own
     return kept
+
+
+def _one_run_would_fail(result: Judgement) -> bool:
+    """Of two runs that disagree, the worse lies twice as far out as their median."""
+    worse_by = worse_sign(result.better) * (result.change or 0)
+    return result.reason == RUNS_DISAGREE and 2 * worse_by >= (result.detectable or 0)
+
+
+def _restarted(results: Sequence[Judgement]) -> list[str]:
+    new, missing = (
+        {(r.benchmark, r.suite, r.machine, r.metric) for r in results if r.verdict is verdict}
+        for verdict in (Verdict.NEW, Verdict.MISSING)
+    )
+    return sorted({benchmark for benchmark, *_ in new & missing})
 
 
 def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
@@ -176,6 +195,13 @@ def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
     ]
     if large:
         yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"
+    if split := sorted({r.benchmark for r in results if _one_run_would_fail(r)}):
+        yield f"much worse in one run of this commit, but not in another: {some(split)}"
+    if restarted := _restarted(results):
+        yield (
+            "measured in another build mode, timing method or unit than before, "
+            f"so not compared: {some(restarted)}"
+        )
     if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
         yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
     for group, own in _by_group(results).items():

@@ -12,6 +12,7 @@ from warehouse.terms import Status, Verdict
 from warehouse.units import STANDARD_METRICS
 
 _HEADLINE = "wall_time"
+_OTHER_SHARD = "a later run got through, but benchmarks are still missing (see --select)"
 
 
 def with_failures(
@@ -29,19 +30,27 @@ def with_failures(
     errored: dict[tuple[str | None, ...], Judgement] = {}
     skipped: dict[tuple[str | None, ...], str] = {}
     mended = []
-    for *parts, last, status, message, value, low, high in troubles.fetchall():
+    # Errors that are excused unless they may be why a benchmark is missing.
+    doubtful: dict[tuple[str | None, ...], Judgement] = {}
+    for *parts, last, unproven, status, message, value, low, high in troubles.fetchall():
         key = policy.renamed(SeriesKey(*parts))
         if status != Status.OK:
             key = key._replace(metric=_HEADLINE, unit=STANDARD_METRICS[_HEADLINE].unit)
-        if not any(pattern.matches(key) for pattern in selected):
-            continue
+        is_selected = any(pattern.matches(key) for pattern in selected)
         blank = Judgement(**key._asdict(), verdict=Verdict.FAILED)
+        error = message or "it reported an error"
+        if unproven:
+            doubtful[benchmark_of(key)] = replace(blank, reason=f"{error}; {_OTHER_SHARD}")
+        elif last and status == Status.ERROR and not is_selected:
+            doubtful[benchmark_of(key)] = replace(blank, reason=error)
+        if not is_selected:
+            continue
         if status == Status.SKIPPED:
             skipped[benchmark_of(key)] = f"skipped: {message}" if message else "skipped"
         elif not last:
             mended.append(key.benchmark)
         elif status == Status.ERROR:
-            errored[benchmark_of(key)] = replace(blank, reason=message or "it reported an error")
+            errored[benchmark_of(key)] = replace(blank, reason=error)
         else:
             reason = _broken(value, low, high)
             by_key[key] = replace(by_key.get(key, blank), verdict=Verdict.FAILED, reason=reason)
@@ -53,6 +62,8 @@ def with_failures(
         for key, result in by_key.items()
         if benchmark_of(key) not in errored
     ]
+    holed = {(r.suite, r.machine) for r in kept if r.verdict is Verdict.MISSING and not r.reason}
+    errored = {name: r for name, r in doubtful.items() if (r.suite, r.machine) in holed} | errored
     failing = {
         result.benchmark
         for result in [*kept, *errored.values()]

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from warehouse.analysis.circumstances import Circumstances
-from warehouse.analysis.grouping import Traits, gather, name_pattern, shared_traits
+from warehouse.analysis.grouping import Traits, gather, name_pattern, others_named, shared_traits
 from warehouse.analysis.series import RunRow
 from warehouse.analysis.verdicts import Finding
 from warehouse.policy import SeriesKey
@@ -30,10 +30,11 @@ def find(
     for members in gather(kinds, keys, changes):
         own, verdict = [keys[position] for position in members], verdicts[members[0]]
         sizes = [size for position in members if (size := changes[position]) is not None]
+        title = name_pattern(key.benchmark for key in own)
         findings.append(
             Finding(
                 verdict=verdict,
-                title=name_pattern(key.benchmark for key in own),
+                title=title,
                 metric=own[0].metric,
                 suite=own[0].suite,
                 machines=tuple(sorted({key.machine for key in own}, key=lambda name: name or "")),
@@ -41,6 +42,7 @@ def find(
                 change=statistics.median(sizes) if sizes else None,
                 context=() if verdict in _WITHOUT_CONTEXT else circumstances.around(own),
                 members=tuple(members),
+                others=others_named(title, own, traits),
             )
         )
     order = list(Verdict)

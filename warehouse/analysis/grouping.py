@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
 
 from warehouse.analysis.series import RunRow, numbered, over_runs
@@ -76,6 +77,17 @@ def name_pattern(names: Iterable[str]) -> str:
         return re.sub(r"\*(?:[/_.,: -]*\*)+", "*", pattern) if len(distinct) > 1 else pattern
     same = takewhile(lambda column: len(set(column)) == 1, zip(*split, strict=False))
     return "".join(column[0] for column in same) + "*"
+
+
+def others_named(title: str, keys: Sequence[SeriesKey], traits: Traits) -> int:
+    """How many more benchmarks of their suite and machines the title matches."""
+    own, groups = {key.benchmark for key in keys}, {(key.suite, key.machine) for key in keys}
+    if len(own) < 2:
+        return 0
+    names = {name for suite, machine, name in traits if (suite, machine) in groups}
+    # A title can have dozens of stars, and fnmatch does not backtrack over them.
+    pattern = re.sub(r"[\[?]", r"[\g<0>]", title)
+    return sum(fnmatchcase(name, pattern) for name in names - own)
 
 
 def shared_traits(keys: Sequence[SeriesKey], traits: Traits) -> dict[str, str]:

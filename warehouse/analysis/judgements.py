@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from warehouse.analysis.bad_days import BadDay, find_bad_days, set_aside
 from warehouse.analysis.series import (
     Group,
     RunRow,
@@ -24,6 +25,7 @@ from warehouse.stats.noise import RECENT
 from warehouse.terms import Verdict, worse_sign
 
 UNKNOWN_DIRECTION = "it moved, and which way is better is not known; set `better` in a [[rule]]"
+RUNS_DISAGREE = "its runs disagree, so the move was not confirmed"
 _VERDICTS = {
     verdicts.IMPROVED: Verdict.IMPROVED,
     verdicts.UNCHANGED: Verdict.UNCHANGED,
@@ -45,7 +47,7 @@ def judge_series(
     head: Sequence[RunRow],
     policy: Policy,
     selected: Sequence[Pattern],
-) -> list[Judgement]:
+) -> tuple[list[Judgement], list[BadDay]]:
     for depth in (policy.history, policy.history * _DEEPER):
         past = [run for runs in histories.values() for run in newest_points(runs, depth)]
         data = load_series(session, numbered([*past, *head]), policy)
@@ -54,6 +56,9 @@ def judge_series(
         short = (count(runs) > 0) & (count(history) < FEWEST_RUNS)
         if not short.any() or len(past) == sum(map(len, histories.values())):
             break
+    bad_days = find_bad_days(data, past, policy)
+    if (unwanted := set_aside(bad_days, data, past, history)).any():
+        history = data.matrix((data.place < len(past)) & ~unwanted, policy.history)
     wanted = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
     measured, known = wanted & (count(runs) > 0), count(history) > 0
     rows = np.flatnonzero(measured & known)
@@ -76,11 +81,12 @@ def judge_series(
         )
         for row in np.flatnonzero(measured & ~known)
     ]
-    return results + [
+    results += [
         Judgement(**data.keys[row]._asdict(), verdict=Verdict.MISSING, base=float(history[row, -1]))
         for row in _in_newest_commit(data, past, histories)
         if wanted[row] and not measured[row]
     ]
+    return results, bad_days
 
 
 def _in_newest_commit(
@@ -141,7 +147,7 @@ def _compared(
                 (Verdict.SUSPECT, UNKNOWN_DIRECTION) if clear else (Verdict.UNCHANGED, None)
             )
         elif verdict is Verdict.UNCHANGED and disagree[row]:
-            reason = "its runs disagree, so the move was not confirmed"
+            reason = RUNS_DISAGREE
         fallback = Method.SAMPLES if judged.by_samples[row] else Method.THRESHOLD
         results.append(
             Judgement(

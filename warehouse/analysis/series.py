@@ -102,9 +102,9 @@ class SeriesData:
     def matrix(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
         return self._padded(self.value, chosen, last)
 
-    def places(self) -> Floats:
-        """Where each cell of `matrix()` came from."""
-        return self._padded(self.place.astype(np.float64), None, None)
+    def places(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
+        """Where each cell of the same `matrix` came from."""
+        return self._padded(self.place.astype(np.float64), chosen, last)
 
     def _padded(self, values: Floats, chosen: Flags | None, last: int | None) -> Floats:
         rows, values = (self.row, values) if chosen is None else (self.row[chosen], values[chosen])

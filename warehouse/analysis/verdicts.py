@@ -58,7 +58,10 @@ class Judgement(SeriesRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """Series that moved together. `members` are positions in the report's list of series."""
+    """Series that moved together. `members` are positions in the report's list of series.
+
+    `others` counts the benchmarks that `title` also matches, but that are not among them.
+    """
 
     verdict: Verdict
     title: str
@@ -69,6 +72,7 @@ class Finding:
     change: float | None
     context: tuple[str, ...]
     members: tuple[int, ...]
+    others: int
 
 
 @dataclass(frozen=True, kw_only=True)

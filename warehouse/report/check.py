@@ -44,6 +44,11 @@ def totals(check: Check) -> str:
     return ", ".join(parts) or "no results"
 
 
+def _summary(check: Check) -> str:
+    is_plain = check.passed or any(check.counts[verdict] for verdict in check.failing_verdicts)
+    return totals(check) + ("" if is_plain or not check.notes else "; the notes say why")
+
+
 def describe(result: Judgement) -> str:
     """One line on a series, without its name."""
     base, head = scaled([result.base, result.head], result.unit)
@@ -92,7 +97,7 @@ def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
     if check.rerun:
         names = some(check.rerun, len(check.rerun) if everything else ROWS_IN_A_TERMINAL)
         yield f"rerun to confirm or clear: {for_terminal(names)}"
-    yield f"{check.outcome}: {totals(check)}"
+    yield f"{check.outcome}: {_summary(check)}"
 
 
 def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
@@ -100,7 +105,7 @@ def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
     doubts = [f"{n:,} {v}" for v in (Verdict.SUSPECT, Verdict.MISSING) if (n := check.counts[v])]
     but = f", with {' and '.join(doubts)}" if doubts and check.passed else ""
     lines = [MARKER, f"## Benchmark check {verdict}{but}", ""]
-    lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {totals(check)}.", ""]
+    lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {_summary(check)}.", ""]
     if check.rerun:
         lines += [
             f"Rerun to confirm or clear: {some(list(map(markdown_text, check.rerun)), 20)}",

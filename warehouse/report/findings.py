@@ -96,6 +96,8 @@ def headline(finding: Finding, text: Escape) -> str:
     if machines := [text(machine) for machine in finding.machines if machine]:
         parts.append(f"on {some(machines)}")
     details = [counted(len(finding.members), "series", "series")] if several else []
+    if finding.others and finding.title != "*":
+        details.append(f"but not {counted(finding.others, 'other such benchmark')}")
     details += [text(f"{name}={value}") for name, value in list(finding.shared.items())[:5]]
     details += [f"suite {text(finding.suite)}"] if finding.suite else []
     return " ".join(parts) + (f" ({', '.join(details)})" if details else "")

@@ -15,7 +15,7 @@ FLOOR = 0.001
 _TO_SIGMA = 1.17
 _SAMPLING_VARIANCE = 0.8
 _SPIKE = 10  # times an ordinary blip
-_MOST_RARE_SPIKES = 3
+MOST_RARE_SPIKES = 3
 _FEWEST_TO_POOL = 20
 
 
@@ -49,7 +49,7 @@ def without_rare_spikes(history: Floats, newest: Floats) -> Floats:
     distances = np.where(history > levels, followed, blips(history))
     ordinary = np.hypot(quantile(distances, 0.8), FLOOR)[:, None]
     spikes = distances > _SPIKE * ordinary
-    rare = spikes.sum(axis=1, keepdims=True) <= _MOST_RARE_SPIKES
+    rare = spikes.sum(axis=1, keepdims=True) <= MOST_RARE_SPIKES
     return np.where(spikes & rare, levels, history)
 
 
