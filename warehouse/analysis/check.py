@@ -1,31 +1,29 @@
 """The gate: one commit against the main branch's history."""
 
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from warehouse.analysis.baseline import History, choose_history
+from warehouse.analysis.caveats import caveats, results_by_group
 from warehouse.analysis.decisions import decided, expired_mutes, idle_renames
 from warehouse.analysis.failures import with_failures
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
-from warehouse.analysis.judgements import RUNS_DISAGREE, judge_series
+from warehouse.analysis.judgements import judge_series
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points
-from warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Method, Outcome
+from warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Outcome
 from warehouse.ancestry import Ancestry
-from warehouse.policy import FEWEST_RUNS, Pattern, Policy
-from warehouse.report.words import counted, group_name, percent, some
+from warehouse.policy import Pattern, Policy
+from warehouse.report.words import group_name, some
 from warehouse.session import Session
-from warehouse.terms import WHOLE_COMMAND, Verdict, worse_sign
+from warehouse.terms import WHOLE_COMMAND, Verdict
 
 # A run that lacks more than half of its suite, and more than this many, was meant as a subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
 # A suite or machine is expected until it has been absent from this many commits.
 _COMMITS_TO_RETIRE = 3
-_FEWEST_FOR_A_COMMON_SHIFT = 10
-_LARGE_MOVE = 0.25
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ class Gate:
         names = [head[0].point, self.ancestry.full_id(head[0].commit_id) or ""]
         results = [decided(result, self.policy, names, today) for result in results]
         results.sort(key=lambda result: result.key.order())
-        notes += [*_caveats(results, self.policy), *expired_mutes(self.policy, today)]
+        notes += [*caveats(results, self.policy), *expired_mutes(self.policy, today)]
         notes += [*idle_renames(self.policy, results), *(day.note for day in bad_days)]
         return results, notes
 
@@ -132,16 +130,9 @@ def _no_baseline(group: Group, absent: Iterable[Group]) -> str:
     return note
 
 
-def _by_group(results: Iterable[Judgement]) -> dict[Group, list[Judgement]]:
-    groups: dict[Group, list[Judgement]] = defaultdict(list)
-    for result in results:
-        groups[result.suite, result.machine].append(result)
-    return groups
-
-
 def _without_unselected(results: list[Judgement], notes: list[str]) -> list[Judgement]:
     kept = []
-    for group, own in _by_group(results).items():
+    for group, own in results_by_group(results).items():
         ran = {
             result.benchmark
             for result in own
@@ -158,55 +149,3 @@ def _without_unselected(results: list[Judgement], notes: list[str]) -> list[Judg
             own = [result for result in own if result.benchmark not in absent]
         kept += own
     return kept
-
-
-def _one_run_would_fail(result: Judgement) -> bool:
-    """Of two runs that disagree, the worse lies twice as far out as their median."""
-    worse_by = worse_sign(result.better) * (result.change or 0)
-    return result.reason == RUNS_DISAGREE and 2 * worse_by >= (result.detectable or 0)
-
-
-def _restarted(results: Sequence[Judgement]) -> list[str]:
-    new, missing = (
-        {(r.benchmark, r.suite, r.machine, r.metric) for r in results if r.verdict is verdict}
-        for verdict in (Verdict.NEW, Verdict.MISSING)
-    )
-    return sorted({benchmark for benchmark, *_ in new & missing})
-
-
-def _caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
-    methods = Counter(result.method for result in results)
-    for method, how in (
-        (Method.SAMPLES, "a plain threshold and their samples"),
-        (Method.THRESHOLD, "a plain threshold"),
-    ):
-        if methods[method]:
-            yield (
-                f"too little history (under {FEWEST_RUNS} runs) to know the noise of "
-                f"{counted(methods[method], 'series', 'series')}; judged by {how}"
-            )
-    large = [
-        f"{r.benchmark} {r.metric}{f' on {r.machine}' if r.machine else ''} ({percent(r.change)})"
-        for r in results
-        if r.verdict is Verdict.UNCHANGED
-        and r.better
-        and (worse_by := worse_sign(r.better) * (r.change or 0)) >= _LARGE_MOVE
-        and worse_by >= policy.limits(r.key, None).min_effect
-    ]
-    if large:
-        yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"
-    if split := sorted({r.benchmark for r in results if _one_run_would_fail(r)}):
-        yield f"much worse in one run of this commit, but not in another: {some(split)}"
-    if restarted := _restarted(results):
-        yield (
-            "measured in another build mode, timing method or unit than before, "
-            f"so not compared: {some(restarted)}"
-        )
-    if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
-        yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
-    for group, own in _by_group(results).items():
-        changes = [r.change for r in own if r.metric == "wall_time" and r.change is not None]
-        if len(changes) >= _FEWEST_FOR_A_COMMON_SHIFT:
-            low, shift, high = statistics.quantiles(changes)
-            if low >= policy.min_effect or high <= -policy.min_effect:
-                yield f"{group_name(*group)} moved as a whole: its median wall_time by {shift:+.1%}"
