@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 
 from warehouse.analysis.alignment import Placing, aligned
+from warehouse.analysis.circumstances import Circumstances, Setups, just_before
 from warehouse.analysis.findings import find
 from warehouse.analysis.grouping import load_traits
 from warehouse.analysis.judgements import finite
@@ -74,19 +76,21 @@ def find_changes(
     ordered = sorted(spans.items(), key=lambda item: item[0], reverse=True)
     changes = [change for _, own in ordered for change in own]
     keys, sizes = [change.key for change in changes], [change.change for change in changes]
-    traits = load_traits(session, [run for first, _ in sorted(spans) for run in at[first]], policy)
+    later = [run for first, _ in sorted(spans) for run in at[first]]
+    earlier = {span: _leading_up_to(own, at[: span[1] + 1]) for span, own in ordered}
+    traits = load_traits(session, later, policy)
+    setups = Setups(session, chain(later, *earlier.values()))
     ranges, position = [], 0
     for (first, last), own in ordered:
         verdicts = {position + n: change.verdict for n, change in enumerate(own)}
         position += len(own)
-        groups = {(change.suite, change.machine) for change in own}
-        earlier = [run for own_runs in at[: last + 1] for run in own_runs if run.group in groups]
+        circumstances = Circumstances(session, earlier[first, last], at[first], setups)
         ranges.append(
             Range(
                 previous_commit_id=own[0].previous_commit_id,
                 commit_id=own[0].commit_id,
                 time=at[first][0].point_time,
-                findings=find(session, traits, verdicts, keys, sizes, earlier, at[first]),
+                findings=find(circumstances, traits, verdicts, keys, sizes),
             )
         )
     return Changes(
@@ -145,6 +149,11 @@ def _by_span(
             placed = replace(change, commit_id=new.commit_id, previous_commit_id=old.commit_id)
             spans[first, last].append(placed)
     return spans
+
+
+def _leading_up_to(changes: Sequence[Change], at: Sequence[Sequence[RunRow]]) -> list[RunRow]:
+    groups = {(change.suite, change.machine) for change in changes}
+    return just_before(run for run in chain.from_iterable(at) if run.group in groups)
 
 
 def _verdict(size: float, better: str | None) -> Verdict:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from warehouse.analysis.baseline import History, choose_history
 from warehouse.analysis.caveats import caveats, results_by_group
+from warehouse.analysis.circumstances import Circumstances
 from warehouse.analysis.decisions import decided, expired_mutes, idle_renames
 from warehouse.analysis.failures import with_failures
 from warehouse.analysis.findings import find
@@ -65,7 +66,7 @@ class Gate:
         findings: tuple[Finding, ...] = ()
         if explain and moved:
             traits = load_traits(self.session, head, self.policy)
-            findings = find(self.session, traits, moved, keys, changes, before, head)
+            findings = find(Circumstances(self.session, before, head), traits, moved, keys, changes)
         suspects = (r.benchmark for r in results if r.verdict is Verdict.SUSPECT and r.better)
         return Check(
             commit_id=head[0].point,

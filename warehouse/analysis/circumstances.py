@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from warehouse.analysis.series import Group, RunRow, by_group, newest_points, numbered, over_runs
@@ -18,19 +18,39 @@ _READINGS = (("SM clock", "MHz", 0.02, 0), ("temperature", "C", 0, 8), ("power",
 _BEFORE, _AFTER = 0, 1
 
 
+class Setups:
+    """What some runs recorded of their machine. One load can serve many comparisons."""
+
+    def __init__(self, session: Session, runs: Iterable[RunRow]) -> None:
+        places = numbered(runs)
+        rows = over_runs(session, "circumstances", places).fetchall()
+        self.versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
+        self.settings = {row[0]: {**row[3], **row[4]} for row in rows}
+        self.cards = {row[0]: row[5] for row in rows}
+        with_states = over_runs(session, "runs_with_gpu_states", places).fetchall()
+        self.with_states = {run_id for (run_id,) in with_states}
+
+
+def just_before(runs: Iterable[RunRow]) -> list[RunRow]:
+    """Those of the earlier runs that a comparison looks at."""
+    return [run for own in by_group(runs).values() for run in newest_points(own, _STEADY)]
+
+
 class Circumstances:
     """Compares some runs with the newest of the runs before them."""
 
-    def __init__(self, session: Session, before: Sequence[RunRow], after: Sequence[RunRow]) -> None:
-        self._before = {g: newest_points(runs, _STEADY) for g, runs in by_group(before).items()}
-        self._after = by_group(after)
-        earlier = [run for runs in self._before.values() for run in runs]
-        rows = over_runs(session, "circumstances", numbered([*earlier, *after])).fetchall()
-        self._versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
-        self._settings = {row[0]: {**row[3], **row[4]} for row in rows}
-        self._cards = {row[0]: row[5] for row in rows}
+    def __init__(
+        self,
+        session: Session,
+        before: Sequence[RunRow],
+        after: Sequence[RunRow],
+        setups: Setups | None = None,
+    ) -> None:
+        earlier = just_before(before)
+        self._before, self._after = by_group(earlier), by_group(after)
+        self._setups = setups or Setups(session, [*earlier, *after])
         sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
-        has_states = session.over_runs("has_gpu_states", sides).fetchall()[0][0]
+        has_states = not self._setups.with_states.isdisjoint(sides)
         states = over_runs(session, "gpu_states", sides).fetchall() if has_states else []
         self._states = {tuple(row[:4]): row[4:] for row in states}
 
@@ -48,15 +68,15 @@ class Circumstances:
     def _software(self, group: Group) -> Iterator[str]:
         before, after = self._before.get(group), self._after.get(group)
         if before and after:
-            yield from _differences(self._versions, before[-1:], after)
+            yield from _differences(self._setups.versions, before[-1:], after)
             if len({run.point for run in before}) == _STEADY:
-                yield from _differences(self._settings, before, after)
+                yield from _differences(self._setups.settings, before, after)
             yield from self._new_cards(before, after)
 
     def _new_cards(self, before: Sequence[RunRow], after: Sequence[RunRow]) -> Iterator[str]:
         """Only where cards come back: on a fleet that never repeats one, it is no news."""
         old, new = (
-            [c for run in runs for c in self._cards[run.run_id]] for runs in (before, after)
+            [c for run in runs for c in self._setups.cards[run.run_id]] for runs in (before, after)
         )
         if (unseen := set(new) - set(old)) and len(set(old)) < len(old):
             yield f"card {some(sorted(set(old)))} -> {some(sorted(unseen))}"

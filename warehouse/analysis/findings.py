@@ -5,26 +5,21 @@ from collections.abc import Mapping, Sequence
 
 from warehouse.analysis.circumstances import Circumstances
 from warehouse.analysis.grouping import Traits, gather, name_pattern, others_named, shared_traits
-from warehouse.analysis.series import RunRow
 from warehouse.analysis.verdicts import Finding
 from warehouse.policy import SeriesKey
-from warehouse.session import Session
 from warehouse.terms import Verdict
 
 _WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
 
 
 def find(
-    session: Session,
+    circumstances: Circumstances,
     traits: Traits,
     verdicts: Mapping[int, Verdict],
     keys: Sequence[SeriesKey],
     changes: Sequence[float | None],
-    before: Sequence[RunRow],
-    after: Sequence[RunRow],
 ) -> tuple[Finding, ...]:
     """The findings among the positions in `verdicts`, worst first."""
-    circumstances = Circumstances(session, before, after)
     kinds = {position: (v, (changes[position] or 0) < 0) for position, v in verdicts.items()}
     findings = []
     for members in gather(kinds, keys, changes):

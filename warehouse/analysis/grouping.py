@@ -1,10 +1,10 @@
 """Gathering series that moved together, and naming what they share."""
 
+import fnmatch
 import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
 
 from warehouse.analysis.series import RunRow, numbered, over_runs
@@ -86,8 +86,8 @@ def others_named(title: str, keys: Sequence[SeriesKey], traits: Traits) -> int:
         return 0
     names = {name for suite, machine, name in traits if (suite, machine) in groups}
     # A title can have dozens of stars, and fnmatch does not backtrack over them.
-    pattern = re.sub(r"[\[?]", r"[\g<0>]", title)
-    return sum(fnmatchcase(name, pattern) for name in names - own)
+    pattern = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", title)))
+    return sum(map(bool, map(pattern.match, names - own)))
 
 
 def shared_traits(keys: Sequence[SeriesKey], traits: Traits) -> dict[str, str]:
