@@ -1,13 +1,15 @@
 """100 million results under a memory cap: 12,000 series of 8,400 commits, and 12 proposed changes.
 
 Every entry has an operation, and every run a trace. Twenty series step at every tenth commit. It
-needs 8 GB of disk. A folder that is given keeps the warehouse for the next time.
+needs 8 GB of disk. A folder that is given keeps the warehouse for the next time. `--renamed`
+adds a rename, which gives the queries other plans.
 """
 
 import resource
 import shutil
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import typer
@@ -21,6 +23,7 @@ _CAP = 4 * 10**9
 _MACHINES = ("gpu", "other")
 _CHUNKS, _RUNS_IN_A_CHUNK = 12, 700
 _ALGORITHMS, _KERNEL_LAUNCHES = 4, 1000
+_RENAME = '[[rename]]\nfrom = "attention/forward/heads=1/*"\nto = "one_head/*"\n'
 
 
 def add_operations_and_a_trace(run):
@@ -45,7 +48,7 @@ def fill(warehouse, inputs, runs):
         shutil.rmtree(inputs)
 
 
-def main(folder: Path | None = None, only: str = ""):
+def main(folder: Path | None = None, only: str = "", renamed: bool = False):
     runs, figures = Runs(SERIES, add_operations_and_a_trace, step_every=10), []
     parameters = {
         "history": [f"benchmark={runs.names[0]}"],
@@ -56,7 +59,9 @@ def main(folder: Path | None = None, only: str = ""):
     }
     queries = {q.name: ["query", q.name, *parameters.get(q.name, [])] for q in named_queries()}
     commands = {"compact": ["compact"], **queries, "changes": ["changes"]}
-    with tempfile.TemporaryDirectory() as scratch:
+    folder = folder and folder.absolute()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        Path("benchhouse.toml").write_text(_RENAME if renamed else "")
         warehouse = Warehouse(folder or Path(scratch, "warehouse"))
         if not warehouse.path.exists():
             fill(warehouse, Path(scratch, "in"), runs)

@@ -132,7 +132,8 @@ class Session:
         """For the named queries alone: an analysis renames the series that it has loaded."""
         if policy.renames:
             names = self.rows("benchmark_names")
-            self.connection.register("_renames", renames_table(policy, names))
+            # DuckDB cannot inline a CTE that scans an Arrow table, and would hold all of history.
+            self.connection.from_arrow(renames_table(policy, names)).create("_renames")
             self._show(dict.fromkeys(tables_behind(sql_text("renamed")), self.batches))
             self.connection.execute(sql_text("renamed"))
 
