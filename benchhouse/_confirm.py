@@ -105,7 +105,7 @@ def _require_checkout(measured: CommitId) -> None:
 
 def _name_now(policy: Policy, target: _Target, name: str) -> str:
     suite = target.like.name or target.like.target or None
-    return policy.renamed(SeriesKey(suite, name, "", None, None, None, None)).benchmark
+    return policy.new_name(suite, name)
 
 
 def _targets(

@@ -125,11 +125,12 @@ class Warehouse:
 
     def _merge(self) -> str | None:
         """A failure is only worth a warning, since the runs are stored."""
+        if not self._settings.compact:
+            return None
         from warehouse.compaction import merge_small_batches
 
         try:
-            if self._settings.compact:
-                merge_small_batches(self._store)
+            merge_small_batches(self._store)
         except WarehouseError as error:
             return f"small batches were not merged: {error}"
         return None

@@ -151,6 +151,9 @@ class Policy:
             key = rename.applied(key)
         return key
 
+    def new_name(self, suite: str | None, benchmark: str) -> str:
+        return self.renamed(SeriesKey(suite, benchmark, "", None, None, None, None)).benchmark
+
     def limits(self, key: SeriesKey, better: str | None, min_effect: float | None = None) -> Limits:
         """Of the rules that match, the last to set a value wins."""
         effect = self.min_effect if min_effect is None else min_effect

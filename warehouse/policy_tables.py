@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from warehouse.policy import Peak, Policy, SeriesKey
+from warehouse.policy import Peak, Policy
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 
@@ -19,8 +19,7 @@ def peaks_table(peaks: Sequence[Peak]) -> pa.Table:
 
 def renames_table(policy: Policy, names: Iterable[tuple[str | None, str]]) -> pa.Table:
     """Those of the suites' benchmarks that have a new name."""
-    keys = (SeriesKey(suite, name, "", None, None, None, None) for suite, name in names)
-    rows = [(key.suite, key.benchmark, policy.renamed(key).benchmark) for key in keys]
+    rows = [(suite, name, policy.new_name(suite, name)) for suite, name in names]
     changed = [row for row in rows if row[1] != row[2]]
     return _table(changed, suite=_TEXT, old_name=_TEXT, new_name=_TEXT)
 

@@ -53,11 +53,11 @@ class BadDay:
         )
 
 
-def find_bad_days(data: SeriesData, past: Sequence[RunRow], policy: Policy) -> list[BadDay]:
-    """The first places in `data` are those of `past`, and the rest are the runs to judge."""
-    is_past = data.place < len(past)
-    history, new = data.matrix(is_past, policy.history), median(data.matrix(~is_past))
-    places = data.places(is_past, policy.history)
+def find_bad_days(
+    data: SeriesData, past: Sequence[RunRow], history: Floats, new: Floats, policy: Policy
+) -> list[BadDay]:
+    """`history` is the matrix of `past`, whose places come first. `new` is the value to judge."""
+    places = data.places(data.place < len(past), policy.history)
     numbers = {point: number for number, point in enumerate(by_point(past))}
     point_at = np.array([numbers[run.point] for run in past], np.int64)
     timed: dict[Group, list[int]] = defaultdict(list)

@@ -31,7 +31,7 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
         for r in results
         if r.verdict is Verdict.UNCHANGED
         and r.better
-        and (worse_by := worse_sign(r.better) * (r.change or 0)) >= _LARGE_MOVE
+        and (worse_by := _worse_by(r)) >= _LARGE_MOVE
         and worse_by >= policy.limits(r.key, None).min_effect
     ]
     if large:
@@ -60,10 +60,13 @@ def results_by_group(results: Iterable[Judgement]) -> dict[Group, list[Judgement
     return groups
 
 
+def _worse_by(result: Judgement) -> float:
+    return worse_sign(result.better) * (result.change or 0)
+
+
 def _one_run_would_fail(result: Judgement) -> bool:
     """Of two runs that disagree, the worse lies twice as far out as their median."""
-    worse_by = worse_sign(result.better) * (result.change or 0)
-    return result.reason == RUNS_DISAGREE and 2 * worse_by >= (result.detectable or 0)
+    return result.reason == RUNS_DISAGREE and 2 * _worse_by(result) >= (result.detectable or 0)
 
 
 def _restarted(results: Sequence[Judgement]) -> list[str]:

@@ -28,9 +28,8 @@ def load_traits(session: Session, runs: Iterable[RunRow], policy: Policy) -> Tra
     traits = {}
     rows = session.over_runs("traits", newest["run_id"].unique().to_pylist()).fetchall()
     for suite, machine, name, pairs in rows:
-        key = policy.renamed(SeriesKey(suite, name, "", machine, None, None, None))
         described = {p["key"]: p["value"] for p in reversed(pairs) if p["value"] is not None}
-        traits[suite, machine, key.benchmark] = described
+        traits[suite, machine, policy.new_name(suite, name)] = described
     return traits
 
 

@@ -1,7 +1,6 @@
 """A verdict for each series that a commit measured or should have measured."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from warehouse.analysis.series import (
     Group,
     RunRow,
     SeriesData,
+    by_point,
     load_samples,
     load_series,
     newest_points,
@@ -56,11 +56,12 @@ def judge_series(
         short = (count(runs) > 0) & (count(history) < FEWEST_RUNS)
         if not short.any() or len(past) == sum(map(len, histories.values())):
             break
-    bad_days = find_bad_days(data, past, policy)
+    heads, run_counts = median(runs), count(runs)
+    bad_days = find_bad_days(data, past, history, heads, policy)
     if (unwanted := set_aside(bad_days, data, past, history)).any():
         history = data.matrix((data.place < len(past)) & ~unwanted, policy.history)
     wanted = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
-    measured, known = wanted & (count(runs) > 0), count(history) > 0
+    measured, known = wanted & (run_counts > 0), count(history) > 0
     rows = np.flatnonzero(measured & known)
     keys = [data.keys[row] for row in rows]
     samples = [np.full((len(rows), 1), np.nan)] * 2
@@ -70,7 +71,6 @@ def judge_series(
     results = _compared(
         keys, [data.better[r] for r in rows], history[rows], runs[rows], samples, policy
     )
-    heads, run_counts = median(runs), count(runs)
     results += [
         Judgement(
             **data.keys[row]._asdict(),
@@ -99,10 +99,9 @@ def _in_newest_commit(
     rows: list[int] = []
     places = numbered(past)
     for runs in histories.values():
-        points: dict[str, list[int]] = defaultdict(list)
-        for run in newest_points(runs, RECENT):
-            points[run.point].append(places[run.run_id])
-        measured = [np.unique(data.row[np.isin(data.place, own)]) for own in points.values()]
+        points = by_point(newest_points(runs, RECENT)).values()
+        at = ([places[run.run_id] for run in own] for own in points)
+        measured = [np.unique(data.row[np.isin(data.place, own)]) for own in at]
         whole = next(own for own in reversed(measured) if 2 * len(own) >= max(map(len, measured)))
         rows += np.union1d(whole, measured[-1]).tolist()
     return rows

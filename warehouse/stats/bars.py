@@ -50,7 +50,12 @@ def normal_bars(chance: float, runs: int, uncertainty: Floats) -> Floats:
 
 
 def replayed_bar(
-    history: Floats, distances: Floats, least_rise: Floats, runs: int, budget: Budget
+    history: Floats,
+    distances: Floats,
+    own_noise: Floats,
+    least_rise: Floats,
+    runs: int,
+    budget: Budget,
 ) -> Floats:
     """The score that this suite's own past false alarms stayed under, but for the budget.
 
@@ -88,13 +93,12 @@ def replayed_bar(
         return np.zeros(len(history))
     bar = _exceeded_with_chance(alarms.max(axis=0)[replayed], allowed)
     # A few wild series must not dull the rest. Noise is again taken without the spike.
-    own = noise.noise_of(distances).sigma
-    limit = _QUIET * np.nanmedian(own)
-    if np.count_nonzero(own <= limit) < _FEWEST_QUIET:
+    limit = _QUIET * np.nanmedian(own_noise)
+    if np.count_nonzero(own_noise <= limit) < _FEWEST_QUIET:
         return np.full(len(history), bar)
     among_quiet = np.where(sigma <= limit, alarms, 0).max(axis=0)[replayed]
     quiet_bar = _exceeded_with_chance(among_quiet, _QUIET_SHARE * allowed)
-    return np.where(own <= limit, min(bar, quiet_bar), bar)
+    return np.where(own_noise <= limit, min(bar, quiet_bar), bar)
 
 
 def _exceeded_with_chance(scores: Floats, chance: float) -> float:

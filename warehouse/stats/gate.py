@@ -50,7 +50,7 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, budget: Budge
     )
 
     def bar_for(number: int) -> Floats:
-        replayed = replayed_bar(history, distances, least_rise, number, budget)
+        replayed = replayed_bar(history, distances, estimate.sigma, least_rise, number, budget)
         return np.maximum(normal_bars(rarely, number, estimate.uncertainty), replayed)
 
     one_run_bar = np.maximum(bar_for(1), suspect_bar)

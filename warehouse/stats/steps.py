@@ -60,13 +60,10 @@ def costs_nearby(history: Floats, steps: Steps) -> Floats:
 
     These are not capped, so a clear step stays. It is NaN from halfway to the next step on.
     """
-    rows, which = np.unique(steps.row, return_inverse=True)
-    values = _standardised(history[rows])
-    costs = np.full((len(which), 2 * REACH + 1), np.nan)
-    for row, own in enumerate(np.split(np.arange(len(which)), np.flatnonzero(np.diff(which)) + 1)):
-        if not len(own):
-            break
-        series = values[row]
+    rows, firsts, sizes = np.unique(steps.row, return_index=True, return_counts=True)
+    costs = np.full((len(steps.row), 2 * REACH + 1), np.nan)
+    for series, first, size in zip(_standardised(history[rows]), firsts, sizes, strict=True):
+        own = np.arange(first, first + size)
         edges = [len(series) - int(count(series)), *steps.column[own].tolist(), len(series)]
         levels = [np.median(series[start:end]) for start, end in pairwise(edges)]
         for n, step in enumerate(own):
