@@ -10,14 +10,14 @@ from ingest.convert.columns import as_array, decode
 from ingest.convert.identity import run_ids
 from ingest.convert.runs import run_warnings
 from ingest.filing import FiledRun, commit_of, file_run
-from ingest.known_files import digest_of, known_files, source_key
+from ingest.known_files import FileIdentity, KnownFiles
 from ingest.options import Labels, Options
 from ingest.path_pattern import PathPattern
 from ingest.reading import NotResults, Reading, Rejected
 from ingest.redaction import AllowList
 from ingest.sources import Source, load
 from ingest.summary import FileNote
-from warehouse.index import Filed, runs_table
+from warehouse.index import Filed, runs_table, stage_removal
 from warehouse.store import Store
 
 # Messages held before they are converted. This is what bounds memory.
@@ -27,6 +27,7 @@ NO_SUITE = (
     "no column names the benchmark, so tables with the same headers share their series; "
     "see --suite and --path-pattern"
 )
+OUTGROWN = "was cut short at an earlier ingest; this replaces the partial run that it gave then"
 
 
 @dataclass
@@ -36,11 +37,17 @@ class Staged:
     results: dict[str, int] = field(default_factory=dict)
     # Of every run that was read, new or not.
     commits: set[str] = field(default_factory=set)
+    # Each stored run whose file has since been completed, and that file.
+    outgrown: dict[str, str] = field(default_factory=dict)
     already_present: int = 0
     rejected: list[FileNote] = field(default_factory=list)
     passed_over: list[FileNote] = field(default_factory=list)
     cut_short: list[FileNote] = field(default_factory=list)
     warnings: list[FileNote] = field(default_factory=list)
+
+    def note_present(self, runs: Sequence[Filed]) -> None:
+        self.already_present += len(runs)
+        self.commits.update(c for run in runs for c in (run.commit_id, run.base_commit_id) if c)
 
     def note_refusal(self, source: Source, refusal: Rejected | NotResults) -> None:
         is_other = isinstance(refusal, NotResults) or readers.is_clutter(source.name, refusal)
@@ -55,7 +62,7 @@ class Stager:
     def __init__(self, store: Store, index: Mapping[str, Filed], options: Options) -> None:
         self._store = store
         self._index = index
-        self._known = known_files(index)
+        self._known = KnownFiles(index)
         self.is_local = store.is_local
         self._options = options
         self._allowed = AllowList(options.keep_env)
@@ -67,6 +74,7 @@ class Stager:
         try:
             for runs in self._read(sources, staged):
                 self._stage_new(runs, also_present, staged)
+            self._stage_removals(staged)
         except BaseException:
             self.discard(staged)
             raise
@@ -93,12 +101,10 @@ class Stager:
         try:
             data = load(source, self._options.max_file_mb << 20)
             labels = self._labels(source, data)
-            digest = digest_of(data, source.name, labels, self._options)
-            if known := self._known.get(digest):
-                staged.already_present += len(known)
-                staged.commits.update(
-                    c for r in known for c in (r.commit_id, r.base_commit_id) if c
-                )
+            file = FileIdentity(data, source.name, labels, self._options)
+            outgrown = self._known.outgrown_by(file)
+            if not outgrown and (known := self._known.runs_of(file)):
+                staged.note_present([self._index[run_id] for run_id in known])
                 return []
             reading = self._parse(source, data)
         except (Rejected, NotResults) as refusal:
@@ -108,12 +114,13 @@ class Stager:
         lacks_suite = reading.needs_suite and not all(run.header.name for run in runs)
         warnings = [*reading.warnings, *([NO_SUITE] if lacks_suite else [])]
         staged.warnings += [FileNote(source.name, warning) for warning in warnings]
+        staged.outgrown.update(dict.fromkeys(outgrown, source.name))
+        key = None if warnings or reading.reads_neighbours else file.key(len(runs))
         if reading.cut_short:
+            key = file.cut_key()
             cause = f"{reading.cut_short}; its whole rows were read"
             staged.cut_short.append(FileNote(source.name, cause))
-        if warnings or reading.cut_short or reading.reads_neighbours:
-            return runs
-        return [replace(run, source_key=source_key(digest, len(runs))) for run in runs]
+        return [replace(run, source_key=key) for run in runs]
 
     def _parse(self, source: Source, data: bytes) -> Reading:
         path = Path(source.path).absolute() if source.piped is None else None
@@ -135,6 +142,7 @@ class Stager:
         bulk = decode(wires)
         new: dict[str, FiledRun] = {}
         for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
+            staged.outgrown.pop(run_id, None)  # it was whole already
             stored = run_id in self._index and not self._index[run_id].removed
             if not (stored or run_id in also_present or run_id in staged.results):
                 new.setdefault(run_id, run)
@@ -157,3 +165,9 @@ class Stager:
         for run, row in zip(new.values(), converted.runs, strict=True):
             warnings = run_warnings(run, row) + ([] if row["commit_id"] else [NO_COMMIT])
             staged.warnings += [FileNote(run.source, warning) for warning in warnings]
+
+    def _stage_removals(self, staged: Staged) -> None:
+        """Last, so that a partial run goes only once its successor is published."""
+        if staged.outgrown:
+            staged.batches.append(stage_removal(self._store, staged.outgrown, self._index))
+            staged.warnings += [FileNote(name, OUTGROWN) for name in staged.outgrown.values()]

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, configured, rows, verdicts, write
 
+from benchhouse import Warehouse
 from ingest.readers import traces
+from warehouse.store import Store
 
 SAMPLES = FIXTURES / "formats"
 VALUES = "SELECT benchmark, metric, value, unit, better FROM results ORDER BY ALL"
@@ -324,6 +326,50 @@ def test_a_file_that_is_cut_short_gives_its_whole_rows(cli, warehouse, name, mar
     outcome = cli("ingest", write(whole[: whole.index(mark) + len(mark)].encode(), "cut.csv"))
     assert (outcome.status, "warning: cut.csv: cut short" in outcome.err) == (3, True)
     assert rows(warehouse, "SELECT count(*) FROM entries") == [(entries,)]
+
+    fresh = Warehouse("fresh")
+    for each in (warehouse, fresh):
+        assert each.ingest(write(whole.encode(), "cut.csv")).ok
+    stored = "SELECT run_id FROM runs ORDER BY ALL"
+    assert rows(warehouse, stored) == rows(fresh, stored)
+
+
+def write_google_until(mark=None):
+    whole = (SAMPLES / "google.json").read_bytes()
+    return write(whole[: whole.rindex(mark)] if mark else whole, "out.json")
+
+
+def test_a_file_that_is_still_being_written_is_one_run_at_every_length(cli, warehouse):
+    sizes = []
+    for mark in (b'"name": "BM_fp8', b'"name": "BM_fp8', b"]", None):
+        outcome = cli("ingest", write_google_until(mark), "--commit", "abc1234")
+        sizes.append((warehouse.info().runs, "replaces the partial run" in outcome.err))
+    assert sizes[:3] == [(1, False), (1, False), (1, True)]
+    assert (sizes[3][0], outcome.status) == (1, 0)
+
+
+def test_a_partial_run_stays_beside_another_file_or_other_labels(warehouse):
+    warehouse.ingest(path := write_google_until(b'"name": "BM_fp8'))
+    warehouse.ingest(write_google_until(), machine="other")
+    path.write_bytes(path.read_bytes().replace(b"BM_copy", b"BM_move"))
+    warehouse.ingest(path)
+    assert (warehouse.info().runs, warehouse.info().removed_runs) == (3, 0)
+
+
+def test_a_replacement_that_was_interrupted_is_finished_by_the_next_ingest(warehouse, monkeypatch):
+    warehouse.ingest(write_google_until(b'"name": "BM_fp8'))
+    publish, published = Store.publish, []
+
+    def publish_one(store, batch):
+        if published:
+            raise KeyboardInterrupt
+        published.append(publish(store, batch))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Store, "publish", publish_one)
+        warehouse.ingest(write_google_until())
+    assert warehouse.info().runs == 2
+    assert (warehouse.ingest("out.json").already_present, warehouse.info().runs) == (1, 1)
 
 
 def test_compare_takes_any_two_files_and_minds_a_cut_one(cli):

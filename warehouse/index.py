@@ -3,7 +3,7 @@
 `_current_runs` in queries/views.sql is the same rule in SQL; a test holds them together.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -64,3 +64,9 @@ def runs_table(
         "format_version": FORMAT_VERSION,
     }
     return pa.Table.from_pylist([{**row, **stamp} for row in rows], SCHEMAS["runs"])
+
+
+def stage_removal(store: Store, run_ids: Iterable[str], index: Mapping[str, Filed]) -> str:
+    """A batch that hides these runs once it is published."""
+    rows = [{"run_id": run_id} for run_id in run_ids]
+    return store.stage({"runs": [runs_table(rows, index, removed=True)]})

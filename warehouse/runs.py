@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from warehouse.errors import NotFoundError, UsageError
-from warehouse.index import current_index, read_index, runs_table
+from warehouse.index import current_index, read_index, stage_removal
 from warehouse.lookup import resolve
 from warehouse.report.words import counted
 from warehouse.session import Session, in_session
@@ -117,8 +117,7 @@ def remove(store: Store, selection: Selection, *, dry_run: bool) -> list[RunInfo
             "name a run mode, such as presubmit, or cbuild if that is meant"
         )
     if not dry_run:
-        rows = [{"run_id": run.run_id} for run in runs]
-        store.publish(store.stage({"runs": [runs_table(rows, current_index(store), removed=True)]}))
+        store.publish(stage_removal(store, (run.run_id for run in runs), current_index(store)))
     return runs
 
 
