@@ -141,6 +141,26 @@ CASE WHEN base = head THEN 0.0 ELSE (head - base) / nullif(abs(base), 0) END;
 CREATE OR REPLACE MACRO _block(ordinal) AS ordinal // 60;
 CREATE OR REPLACE MACRO _bit(ordinal) AS 1::BIGINT << (ordinal % 60);
 
+-- The points of each series at its newest commits. The measurements need a column `stretch`: those
+-- that differ in it are counted apart.
+CREATE OR REPLACE MACRO _newest_points(measured, most) AS TABLE
+WITH blocks AS (
+    SELECT series, unit, stretch, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS bits
+    FROM query_table(measured)
+    GROUP BY ALL
+), counted AS (
+    SELECT *, sum(bit_count(bits)) OVER (PARTITION BY series, unit, stretch ORDER BY block DESC)
+        - bit_count(bits) AS newer
+    FROM blocks
+), recent AS (
+    SELECT own.*
+    FROM query_table(measured) AS own JOIN counted
+        ON counted.series = own.series AND counted.unit IS NOT DISTINCT FROM own.unit
+        AND counted.stretch = own.stretch AND block = _block(ordinal)
+    WHERE newer < most AND newer + bit_count(bits // _bit(ordinal)) <= most
+)
+SELECT * FROM _points(recent);
+
 -- An optional filter: NULL lets everything through.
 CREATE OR REPLACE MACRO _matches(actual, wanted) AS wanted IS NULL OR actual = wanted;
 

@@ -199,6 +199,18 @@ def test_drift(warehouse):
     ]
 
 
+def test_drift_over_several_commits_ranks_a_creep_above_a_spike(warehouse):
+    creep, spike = (50, 10, 10, 10, 11, 12, 13, 14), (1, 1, 1, 1, 1, 1, 1, 9)
+    add(warehouse, *history(*({"creep": c, "spike": s} for c, s in zip(creep, spike, strict=True))))
+    columns = "benchmark, base_commit, head_commit, base, head"
+    assert ask(warehouse, "drift", columns, since="c4")[0] == ("spike", "c4", "c8", 1, 9)
+    assert ask(warehouse, "drift", columns, since="c4", last=3) == [
+        ("creep", "c4", "c8", 10, 13),
+        ("spike", "c4", "c8", 1, 1),
+    ]
+    assert ask(warehouse, "drift", "base, head", since="c7", last=2)[0] == (1, 9)
+
+
 def test_commits_may_be_git_refs_and_drift_may_start_between_runs(warehouse, repository):
     first, release, last = map(git_commit, "abc")
     git("tag", "v1", release)

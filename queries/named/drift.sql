@@ -1,8 +1,9 @@
 -- How far each series has moved on the main branch since a commit, largest move first.
 -- It shows many small steps that no single comparison would. A series that skipped the commit
 -- starts from its newest value before it; one that began later has a NULL base.
--- Each end is one commit, so noisy series rank high too; `changes --since` allows for noise.
+-- On noisy runners give `last=5` or so, or one odd run at either end ranks as a large move.
 -- param since COMMIT: the commit to start from, such as a release; if it has no run, its newest ancestor that has
+-- param last COUNT = 1: how many commits each end is the median of: those up to `since`, and the newest after it
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
@@ -13,7 +14,7 @@
 -- column build_mode VARCHAR: the build mode
 -- column timing_method VARCHAR: the timing method
 -- column unit VARCHAR: the unit of the values
--- column base_commit VARCHAR: the commit behind the base value
+-- column base_commit VARCHAR: the newest commit behind the base value
 -- column head_commit VARCHAR: the series' newest commit; NULL if it has none since
 -- column base DOUBLE: the value then
 -- column head DOUBLE: the value now
@@ -23,27 +24,18 @@
 WITH origin AS (
     SELECT min(point_time) AS origin_time FROM _placed_runs WHERE commit_id = $since::VARCHAR
 ), main AS NOT MATERIALIZED (
-    SELECT *
-    FROM _measurements
+    SELECT *, point_time > origin_time AS stretch
+    FROM _measurements, origin
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
-), ends AS (
-    SELECT series, unit, max(point_time) AS point_time
-    FROM main, origin
-    GROUP BY series, unit, point_time > origin_time
-), at_ends AS (
-    SELECT main.*
-    FROM main SEMI JOIN ends
-        ON ends.series = main.series AND ends.unit IS NOT DISTINCT FROM main.unit
-        AND ends.point_time = main.point_time
 ), sides AS (
-    SELECT *, point_time > origin_time AS later
-    FROM _points(at_ends), origin
-    QUALIFY row_number() OVER (
-        PARTITION BY series, unit, later ORDER BY point_time DESC, point DESC
-    ) = 1
+    SELECT
+        series, unit, point_time > origin_time AS later, median(value) AS value, max(better) AS better,
+        arg_max(commit_id, point_time) AS commit_id
+    FROM _newest_points(main, $last), origin
+    GROUP BY ALL
 )
 SELECT
     series.*, unit,

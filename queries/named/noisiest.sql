@@ -18,29 +18,15 @@
 -- column noise DOUBLE: the median move, as a fraction
 
 WITH main AS NOT MATERIALIZED (
-    SELECT *
+    SELECT *, true AS stretch
     FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
-), blocks AS (
-    SELECT series, unit, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS bits
-    FROM main
-    GROUP BY ALL
-), counted AS (
-    SELECT *, sum(bit_count(bits)) OVER (PARTITION BY series, unit ORDER BY block DESC)
-        - bit_count(bits) AS newer
-    FROM blocks
-), recent AS (
-    SELECT main.*
-    FROM main JOIN counted
-        ON counted.series = main.series AND counted.unit IS NOT DISTINCT FROM main.unit
-        AND block = _block(ordinal)
-    WHERE newer < $last AND newer + bit_count(bits // _bit(ordinal)) <= $last
 ), moves AS (
     SELECT *, lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point) AS previous
-    FROM _points(recent)
+    FROM _newest_points(main, $last)
 )
 SELECT
     series.*, unit, count(*) AS commits, median(value) AS median,

@@ -115,12 +115,13 @@ def _parameters(warehouse):
     in_order = (
         "SELECT commit_id, run_id FROM _placed_runs WHERE commit_id NOT NULL ORDER BY ordinal"
     )
-    (first, first_run), *_, (last, last_run) = rows(warehouse, in_order)
+    (first, first_run), *between, (last, last_run) = rows(warehouse, in_order)
+    middle, _ = between[len(between) // 2]
     return {
         "compare_commits": {"base": first[:8], "head": last},
         "compare_kernels": {"base": first_run, "head": last_run},
         "compare_machines": {"base": MACHINES[0], "head": MACHINES[1]},
-        "drift": {"since": last},
+        "drift": {"since": middle, "last": 3},
         "history": {"benchmark": "b0"},
         "noisiest": {"top": 999},
     }
