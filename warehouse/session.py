@@ -15,7 +15,7 @@ import duckdb
 from warehouse.errors import UsageError, WarehouseError
 from warehouse.policy import Peak, Policy
 from warehouse.policy_tables import peaks_table, renames_table
-from warehouse.sql_files import definitions, sql_text, tables_behind
+from warehouse.sql_files import definitions, sql_text, tables_behind, tables_named_in
 from warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
 from warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
 from warehouse.verification import verify
@@ -102,7 +102,10 @@ class Session:
         return self._run(query, parameters)
 
     def sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
-        self.whole()
+        if self.store.is_local or not (named := tables_named_in(query)):
+            self.whole()
+        else:
+            self._show(dict.fromkeys(named, self.batches))
         try:
             return self._run(query, parameters)
         except _STATEMENT_ERRORS as error:
@@ -177,12 +180,11 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
 
 def shell_script(store: Store) -> str:
     """SQL that gives a plain DuckDB shell the same views, batches published later included."""
-    if not store.is_local:
-        raise UsageError(f"{store.root}: a plain shell needs a folder; copy the warehouse to one")
     store.require()
+    root = _literal_glob(store.root) if isinstance(store.root, Path) else glob.escape(store.root)
     lines = ["SET TimeZone = 'UTC';"]
     for table in VIEWED_TABLES:
-        pattern = f"{_literal_glob(Path(store.root, table))}/[!.]*.parquet".replace("'", "''")
+        pattern = f"{root}/{table}/[!.]*.parquet".replace("'", "''")
         lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
     return "\n".join([*lines, "", sql_text("files"), sql_text("views")])
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from warehouse.errors import UsageError
@@ -13,6 +13,7 @@ _FOLDER = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.
 _PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
 _COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
 _DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+).*?;$", re.DOTALL | re.MULTILINE)
+_INDIRECT = re.compile(r"\bquery(_table)?\s*\(|\binformation_schema\b|\bduckdb_")
 _STORED = "_stored_"
 
 
@@ -59,7 +60,7 @@ def definitions(file: str) -> dict[str, str]:
     return {found[1]: found[0] for found in _DEFINITION.finditer(sql_text(file))}
 
 
-@cache
+@lru_cache
 def tables_behind(sql: str) -> frozenset[str]:
     """The stored tables that a query may read. A column named like a view counts as that."""
     defined = definitions("views")
@@ -69,6 +70,12 @@ def tables_behind(sql: str) -> frozenset[str]:
         words |= found
         waiting += [defined[word] for word in found & defined.keys()]
     return frozenset(word.removeprefix(_STORED) for word in words if word.startswith(_STORED))
+
+
+def tables_named_in(users_sql: str) -> frozenset[str]:
+    """Empty where the text cannot tell: it may build a name as it runs, or list the views."""
+    text = users_sql.lower().replace("--", " ")  # which may be inside a string
+    return frozenset() if _INDIRECT.search(text) else tables_behind(text)
 
 
 def named_queries() -> list[NamedQuery]:

@@ -13,7 +13,7 @@ import pytest
 from s3_server import KEY, SECRET, Server
 from support import BIN, ROOT, add, full_run, rows, whole_days, write
 
-from benchhouse import Warehouse, WarehouseError
+from benchhouse import UsageError, Warehouse, WarehouseError
 from warehouse import store
 from warehouse.store import Store
 
@@ -61,6 +61,42 @@ def test_commands_answer_as_on_a_folder(remote, warehouse, cli):
         assert cli(*command, "-w", remote.path) == cli(*command)
     assert remote.compact().batches_after == 1
     assert (remote.info().runs, remote.verify().leftovers) == (50, ())
+
+
+def test_sql_fetches_only_the_tables_that_it_names(remote):
+    def cached():
+        return {path.parent.name for path in Path("cache").glob("*/*/*.parquet")}
+
+    add(remote, full_run(1))
+    assert (rows(remote, "SELECT count(*) FROM Runs"), cached()) == ([(1,)], {"runs"})
+    with pytest.raises(UsageError, match="absent"):
+        remote.sql("SELECT absent FROM runs")
+    assert rows(remote, "SELECT '--', count(*) FROM \"results\"") == [("--", 3)]
+    assert cached() == {"runs", "results"}
+    built = "SELECT count(*) FROM runs, query_table('trace_' || 'events')"
+    assert rows(remote, built) == rows(remote, "SELECT count(*) FROM trace_events")
+    assert ("ops",) in rows(remote, "SHOW TABLES")
+
+
+def test_a_plain_duckdb_shell_reads_it(remote, server, cli):
+    program = shutil.which("duckdb") or pytest.skip("no DuckDB shell")
+    shell = [program, "-csv", "-bail", "-unsigned"]  # conda-forge builds its own httpfs
+    load = "SET autoinstall_known_extensions = false; LOAD httpfs;"
+    if subprocess.run([*shell, "-c", load], capture_output=True).returncode:
+        pytest.skip("the DuckDB shell has no httpfs")
+    add(remote, full_run(1))
+    views = cli("sql", "--print-views", "-w", remote.path).out
+    add(remote, full_run(2))
+    Store(remote.path).stage({})
+    secret = (
+        f"CREATE SECRET (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}', REGION 'us-east-1', "
+        f"ENDPOINT '{server.endpoint.removeprefix('http://')}', URL_STYLE 'path', USE_SSL false);"
+    )
+    script = "\n".join(
+        [load, secret, views, "SELECT count(DISTINCT run_id), count(*) FROM results;"]
+    )
+    assert subprocess.check_output(shell, input=script, text=True).split()[-1] == "2,6"
+    assert SECRET not in views
 
 
 def test_the_cache_follows_compaction_and_a_restored_file(remote, server):
