@@ -17,6 +17,11 @@ def rng():
     return np.random.default_rng(0)
 
 
+def test_a_median_of_the_largest_values_does_not_overflow():
+    values = np.array([[-1.7e308, 1.7e308], [1.7e308, 1.7e308]])
+    assert list(arrays.median(values)) == list(arrays.narrow_median(values)) == [0, 1.7e308]
+
+
 def test_row_quantiles_skip_nan(rng):
     values = np.where(rng.random((50, 9)) < 0.3, np.nan, rng.normal(size=(50, 9)))
     for share in (0.25, 0.5):

@@ -24,8 +24,12 @@ def quantile(values: Floats, share: float) -> Floats:
     place = share * (count(values) - 1)
     below = np.floor(place).astype(np.int64)
     low, high = pick(ordered, below), pick(ordered, np.ceil(place).astype(np.int64))
-    between: Floats = low + (place - below) * (high - low)
-    return between
+    return _between(low, high, place - below)
+
+
+def _between(low: Floats, high: Floats, share: Floats | float = 0.5) -> Floats:
+    """Scaled first, since the distance between two finite values can overflow."""
+    return low + (share * high - share * low)
 
 
 def median(values: Floats) -> Floats:
@@ -41,7 +45,7 @@ def grouped_median(groups: Integers, values: Floats) -> tuple[Integers, Floats]:
     order = np.lexsort((values, groups))
     sizes = np.diff(firsts, append=len(values))
     low, high = values[order[firsts + (sizes - 1) // 2]], values[order[firsts + sizes // 2]]
-    return groups[order[firsts]], low + (high - low) / 2
+    return groups[order[firsts]], _between(low, high)
 
 
 def highest(values: Floats) -> Floats:
@@ -75,7 +79,7 @@ def narrow_median(windows: Floats) -> Floats:
     for last in range(1, len(ordered)):
         moved = low if last % 2 == 0 else high
         np.copyto(moved, ordered[(last + 1) // 2], where=~np.isnan(ordered[last]))
-    return low + (high - low) / 2
+    return _between(low, high)
 
 
 def padded_rows(values: Floats, lengths: Integers) -> Floats:

@@ -80,7 +80,10 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
             [REGRESSED, SUSPECT, IMPROVED],
         )
         noise[rows] = scores.noise
-        detectable[rows] = np.maximum(np.abs(np.expm1(sign[rows, 0] * scores.detectable)), least)
+        with np.errstate(over="ignore"):  # so wild that no change can be detected
+            detectable[rows] = np.maximum(
+                np.abs(np.expm1(sign[rows, 0] * scores.detectable)), least
+            )
     return Judged(level, base, head, noise, detectable, by_history, by_samples & ~by_history)
 
 
