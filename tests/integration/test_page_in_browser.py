@@ -101,6 +101,16 @@ def test_compare_calls_only_what_is_beyond_the_noise(visit, warehouse):
     assert shown == [("a", "worse"), ("b", "about the same"), ("c", "better")]
 
 
+@pytest.mark.parametrize("mode", ["cbuild", "presubmit"])
+def test_compare_leads_with_what_broke(visit, warehouse, mode):
+    head = make_run({"a": 2}, commit="new", day=21, mode=mode)
+    head.entries.entry.add(name="broken", status="ERROR")
+    add(warehouse, *noisy_history({"a": 1, "broken": 1, "gone": 1}), head)
+    warehouse.report("report.html")
+    shown = [(row[0], row[-1]) for row in cells(visit(view="compare"))]
+    assert shown == [("broken", "failed"), ("a", "worse"), ("gone", "")]
+
+
 def test_a_fresh_regression_leads_the_heat_map_and_marks_its_series(visit, warehouse):
     levels = dict.fromkeys([*map(str, range(40)), "z"], 1)
     add(warehouse, *noisy_history(levels), make_run(levels | {"z": 3}, commit="new", day=21))

@@ -4,12 +4,18 @@ const MOST_PLOTTED = 3000;
 function commitSides() {
   const proposals = new Map(DATA.others.filter((run) => run.mode === "presubmit" && run.commit).map((run) => [run.commit, run]));
   const drawn = new Set(DATA.series.axes.flatMap((axis) => axis.points));
-  const main = POINTS.map((point, n) => ({ ...point, id: point.commit ?? `run ${n + 1}`, valueOf: (series) => valueAt(series, n) }));
+  const main = POINTS.map((point, n) => ({
+    ...point,
+    id: point.commit ?? `run ${n + 1}`,
+    valueOf: (series) => valueAt(series, n),
+    hasFailed: (series) => series.verdict === "failed" && n === series.axis.points.at(-1),
+  }));
   const proposed = [...proposals.values()].map((run) => ({
     ...run,
     id: `${run.commit} (presubmit)`,
     short: `${run.short} (presubmit)`,
     valueOf: (series) => series.aside.find((own) => own.mode === run.mode && own.commit === run.commit)?.value,
+    hasFailed: (series) => series.proposed === "failed" && run.commit === DATA.proposal.commit,
   }));
   return [...proposed.toReversed(), ...main.filter((_, n) => drawn.has(n)).toReversed()];
 }
@@ -20,7 +26,7 @@ function commitPairs(state) {
   const earlier = sides.slice(sides.indexOf(head) + 1).find((side) => !side.mode);
   const base = sides.find((side) => side.id === state.base) ?? earlier ?? sides.at(-1);
   if (!head) return { options: [], rows: [] };
-  const rows = SERIES.filter(filterOf(state)).map((series) => ({ series, base: base.valueOf(series), head: head.valueOf(series) }));
+  const rows = SERIES.filter(filterOf(state)).map((series) => ({ series, base: base.valueOf(series), head: head.valueOf(series), failed: head.hasFailed(series) }));
   const spelt = (side) => (side.mode ? `commit=${side.commit},run_mode=presubmit` : side.commit);
   return {
     options: sides.map((side) => [side.id, `${side.short}, ${side.time.slice(0, 10)}`]),
@@ -51,6 +57,7 @@ function machinePairs(state) {
 }
 
 function directionOf(row) {
+  if (row.failed) return "failed";
   if (Number.isNaN(row.change)) return "";
   if (Math.abs(row.change) < row.series.notable) return "about the same";
   const sign = Math.sign(row.change) * worseSign(row.series);
@@ -60,7 +67,7 @@ function directionOf(row) {
 function comparisonChart(rows, unit) {
   const largest = rows.toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change)).slice(0, MOST_PLOTTED);
   const { divisor, name } = prefixFor(largest.map((row) => row.base), unit);
-  const styles = { worse: ["triangle-up", "bad"], better: ["triangle-down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
+  const styles = { failed: ["x", "bad"], worse: ["triangle-up", "bad"], better: ["triangle-down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
   const traces = Object.entries(styles).map(([direction, [symbol, shade]]) => {
     const own = largest.filter((row) => directionOf(row) === direction);
     return {
@@ -107,7 +114,7 @@ function compareView(state) {
     side("head", 1),
     { title: "change", kind: "number", cell: (row) => percent(row.change), sort: (row) => row.change },
     { title: "noise", kind: "number wide-only", cell: (row) => plusOrMinus(row.series.noise), sort: (row) => row.series.noise },
-    { title: "head is", kind: "folds", cell: (row) => el("span", { class: directionOf(row) === "about the same" ? "faint" : directionOf(row) }, directionOf(row)), sort: (row) => -row.change * worseSign(row.series) },
+    { title: "head is", kind: "folds", cell: (row) => el("span", { class: directionOf(row) === "about the same" ? "faint" : directionOf(row) }, directionOf(row)), sort: (row) => (row.failed ? -Number.MAX_VALUE : -row.change * worseSign(row.series)) },
   ];
   return [
     heading("Compare", counted(rows.length, "series", "series")),
