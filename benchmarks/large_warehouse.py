@@ -1,8 +1,8 @@
 """100 million results under a memory cap: 12,000 series of 8,400 commits, and 12 proposed changes.
 
-Every entry has an operation, and every run a trace. Twenty series step at every tenth commit. It
-needs 8 GB of disk. A folder that is given keeps the warehouse for the next time. `--renamed`
-adds a rename, which gives the queries other plans.
+Every entry has an operation, and every run a trace and a GPU reading. Twenty series step at every
+tenth commit. It needs 8 GB of disk. A folder that is given keeps the warehouse for the next time.
+`--renamed` adds a rename, which gives the queries other plans.
 """
 
 import resource
@@ -26,7 +26,7 @@ _ALGORITHMS, _KERNEL_LAUNCHES = 4, 1000
 _RENAME = '[[rename]]\nfrom = "attention/forward/heads=1/*"\nto = "one_head/*"\n'
 
 
-def add_operations_and_a_trace(run):
+def enrich(run):
     for number, entry in enumerate(run.entries.entry):
         size, algorithm = divmod(number, _ALGORITHMS)
         entry.op_info.op, entry.op_info.algorithm = "MatMul", str(algorithm)
@@ -34,6 +34,7 @@ def add_operations_and_a_trace(run):
             matrix = entry.op_info.inputs.add(dtype="DT_HALF")
             for length in shape:
                 matrix.shape.dim.add(size=length)
+    run.machine_configuration.gpu_states.add(sm_clock_mhz=1980, temperature_c=60, power_w=500)
     events = run.traces.add().events
     for number in range(_KERNEL_LAUNCHES):
         events.add(name=f"gemm_{number % 50}", category="kernel", start=number, duration=0.5)
@@ -49,7 +50,7 @@ def fill(warehouse, inputs, runs):
 
 
 def main(folder: Path | None = None, only: str = "", renamed: bool = False):
-    runs, figures = Runs(SERIES, add_operations_and_a_trace, step_every=10), []
+    runs, figures = Runs(SERIES, enrich, step_every=10), []
     parameters = {
         "history": [f"benchmark={runs.names[0]}"],
         "compare_commits": ["base=c1", "head=c8000"],
