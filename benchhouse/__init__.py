@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from benchhouse._layers import model_layers
     from benchhouse._warehouse import Warehouse
-    from ingest.options import TableOptions
-    from ingest.runner.benchmark import Benchmark
-    from ingest.runner.main import main
-    from ingest.schema.messages import (
+    from benchhouse.ingest.options import TableOptions
+    from benchhouse.ingest.runner.benchmark import Benchmark
+    from benchhouse.ingest.runner.main import main
+    from benchhouse.ingest.schema.messages import (
         BenchmarkEntries,
         BenchmarkEntry,
         GPUInfo,
@@ -23,9 +23,14 @@ if TYPE_CHECKING:
         TestResults,
         TraceOpts,
     )
-    from ingest.summary import IngestSummary
-    from warehouse.errors import BenchhouseError, NotFoundError, UsageError, WarehouseError
-    from warehouse.runs import Selection
+    from benchhouse.ingest.summary import IngestSummary
+    from benchhouse.warehouse.errors import (
+        BenchhouseError,
+        NotFoundError,
+        UsageError,
+        WarehouseError,
+    )
+    from benchhouse.warehouse.runs import Selection
 
 __all__ = [
     "BenchhouseError",
@@ -51,14 +56,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Benchmark": "ingest.runner.benchmark",
+    "Benchmark": "benchhouse.ingest.runner.benchmark",
     "model_layers": "benchhouse._layers",
-    "main": "ingest.runner.main",
-    "IngestSummary": "ingest.summary",
-    "Selection": "warehouse.runs",
-    "TableOptions": "ingest.options",
+    "main": "benchhouse.ingest.runner.main",
+    "IngestSummary": "benchhouse.ingest.summary",
+    "Selection": "benchhouse.warehouse.runs",
+    "TableOptions": "benchhouse.ingest.options",
     "Warehouse": "benchhouse._warehouse",
-    **{name: "warehouse.errors" for name in __all__ if name.endswith("Error")},
+    **{name: "benchhouse.warehouse.errors" for name in __all__ if name.endswith("Error")},
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid
@@ -66,7 +71,7 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_HOMES.get(name, "ingest.schema.messages")), name)
+        return getattr(import_module(_HOMES.get(name, "benchhouse.ingest.schema.messages")), name)
 
 
 def __dir__() -> list[str]:

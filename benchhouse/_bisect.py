@@ -12,20 +12,26 @@ from typing import IO
 from benchhouse import _git
 from benchhouse._reporter import Command, Gathered, only_entries, run_command
 from benchhouse._worktree import Worktree, worktree
-from ingest.convert.runs import hardware_of
-from ingest.filing import apply_labels
-from ingest.options import Labels
-from ingest.runner.host import describe_host
-from ingest.runner.process import Ending, execute, termination_as_interrupt
-from ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults
-from warehouse.analysis.bisection import Bisection, Finish, Located, median_change, search
-from warehouse.errors import BenchhouseError, UsageError
-from warehouse.policy import Policy, SeriesKey
-from warehouse.report.words import percent, scaled, short_commit, some
-from warehouse.session import in_session
-from warehouse.store import Store
-from warehouse.terms import RunMode
-from warehouse.units import STANDARD_METRICS, stored_unit
+from benchhouse.ingest.convert.runs import hardware_of
+from benchhouse.ingest.filing import apply_labels
+from benchhouse.ingest.options import Labels
+from benchhouse.ingest.runner.host import describe_host
+from benchhouse.ingest.runner.process import Ending, execute, termination_as_interrupt
+from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults
+from benchhouse.warehouse.analysis.bisection import (
+    Bisection,
+    Finish,
+    Located,
+    median_change,
+    search,
+)
+from benchhouse.warehouse.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.report.words import percent, scaled, short_commit, some
+from benchhouse.warehouse.session import in_session
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.terms import RunMode
+from benchhouse.warehouse.units import STANDARD_METRICS, stored_unit
 
 _LOG_LINES = 15
 # A commit that explains less of the range's change than this is not the whole story.

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from benchhouse import _git
-from ingest.options import Labels
-from warehouse.errors import UsageError
-from warehouse.terms import RunMode
+from benchhouse.ingest.options import Labels
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.terms import RunMode
 
 
 def on_github() -> bool:

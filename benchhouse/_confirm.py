@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from benchhouse import _git
 from benchhouse._reporter import Command, only_entries, run_command
-from ingest.convert.runs import hardware_of
-from ingest.runner.host import describe_host
-from ingest.schema.messages import CommitId, TestResults
-from warehouse.analysis.series import RunRow
-from warehouse.analysis.verdicts import Check, Outcome
-from warehouse.errors import UsageError
-from warehouse.policy import Policy, SeriesKey
-from warehouse.report.words import counted, group_name, short_commit, some
-from warehouse.runs import stored_messages
-from warehouse.store import Store
-from warehouse.terms import Verdict
+from benchhouse.ingest.convert.runs import hardware_of
+from benchhouse.ingest.runner.host import describe_host
+from benchhouse.ingest.schema.messages import CommitId, TestResults
+from benchhouse.warehouse.analysis.series import RunRow
+from benchhouse.warehouse.analysis.verdicts import Check, Outcome
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.report.words import counted, group_name, short_commit, some
+from benchhouse.warehouse.runs import stored_messages
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.terms import Verdict
 
 Judge = Callable[[], tuple[Check, Sequence[RunRow]]]
 # A suite, a machine and a build mode.

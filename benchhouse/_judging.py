@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchhouse import _git
-from warehouse.analysis.changes import Changes, find_changes
-from warehouse.analysis.check import Gate
-from warehouse.analysis.circumstances import Circumstances
-from warehouse.analysis.compare import Comparison, compare
-from warehouse.analysis.replay import Replay, replay
-from warehouse.analysis.series import RunRow, runs_in_order, to_judge
-from warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
-from warehouse.analysis.verdicts import Check
-from warehouse.ancestry import Ancestry, read_commits
-from warehouse.errors import BenchhouseError, NotFoundError, UsageError
-from warehouse.lookup import resolve
-from warehouse.policy import Pattern, Policy
-from warehouse.session import Session, in_session
-from warehouse.store import Store
-from warehouse.terms import RunMode, Verdict
+from benchhouse.warehouse.analysis.changes import Changes, find_changes
+from benchhouse.warehouse.analysis.check import Gate
+from benchhouse.warehouse.analysis.circumstances import Circumstances
+from benchhouse.warehouse.analysis.compare import Comparison, compare
+from benchhouse.warehouse.analysis.replay import Replay, replay
+from benchhouse.warehouse.analysis.series import RunRow, runs_in_order, to_judge
+from benchhouse.warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
+from benchhouse.warehouse.analysis.verdicts import Check
+from benchhouse.warehouse.ancestry import Ancestry, read_commits
+from benchhouse.warehouse.errors import BenchhouseError, NotFoundError, UsageError
+from benchhouse.warehouse.lookup import resolve
+from benchhouse.warehouse.policy import Pattern, Policy
+from benchhouse.warehouse.session import Session, in_session
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.terms import RunMode, Verdict
 
 _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
 _SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ingest.ops.onnx_layers import load_model
-from warehouse.analysis.layers import Survey, survey
+from benchhouse.ingest.ops.onnx_layers import load_model
+from benchhouse.warehouse.analysis.layers import Survey, survey
 
 
 def model_layers(

@@ -10,15 +10,15 @@ from pathlib import Path
 from benchhouse._models import unmeasured
 from benchhouse._reporter import Command
 from benchhouse._run import Reported, run_and_report
-from ingest.convert.runs import hardware_of
-from ingest.ops.onnx_layers import Loaded
-from ingest.ops.torch_code import benchmark_file
-from ingest.options import Labels
-from ingest.runner.host import describe_host
-from ingest.schema.messages import BuildConfiguration
-from warehouse.analysis.layers import Layer
-from warehouse.errors import UsageError
-from warehouse.store import Store
+from benchhouse.ingest.convert.runs import hardware_of
+from benchhouse.ingest.ops.onnx_layers import Loaded
+from benchhouse.ingest.ops.torch_code import benchmark_file
+from benchhouse.ingest.options import Labels
+from benchhouse.ingest.runner.host import describe_host
+from benchhouse.ingest.schema.messages import BuildConfiguration
+from benchhouse.warehouse.analysis.layers import Layer
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.store import Store
 
 _PROBE = "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 10)"
 _NO_CUDA = 10

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchhouse._judging import stored_commit
-from ingest.ops.onnx_layers import Loaded, load_model
-from ingest.ops.torch_code import torch_call
-from ingest.schema.messages import OpInfo
-from warehouse.analysis.bound import (
+from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
+from benchhouse.ingest.ops.torch_code import torch_call
+from benchhouse.ingest.schema.messages import OpInfo
+from benchhouse.warehouse.analysis.bound import (
     Bound,
     Impact,
     against_measurement,
@@ -15,7 +15,7 @@ from warehouse.analysis.bound import (
     impact,
     machine_bound,
 )
-from warehouse.analysis.layer_times import (
+from benchhouse.warehouse.analysis.layer_times import (
     BACKWARD,
     FORWARD,
     TRAINING,
@@ -24,14 +24,14 @@ from warehouse.analysis.layer_times import (
     Variant,
     load_timings,
 )
-from warehouse.analysis.layers import Layer, Model, Role
-from warehouse.analysis.verdicts import Check
-from warehouse.errors import BenchhouseError, NotFoundError
-from warehouse.lookup import resolve
-from warehouse.policy import Policy
-from warehouse.session import Session, in_session
-from warehouse.store import Store
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.layers import Layer, Model, Role
+from benchhouse.warehouse.analysis.verdicts import Check
+from benchhouse.warehouse.errors import BenchhouseError, NotFoundError
+from benchhouse.warehouse.lookup import resolve
+from benchhouse.warehouse.policy import Policy
+from benchhouse.warehouse.session import Session, in_session
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.terms import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

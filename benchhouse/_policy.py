@@ -4,7 +4,7 @@ from datetime import date
 
 from benchhouse._git import pinned
 from benchhouse._toml import Section
-from warehouse.policy import (
+from benchhouse.warehouse.policy import (
     FEWEST_RUNS,
     Acceptance,
     ListedModel,
@@ -15,7 +15,7 @@ from warehouse.policy import (
     Rename,
     Rule,
 )
-from warehouse.terms import Better
+from benchhouse.warehouse.terms import Better
 
 
 def read_policy(top: Section) -> Policy:

@@ -7,17 +7,17 @@ from urllib.parse import urlsplit
 
 from benchhouse._judging import Scope, open_gate, stored_commit
 from benchhouse._queries import commit_for
-from warehouse.analysis.bound import Bound
-from warehouse.analysis.overview import Overview, overview
-from warehouse.errors import BenchhouseError, NotFoundError, UsageError
-from warehouse.lookup import run_named
-from warehouse.policy import Policy
-from warehouse.report.page import render_page
-from warehouse.report.page.contents import Extras, contents, frame
-from warehouse.report.page.series import Limits, SeriesTable
-from warehouse.session import Session, in_session
-from warehouse.sql_files import named_query
-from warehouse.store import Store
+from benchhouse.warehouse.analysis.bound import Bound
+from benchhouse.warehouse.analysis.overview import Overview, overview
+from benchhouse.warehouse.errors import BenchhouseError, NotFoundError, UsageError
+from benchhouse.warehouse.lookup import run_named
+from benchhouse.warehouse.policy import Policy
+from benchhouse.warehouse.report.page import render_page
+from benchhouse.warehouse.report.page.contents import Extras, contents, frame
+from benchhouse.warehouse.report.page.series import Limits, SeriesTable
+from benchhouse.warehouse.session import Session, in_session
+from benchhouse.warehouse.sql_files import named_query
+from benchhouse.warehouse.store import Store
 
 
 def range_link(repository: str | None) -> str | None:
@@ -76,8 +76,8 @@ def _with_models(
     store: Store, policy: Policy, found: Overview, extras: Extras, machines: set[str | None]
 ) -> tuple[Overview, Extras]:
     from benchhouse._models import Question, bound, with_models
-    from ingest.ops.onnx_layers import load_model
-    from warehouse.analysis.layer_times import Variant
+    from benchhouse.ingest.ops.onnx_layers import load_model
+    from benchhouse.warehouse.analysis.layer_times import Variant
 
     bounds: list[Bound] = []
     notes = []

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO
 
-from ingest import readers
-from ingest.options import MessageType
-from ingest.reading import NotResults, Rejected
-from ingest.redaction import AllowList
-from ingest.runner import reports
-from ingest.runner.host import describe_host
-from ingest.runner.process import Ending, execute
-from ingest.runner.selection import Wanted, as_filter
-from ingest.schema.messages import BenchmarkEntry, MachineConfiguration, TestResults
-from warehouse.errors import UsageError
-from warehouse.terms import WHOLE_COMMAND
+from benchhouse.ingest import readers
+from benchhouse.ingest.options import MessageType
+from benchhouse.ingest.reading import NotResults, Rejected
+from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.runner import reports
+from benchhouse.ingest.runner.host import describe_host
+from benchhouse.ingest.runner.process import Ending, execute
+from benchhouse.ingest.runner.selection import Wanted, as_filter
+from benchhouse.ingest.schema.messages import BenchmarkEntry, MachineConfiguration, TestResults
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.terms import WHOLE_COMMAND
 
 FILTER = "{filter}"
 _LAUNCHER = re.compile(r"(python|pypy|node)[\d.]*|(ba|z|da)?sh|env|uv|poetry|pixi|run|torchrun")

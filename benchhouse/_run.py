@@ -11,14 +11,14 @@ from pathlib import Path
 from benchhouse import _git
 from benchhouse._ci import ci_labels
 from benchhouse._reporter import Command, run_command
-from ingest.export import write_whole
-from ingest.filing import apply_labels
-from ingest.options import Labels
-from ingest.runner.tracing import parse_options
-from ingest.schema.messages import BuildConfiguration, TestResults
-from warehouse.ancestry import same_commit
-from warehouse.errors import BenchhouseError, UsageError
-from warehouse.terms import RunMode
+from benchhouse.ingest.export import write_whole
+from benchhouse.ingest.filing import apply_labels
+from benchhouse.ingest.options import Labels
+from benchhouse.ingest.runner.tracing import parse_options
+from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
+from benchhouse.warehouse.ancestry import same_commit
+from benchhouse.warehouse.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.terms import RunMode
 
 _LONGEST_STEM = 80
 

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ingest.reading import Rejected
-from ingest.text import as_utf8, decode
-from warehouse.errors import UsageError
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.text import as_utf8, decode
+from benchhouse.warehouse.errors import UsageError
 
 T = TypeVar("T")
 _TYPE_NAMES: dict[type, str] = {

@@ -10,28 +10,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchhouse._settings import load_settings
-from ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
-from warehouse.errors import BenchhouseError, UsageError, WarehouseError
-from warehouse.policy import Pattern
-from warehouse.store import Store
+from benchhouse.ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
+from benchhouse.warehouse.errors import BenchhouseError, UsageError, WarehouseError
+from benchhouse.warehouse.policy import Pattern
+from benchhouse.warehouse.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
     from pyspark.sql import SparkSession
 
     from benchhouse._reporter import Command
-    from ingest.schema.messages import TestResults
-    from ingest.summary import IngestSummary
-    from warehouse.analysis.bisection import Bisection
-    from warehouse.analysis.bound import Bound
-    from warehouse.analysis.changes import Changes
-    from warehouse.analysis.compare import Comparison
-    from warehouse.analysis.replay import Replay
-    from warehouse.analysis.verdicts import Check
-    from warehouse.compaction import Compaction
-    from warehouse.runs import Info, RunInfo, Selection
-    from warehouse.spark.views import SparkViews
-    from warehouse.verification import Verification
+    from benchhouse.ingest.schema.messages import TestResults
+    from benchhouse.ingest.summary import IngestSummary
+    from benchhouse.warehouse.analysis.bisection import Bisection
+    from benchhouse.warehouse.analysis.bound import Bound
+    from benchhouse.warehouse.analysis.changes import Changes
+    from benchhouse.warehouse.analysis.compare import Comparison
+    from benchhouse.warehouse.analysis.replay import Replay
+    from benchhouse.warehouse.analysis.verdicts import Check
+    from benchhouse.warehouse.compaction import Compaction
+    from benchhouse.warehouse.runs import Info, RunInfo, Selection
+    from benchhouse.warehouse.spark.views import SparkViews
+    from benchhouse.warehouse.verification import Verification
 
 PathLike = str | os.PathLike[str]
 # An ingest this large makes no small batches, and is not kept waiting for others'.
@@ -88,9 +88,9 @@ class Warehouse:
         """
         from benchhouse._ci import ci_labels
         from benchhouse._git import ancestry_of, pinned
-        from ingest.pipeline import ingest_here, summarize
-        from ingest.spark import ingest_on_spark
-        from warehouse.ancestry import record_commits
+        from benchhouse.ingest.pipeline import ingest_here, summarize
+        from benchhouse.ingest.spark import ingest_on_spark
+        from benchhouse.warehouse.ancestry import record_commits
 
         labels = Labels(
             commit=pinned(commit),
@@ -127,7 +127,7 @@ class Warehouse:
         """A failure is only worth a warning, since the runs are stored."""
         if not self._settings.compact:
             return None
-        from warehouse.compaction import merge_small_batches
+        from benchhouse.warehouse.compaction import merge_small_batches
 
         try:
             merge_small_batches(self._store)
@@ -196,8 +196,8 @@ class Warehouse:
     ) -> Bound:
         """The least time that an ONNX model can take on each machine that has timed its layers."""
         from benchhouse._models import Question, bound
-        from ingest.ops.onnx_layers import load_model
-        from warehouse.analysis.layer_times import Variant
+        from benchhouse.ingest.ops.onnx_layers import load_model
+        from benchhouse.warehouse.analysis.layer_times import Variant
 
         model = load_model(Path(path), batch_size=batch_size, sizes=sizes, dtype=dtype).model
         variant = Variant(
@@ -253,7 +253,7 @@ class Warehouse:
         return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
 
     def _add(self, source: str, run: TestResults) -> None:
-        from ingest.pipeline import ingest_message
+        from benchhouse.ingest.pipeline import ingest_message
 
         ingest_message(self._store, run, source, Options(keep_env=self._settings.keep_env))
         self._merge()
@@ -322,8 +322,8 @@ class Warehouse:
         """Write the HTML report, and say whether there were any runs to put in it."""
         from benchhouse._judging import Scope
         from benchhouse._report import range_link, report
-        from ingest.export import write_whole
-        from warehouse.report.page.contents import Extras
+        from benchhouse.ingest.export import write_whole
+        from benchhouse.warehouse.report.page.contents import Extras
 
         settings = self._settings
         link = range_link(repository or settings.repository)
@@ -339,7 +339,7 @@ class Warehouse:
 
         The rows are held in memory, so a later compaction cannot take them away.
         """
-        from warehouse.session import in_session
+        from benchhouse.warehouse.session import in_session
 
         return in_session(self._store, lambda session: session.sql(query, parameters))
 
@@ -354,7 +354,7 @@ class Warehouse:
 
         It sees the runs that are there now, and its queries can fail after `compact`.
         """
-        from warehouse.session import Session, in_session
+        from benchhouse.warehouse.session import Session, in_session
 
         return in_session(self._store, Session.whole, lasting=True)
 
@@ -364,32 +364,32 @@ class Warehouse:
         The result's `query` gives a named query as a DataFrame.
         """
         from benchhouse._queries import commit_for
-        from warehouse.spark.views import SparkViews
+        from benchhouse.warehouse.spark.views import SparkViews
 
         return SparkViews(spark, self._store, self._settings.policy, commit_for)
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""
-        from warehouse.runs import describe
+        from benchhouse.warehouse.runs import describe
 
         return describe(self._store)
 
     def verify(self) -> Verification:
         """Read every file, checking checksums, row counts and run ids."""
-        from ingest.convert.identity import identify
-        from warehouse.verification import verify
+        from benchhouse.ingest.convert.identity import identify
+        from benchhouse.warehouse.verification import verify
 
         return verify(self._store, identify)
 
     def compact(self) -> Compaction:
         """Merge batches, and free the space of removed and doubled runs and of leftovers."""
-        from warehouse.compaction import compact
+        from benchhouse.warehouse.compaction import compact
 
         return compact(self._store)
 
     def remove(self, selection: Selection, *, dry_run: bool = False) -> list[RunInfo]:
         """Hide runs from every view. Ingesting one again brings it back."""
-        from warehouse.runs import remove
+        from benchhouse.warehouse.runs import remove
 
         return remove(self._store, selection, dry_run=dry_run)
 
@@ -405,8 +405,8 @@ class Warehouse:
 
         With `original_type`, a run that came in as another message goes out as that again.
         """
-        from ingest.export import export_runs
-        from warehouse.runs import Selection
+        from benchhouse.ingest.export import export_runs
+        from benchhouse.warehouse.runs import Selection
 
         return export_runs(
             self._store,
@@ -418,8 +418,8 @@ class Warehouse:
 
     def export_traces(self, folder: PathLike, selection: Selection | None = None) -> list[Path]:
         """Write each of the runs' traces as Chrome trace JSON, which Perfetto opens."""
-        from ingest.export import export_traces
-        from warehouse.runs import Selection
+        from benchhouse.ingest.export import export_traces
+        from benchhouse.warehouse.runs import Selection
 
         return export_traces(self._store, selection or Selection(), Path(folder))
 

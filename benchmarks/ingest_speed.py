@@ -19,7 +19,7 @@ from google.protobuf import json_format
 from measure import Figure, command, peak_megabytes, report, seconds
 
 from benchhouse import GPUInfo, TestResults
-from ingest.schema import POOL
+from benchhouse.ingest.schema import POOL
 
 ENTRIES = 500
 VALUES_PER_ENTRY = 5

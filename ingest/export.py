@@ -7,14 +7,14 @@ from pathlib import Path
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
-from ingest.chrome_trace import as_document
-from ingest.options import Encoding, MessageType
-from ingest.readers.tensorflow_runs import original_message
-from ingest.schema import POOL
-from ingest.schema.messages import TestResults, Trace
-from warehouse.errors import BenchhouseError, NotFoundError
-from warehouse.runs import Selection, select, stored_messages
-from warehouse.store import Store
+from benchhouse.ingest.chrome_trace import as_document
+from benchhouse.ingest.options import Encoding, MessageType
+from benchhouse.ingest.readers.tensorflow_runs import original_message
+from benchhouse.ingest.schema import POOL
+from benchhouse.ingest.schema.messages import TestResults, Trace
+from benchhouse.warehouse.errors import BenchhouseError, NotFoundError
+from benchhouse.warehouse.runs import Selection, select, stored_messages
+from benchhouse.warehouse.store import Store
 
 _LONGEST_NAME = 120
 _SUFFIXES = {Encoding.BINARY: ".pb", Encoding.JSON: ".json", Encoding.TEXT: ".pbtxt"}

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ingest.options import Labels, parse_time
-from ingest.reading import Run
-from ingest.redaction import AllowList
-from ingest.schema.bulk import split_bulk
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.options import Labels, parse_time
+from benchhouse.ingest.reading import Run
+from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.schema.bulk import split_bulk
+from benchhouse.ingest.schema.messages import TestResults
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
-from ingest.options import Labels, Options
-from warehouse.index import Filed
+from benchhouse.ingest.options import Labels, Options
+from benchhouse.warehouse.index import Filed
 
 _CUT = "cut"
 

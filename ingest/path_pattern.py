@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from ingest.options import Labels
-from ingest.reading import Rejected
-from ingest.sources import Source
-from warehouse.errors import UsageError
+from benchhouse.ingest.options import Labels
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.sources import Source
+from benchhouse.warehouse.errors import UsageError
 
 _FIELDS = ("commit", "machine", "run_mode", "suite", "start_time")
 _TAG = "tag:"

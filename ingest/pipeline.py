@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 
-from ingest.options import Options
-from ingest.schema.messages import TestResults
-from ingest.sources import Source, discover
-from ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
-from ingest.summary import FileNote, IngestSummary
-from warehouse.errors import BenchhouseError
-from warehouse.index import current_index
-from warehouse.store import Store
+from benchhouse.ingest.options import Options
+from benchhouse.ingest.schema.messages import TestResults
+from benchhouse.ingest.sources import Source, discover
+from benchhouse.ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
+from benchhouse.ingest.summary import FileNote, IngestSummary
+from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.index import current_index
+from benchhouse.warehouse.store import Store
 
 # Called with the number of files done and their total.
 Progress = Callable[[int, int], None]
@@ -91,7 +91,7 @@ def ingest_message(store: Store, run: TestResults, source: str, options: Options
 def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:
     if min(jobs, len(shares)) <= 1:
         return (stager.stage(share) for share in shares)
-    from ingest.workers import stage_in_workers
+    from benchhouse.ingest.workers import stage_in_workers
 
     return stage_in_workers(stager, shares, min(jobs, len(shares)))
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ingest.reading import NotResults, Rejected
-from warehouse.store import MARKER
-from warehouse.tables import SCHEMAS
+from benchhouse.ingest.reading import NotResults, Rejected
+from benchhouse.warehouse.store import MARKER
+from benchhouse.warehouse.tables import SCHEMAS
 
 STDIN = "-"
 _GZIP = b"\x1f\x8b"

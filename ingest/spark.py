@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ingest.options import Options
-from ingest.pipeline import publish_shares, shares_of
-from ingest.sources import STDIN, Source, discover, is_address
-from ingest.staging import Staged, Stager
-from warehouse.errors import BenchhouseError, WarehouseError
-from warehouse.index import Filed, current_index
-from warehouse.store import Store
+from benchhouse.ingest.options import Options
+from benchhouse.ingest.pipeline import publish_shares, shares_of
+from benchhouse.ingest.sources import STDIN, Source, discover, is_address
+from benchhouse.ingest.staging import Staged, Stager
+from benchhouse.warehouse.errors import BenchhouseError, WarehouseError
+from benchhouse.warehouse.index import Filed, current_index
+from benchhouse.warehouse.store import Store
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

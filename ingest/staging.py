@@ -4,21 +4,21 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ingest import readers
-from ingest.convert import convert
-from ingest.convert.columns import as_array, decode
-from ingest.convert.identity import run_ids
-from ingest.convert.runs import run_warnings
-from ingest.filing import FiledRun, commit_of, file_run
-from ingest.known_files import FileIdentity, KnownFiles
-from ingest.options import Labels, Options
-from ingest.path_pattern import PathPattern
-from ingest.reading import NotResults, Reading, Rejected
-from ingest.redaction import AllowList
-from ingest.sources import Source, load
-from ingest.summary import FileNote
-from warehouse.index import Filed, runs_table, stage_removal
-from warehouse.store import Store
+from benchhouse.ingest import readers
+from benchhouse.ingest.convert import convert
+from benchhouse.ingest.convert.columns import as_array, decode
+from benchhouse.ingest.convert.identity import run_ids
+from benchhouse.ingest.convert.runs import run_warnings
+from benchhouse.ingest.filing import FiledRun, commit_of, file_run
+from benchhouse.ingest.known_files import FileIdentity, KnownFiles
+from benchhouse.ingest.options import Labels, Options
+from benchhouse.ingest.path_pattern import PathPattern
+from benchhouse.ingest.reading import NotResults, Reading, Rejected
+from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.sources import Source, load
+from benchhouse.ingest.summary import FileNote
+from benchhouse.warehouse.index import Filed, runs_table, stage_removal
+from benchhouse.warehouse.store import Store
 
 # Messages held before they are converted. This is what bounds memory.
 BATCH_BYTES = 8 * 2**20

@@ -12,9 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Literal
 
-from ingest.sources import Source
-from ingest.staging import Staged, Stager
-from warehouse.errors import BenchhouseError
+from benchhouse.ingest.sources import Source
+from benchhouse.ingest.staging import Staged, Stager
+from benchhouse.warehouse.errors import BenchhouseError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _stager: Stager

@@ -11,8 +11,8 @@ from support import FIXTURES, ROOT, git
 
 from benchhouse import BenchmarkEntries, Warehouse
 from benchhouse.cli import app, invoke
-from ingest.runner import gpus
-from ingest.runner.benchmark import REGISTRY
+from benchhouse.ingest.runner import gpus
+from benchhouse.ingest.runner.benchmark import REGISTRY
 
 settings.register_profile(
     "seeded",

@@ -11,8 +11,8 @@ import shutil
 import signal
 import sys
 
-import ingest.pipeline
-import warehouse.compaction  # noqa: F401  (loaded once, before forking)
+import benchhouse.ingest.pipeline
+import benchhouse.warehouse.compaction
 from benchhouse import Warehouse, WarehouseError
 
 INTERRUPTED = 7
@@ -41,7 +41,7 @@ def interrupt_at(step, how):
 def main(operation, how):
     sys.dont_write_bytecode = True
     Warehouse("warm-up").ingest("in")
-    ingest.pipeline.BATCH_BYTES = 40_000  # two batches
+    benchhouse.ingest.pipeline.BATCH_BYTES = 40_000  # two batches
     for step in itertools.count():
         target = Warehouse(shutil.copytree("start", f"after/{step:03}"))
         if (child := os.fork()) == 0:

@@ -9,8 +9,8 @@ from pathlib import Path
 from google.protobuf import json_format, text_format
 
 import benchhouse
-from ingest.schema import POOL
-from warehouse.store import Store
+from benchhouse.ingest.schema import POOL
+from benchhouse.warehouse.store import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -8,7 +8,7 @@ from bisecting import make_history, noise, runs_made
 from support import git, git_commit, rows, write
 
 from benchhouse import BenchhouseError
-from warehouse.analysis.bisection import search
+from benchhouse.warehouse.analysis.bisection import search
 
 pytestmark = pytest.mark.usefixtures("repository")
 

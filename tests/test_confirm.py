@@ -9,7 +9,7 @@ from support import add, git, git_commit, make_run, proposal, rows, verdicts, wr
 
 from benchhouse import GPUInfo, UsageError
 from benchhouse._reporter import Command, run_command
-from ingest.runner.selection import as_filter
+from benchhouse.ingest.runner.selection import as_filter
 
 SUITE = """
 import sys

@@ -13,8 +13,8 @@ from support import BIN, ROOT, write
 
 from benchhouse import Warehouse
 from benchhouse.cli import app
-from ingest.redaction import PERFORMANCE_SETTINGS
-from warehouse.sql_files import named_queries
+from benchhouse.ingest.redaction import PERFORMANCE_SETTINGS
+from benchhouse.warehouse.sql_files import named_queries
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ALL_TEXT = "\n".join(page.read_text() for page in PAGES)

@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from support import delimited, encode, make_run
 
 import benchhouse
-from ingest.convert import convert
-from ingest.convert.columns import as_array, decode
-from ingest.convert.identity import identify
-from ingest.filing import file_run
-from ingest.options import Labels
-from ingest.readers.json_columns import encode_entries
-from ingest.reading import Run
-from ingest.redaction import AllowList
+from benchhouse.ingest.convert import convert
+from benchhouse.ingest.convert.columns import as_array, decode
+from benchhouse.ingest.convert.identity import identify
+from benchhouse.ingest.filing import file_run
+from benchhouse.ingest.options import Labels
+from benchhouse.ingest.readers.json_columns import encode_entries
+from benchhouse.ingest.reading import Run
+from benchhouse.ingest.redaction import AllowList
 
 parse = benchhouse.TestResults.FromString
 STANDARD = {

@@ -21,10 +21,10 @@ from support import (
 )
 
 from benchhouse import Selection, UsageError, Warehouse, WarehouseError
-from ingest import readers
-from warehouse import compaction
-from warehouse.analysis import series
-from warehouse.store import Store
+from benchhouse.ingest import readers
+from benchhouse.warehouse import compaction
+from benchhouse.warehouse.analysis import series
+from benchhouse.warehouse.store import Store
 
 
 @pytest.mark.parametrize(("setting", "batches"), [("", 3), ("[ingest]\ncompact = false", 10)])

@@ -10,8 +10,8 @@ import pytest
 from support import FIXTURES, configured, rows, verdicts, write
 
 from benchhouse import Warehouse
-from ingest.readers import traces
-from warehouse.store import Store
+from benchhouse.ingest.readers import traces
+from benchhouse.warehouse.store import Store
 
 SAMPLES = FIXTURES / "formats"
 VALUES = "SELECT benchmark, metric, value, unit, better FROM results ORDER BY ALL"

@@ -11,7 +11,7 @@ import pytest
 from support import rows
 
 from benchhouse import Benchmark, BenchmarkEntry, GPUInfo, OpInfo, UsageError
-from ingest.runner.host import describe_host
+from benchhouse.ingest.runner.host import describe_host
 
 pytestmark = pytest.mark.usefixtures("reports")
 

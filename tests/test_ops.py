@@ -7,10 +7,10 @@ from onnx_models import conv_name, layer_name, one_op, timings
 from support import add, make_run, rows
 
 from benchhouse import OpInfo, model_layers
-from ingest.ops import canonical, tensorflow_ops
-from ingest.ops.attributes import set_attributes, tensor_info
-from ingest.ops.describe import describe_op
-from ingest.ops.layer_names import op_named
+from benchhouse.ingest.ops import canonical, tensorflow_ops
+from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
+from benchhouse.ingest.ops.describe import describe_op
+from benchhouse.ingest.ops.layer_names import op_named
 
 
 def op_info(name, *shapes, dtype="float32", **attributes):

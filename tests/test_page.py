@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import add, configured, make_run, noisy_history, proposal
 
-from warehouse.report import page
-from warehouse.report.sparklines import sparkline
+from benchhouse.warehouse.report import page
+from benchhouse.warehouse.report.sparklines import sparkline
 
 
 def data_of(path="report.html"):

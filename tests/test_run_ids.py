@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support import ENCODINGS, FIXTURES, add, delimited, encode, make_run, rows
 
 from benchhouse import GPUInfo
-from ingest import readers
-from ingest.convert.identity import identify
+from benchhouse.ingest import readers
+from benchhouse.ingest.convert.identity import identify
 
 # Changing one of these makes every stored run look new to the next ingest.
 GOLDEN = {

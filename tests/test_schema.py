@@ -8,7 +8,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from support import FIXTURES, ROOT, make_run
 
 import benchhouse
-from ingest.schema import POOL, is_map, is_repeated
+from benchhouse.ingest.schema import POOL, is_map, is_repeated
 
 WIRE = json.loads((FIXTURES / "tensorflow" / "wire.json").read_text())
 

@@ -7,8 +7,8 @@ import pytest
 from support import add, make_run
 
 from benchhouse import BenchhouseError
-from warehouse.spark.dialect import query_template, view_templates
-from warehouse.sql_files import named_queries
+from benchhouse.warehouse.spark.dialect import query_template, view_templates
+from benchhouse.warehouse.sql_files import named_queries
 
 
 def test_no_macro_is_left_and_no_view_is_read_by_its_name():
@@ -39,6 +39,6 @@ def test_without_the_extra_it_says_what_to_install(warehouse, monkeypatch):
     add(warehouse, make_run())
     monkeypatch.setitem(sys.modules, "sqlglot", None)
     for name in ("dialect", "views"):
-        monkeypatch.delitem(sys.modules, f"warehouse.spark.{name}", raising=False)
+        monkeypatch.delitem(sys.modules, f"benchhouse.warehouse.spark.{name}", raising=False)
     with pytest.raises(BenchhouseError, match=r"pip install 'benchhouse\[spark\]'"):
         warehouse.register_views(None)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from warehouse.stats import arrays, difference, gate, noise
-from warehouse.stats.bars import Budget
-from warehouse.stats.steps import find_steps
-from warehouse.stats.thresholds import normal_threshold
+from benchhouse.warehouse.stats import arrays, difference, gate, noise
+from benchhouse.warehouse.stats.bars import Budget
+from benchhouse.warehouse.stats.steps import find_steps
+from benchhouse.warehouse.stats.thresholds import normal_threshold
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 from support import FIXTURES, add, make_run, rows, stored, write
 
-import warehouse.compaction
-import warehouse.store
+import benchhouse.warehouse.compaction
+import benchhouse.warehouse.store
 from benchhouse import Selection, Warehouse, WarehouseError
-from warehouse.index import current_index
-from warehouse.store import Store
+from benchhouse.warehouse.index import current_index
+from benchhouse.warehouse.store import Store
 
-COMPACTION, STORE = warehouse.compaction, warehouse.store
+COMPACTION, STORE = benchhouse.warehouse.compaction, benchhouse.warehouse.store
 COMMITS = "SELECT DISTINCT commit_id FROM results ORDER BY 1"
 COMMANDS = [["info"], ["verify"], ["compact"], ["sql", "FROM runs"], ["export", "-o", "out"]]
 

@@ -10,7 +10,7 @@ from google.protobuf import json_format, text_format
 from support import FIXTURES, rows
 
 import benchhouse
-from ingest.schema import POOL
+from benchhouse.ingest.schema import POOL
 
 FOLDER = FIXTURES / "tensorflow"
 FILES = {

@@ -8,7 +8,7 @@ import pytest
 from support import add, make_run, rows
 
 from benchhouse import Benchmark, BenchmarkEntries, TraceOpts
-from ingest.chrome_trace import events_of
+from benchhouse.ingest.chrome_trace import events_of
 
 pytestmark = pytest.mark.usefixtures("reports")
 

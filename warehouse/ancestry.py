@@ -9,8 +9,8 @@ from graphlib import TopologicalSorter
 
 import pyarrow as pa
 
-from warehouse.store import Store
-from warehouse.tables import SCHEMAS
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.tables import SCHEMAS
 
 SHORTEST_HASH = 7
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warehouse.ancestry import commits_table, read_commits
-from warehouse.index import read_index
-from warehouse.parquet import SORTED_BY, THOROUGH
-from warehouse.store import SMALL_BATCH_BYTES, Store
-from warehouse.tables import SCHEMAS
+from benchhouse.warehouse.ancestry import commits_table, read_commits
+from benchhouse.warehouse.index import read_index
+from benchhouse.warehouse.parquet import SORTED_BY, THOROUGH
+from benchhouse.warehouse.store import SMALL_BATCH_BYTES, Store
+from benchhouse.warehouse.tables import SCHEMAS
 
 _BATCH_BYTES = 512 * 2**20
 # A check reads only the batches of its runs, so a batch must not span much more than a baseline.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from warehouse.store import Store, moment_after, refuse_newer_format
-from warehouse.tables import FORMAT_VERSION, SCHEMAS
+from benchhouse.warehouse.store import Store, moment_after, refuse_newer_format
+from benchhouse.warehouse.tables import FORMAT_VERSION, SCHEMAS
 
 
 class Filed(NamedTuple):

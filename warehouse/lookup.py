@@ -6,11 +6,11 @@ from typing import Any
 
 import duckdb
 
-from warehouse.ancestry import same_commit
-from warehouse.errors import NotFoundError, UsageError
-from warehouse.report.words import some
-from warehouse.session import Session
-from warehouse.sql_files import NamedQuery, Parameter
+from benchhouse.warehouse.ancestry import same_commit
+from benchhouse.warehouse.errors import NotFoundError, UsageError
+from benchhouse.warehouse.report.words import some
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.sql_files import NamedQuery, Parameter
 
 # Columns of `runs` whose values may be shortened, as in git.
 _ABBREVIATED = ("commit_id", "run_id")

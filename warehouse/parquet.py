@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warehouse.errors import WarehouseError
+from benchhouse.warehouse.errors import WarehouseError
 
 # zstd levels. Ingest is waited for; compaction can take its time.
 QUICK, THOROUGH = -3, 3

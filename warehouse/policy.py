@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from warehouse.terms import Better
+from benchhouse.warehouse.terms import Better
 
 # With less history than this, a series' noise is not known.
 FEWEST_RUNS = 8

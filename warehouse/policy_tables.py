@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from warehouse.policy import Peak, Policy
+from benchhouse.warehouse.policy import Peak, Policy
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 

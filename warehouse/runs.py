@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from warehouse.errors import NotFoundError, UsageError
-from warehouse.index import current_index, read_index, stage_removal
-from warehouse.lookup import resolve
-from warehouse.report.words import counted
-from warehouse.session import Session, in_session
-from warehouse.store import Store
-from warehouse.tables import FORMAT_VERSION
-from warehouse.terms import RunMode
+from benchhouse.warehouse.errors import NotFoundError, UsageError
+from benchhouse.warehouse.index import current_index, read_index, stage_removal
+from benchhouse.warehouse.lookup import resolve
+from benchhouse.warehouse.report.words import counted
+from benchhouse.warehouse.session import Session, in_session
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.tables import FORMAT_VERSION
+from benchhouse.warehouse.terms import RunMode
 
 
 @dataclass(frozen=True, kw_only=True)

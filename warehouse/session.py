@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from warehouse.errors import UsageError, WarehouseError
-from warehouse.policy import Peak, Policy
-from warehouse.policy_tables import peaks_table, renames_table
-from warehouse.sql_files import definitions, sql_text, tables_behind, tables_named_in
-from warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
-from warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
-from warehouse.verification import verify
+from benchhouse.warehouse.errors import UsageError, WarehouseError
+from benchhouse.warehouse.policy import Peak, Policy
+from benchhouse.warehouse.policy_tables import peaks_table, renames_table
+from benchhouse.warehouse.sql_files import definitions, sql_text, tables_behind, tables_named_in
+from benchhouse.warehouse.store import SMALL_BATCH_BYTES, Store, refuse_newer_format
+from benchhouse.warehouse.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
+from benchhouse.warehouse.verification import verify
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 T = TypeVar("T")

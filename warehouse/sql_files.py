@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from warehouse.errors import UsageError
+from benchhouse.warehouse.errors import UsageError
 
-# The wheel carries the folder inside this package; a checkout has it beside.
-_PACKAGE = Path(__file__).resolve().parent
-_FOLDER = _PACKAGE / "queries" if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent / "queries"
+# `queries` lies beside `warehouse`, in a checkout and in the installed package.
+_FOLDER = Path(__file__).resolve().parents[1] / "queries"
 _PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
 _COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
 _DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+).*?;$", re.DOTALL | re.MULTILINE)

@@ -13,11 +13,11 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from warehouse.errors import WarehouseError
-from warehouse.parquet import QUICK, read_parquet, write_parquet
-from warehouse.storage import Storage, aside
-from warehouse.storage.folder import Folder
-from warehouse.tables import DEPENDENT_TABLES, FORMAT_VERSION, SCHEMAS
+from benchhouse.warehouse.errors import WarehouseError
+from benchhouse.warehouse.parquet import QUICK, read_parquet, write_parquet
+from benchhouse.warehouse.storage import Storage, aside
+from benchhouse.warehouse.storage.folder import Folder
+from benchhouse.warehouse.tables import DEPENDENT_TABLES, FORMAT_VERSION, SCHEMAS
 
 MARKER = "benchhouse.json"
 _SUFFIX = ".parquet"
@@ -64,7 +64,7 @@ class Store:
         if isinstance(location, Path):
             self._storage = Folder(location)
         else:
-            from warehouse.storage.bucket import Bucket
+            from benchhouse.warehouse.storage.bucket import Bucket
 
             self._storage = Bucket(location)
         self.root = self._storage.location

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from warehouse.terms import Better
+from benchhouse.warehouse.terms import Better
 
 
 @dataclass(frozen=True)

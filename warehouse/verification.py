@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from warehouse.errors import WarehouseError
-from warehouse.index import filed_rows
-from warehouse.store import Store
-from warehouse.tables import DEPENDENT_TABLES, ROW_COUNTS
+from benchhouse.warehouse.errors import WarehouseError
+from benchhouse.warehouse.index import filed_rows
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.tables import DEPENDENT_TABLES, ROW_COUNTS
 
 # Gives the run id of each stored message. It comes from the ingest side, which owns the schema.
 Identify = Callable[[Sequence[bytes]], list[str]]

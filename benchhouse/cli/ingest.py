@@ -7,10 +7,10 @@ import typer
 from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
-from ingest.options import DEFAULT_MAX_FILE_MB, MessageType
-from ingest.summary import IngestSummary
-from warehouse.report import Format
-from warehouse.report.words import counted
+from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB, MessageType
+from benchhouse.ingest.summary import IngestSummary
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.words import counted
 
 _MOST_NAMED = 5
 _MOST_WARNINGS = 20

@@ -18,11 +18,11 @@ from benchhouse.cli.output import (
     progress_bar,
     write_file,
 )
-from warehouse.errors import UsageError
-from warehouse.report import Format
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.report import Format
 
 if TYPE_CHECKING:
-    from warehouse.analysis.verdicts import Check
+    from benchhouse.warehouse.analysis.verdicts import Check
 
 Machine = Annotated[str | None, typer.Option(help="Only this machine.")]
 Suite = Annotated[str | None, typer.Option(help="Only this suite.")]
@@ -53,7 +53,7 @@ def compare(
 
     Example: benchhouse compare main HEAD
     """
-    from warehouse.report.compare import comparison_lines
+    from benchhouse.warehouse.report.compare import comparison_lines
 
     table = options.table_options(key, value, unit, better, decimal)
     found = open_warehouse(warehouse).compare(base, head, table=table)
@@ -108,7 +108,7 @@ def check(
             raise UsageError(
                 "--replay takes no commit or command, and writes no JUnit or report files"
             )
-        from warehouse.report.check import replay_lines
+        from benchhouse.warehouse.report.check import replay_lines
 
         with progress_bar("replaying commits") as progress:
             replayed = opened.replay(last=last, progress=progress, **scope)
@@ -139,7 +139,7 @@ def changes(
 
     Example: benchhouse changes --since v2.0 --machine h100
     """
-    from warehouse.report.changes import changes_markdown, changes_text
+    from benchhouse.warehouse.report.changes import changes_markdown, changes_text
 
     found = open_warehouse(warehouse).changes(
         since=since, machine=machine, suite=suite, benchmark=benchmark, metric=metric
@@ -151,9 +151,9 @@ def changes(
 
 
 def _document(found: "Check", form: CheckFormat) -> str:
-    from warehouse.report.check import check_markdown
-    from warehouse.report.junit import check_junit
-    from warehouse.report.rows import to_json
+    from benchhouse.warehouse.report.check import check_markdown
+    from benchhouse.warehouse.report.junit import check_junit
+    from benchhouse.warehouse.report.rows import to_json
 
     if form is CheckFormat.JSON:
         return to_json(found, indent=2) + "\n"
@@ -162,8 +162,8 @@ def _document(found: "Check", form: CheckFormat) -> str:
 
 def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
     from benchhouse._ci import on_github
-    from warehouse.report.check import check_markdown, check_text
-    from warehouse.report.github import SUMMARY_BYTES, annotations
+    from benchhouse.warehouse.report.check import check_markdown, check_text
+    from benchhouse.warehouse.report.github import SUMMARY_BYTES, annotations
 
     lines = list(check_text(found, everything=everything))
     if on_github():  # or a benchmark's name could pass for a workflow command

@@ -8,10 +8,10 @@ import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
-from ingest.options import Encoding, parse_time_or_age
-from warehouse.report import Format
-from warehouse.report.escape import for_terminal
-from warehouse.report.words import counted
+from benchhouse.ingest.options import Encoding, parse_time_or_age
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.report.words import counted
 
 if TYPE_CHECKING:
     from benchhouse import Selection

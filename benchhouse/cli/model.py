@@ -9,10 +9,10 @@ from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_report, write_file
 from benchhouse.cli.run import print_reported
-from ingest.options import Labels
-from warehouse.errors import UsageError
-from warehouse.report import Format
-from warehouse.report.words import counted, some
+from benchhouse.ingest.options import Labels
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.words import counted, some
 
 Models = Annotated[list[Path], typer.Argument(metavar="MODEL.onnx...")]
 BatchSize = Annotated[int | None, typer.Option(help="Default: the model's own, else 1.")]
@@ -46,7 +46,7 @@ def layers(
     Example: benchhouse model layers resnet50.onnx --batch-size 32 --unique
     """
     from benchhouse import model_layers
-    from warehouse.report.models import drawing, survey_lines
+    from benchhouse.warehouse.report.models import drawing, survey_lines
 
     found = model_layers(
         models,
@@ -85,7 +85,7 @@ def bound(
 
     Example: benchhouse model bound resnet50.onnx --base v2.0 --commit HEAD
     """
-    from warehouse.report.models import bound_lines
+    from benchhouse.warehouse.report.models import bound_lines
 
     found = open_warehouse(warehouse).model_bound(
         model,
@@ -129,8 +129,8 @@ def bench(
     """
     from benchhouse._git import pinned
     from benchhouse._model_bench import plan_benchmarks, run_plan
-    from ingest.ops.onnx_layers import load_model
-    from warehouse.store import Store
+    from benchhouse.ingest.ops.onnx_layers import load_model
+    from benchhouse.warehouse.store import Store
 
     labels = Labels(commit=pinned(commit), run_mode=run_mode and run_mode.value)
     loaded = [

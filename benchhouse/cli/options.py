@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ingest.options import Decimal, TableOptions
-from warehouse.errors import UsageError
-from warehouse.report import Format
-from warehouse.terms import RunMode
+from benchhouse.ingest.options import Decimal, TableOptions
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.terms import RunMode
 
 if TYPE_CHECKING:
     from benchhouse import Warehouse

@@ -8,9 +8,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from warehouse.errors import BenchhouseError
-from warehouse.report import Format
-from warehouse.report.escape import for_terminal
+from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.escape import for_terminal
 
 
 class Exit(IntEnum):
@@ -38,14 +38,14 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) -> None:
-    from warehouse.report.rows import render_rows
+    from benchhouse.warehouse.report.rows import render_rows
 
     print_lines(render_rows(columns, rows, form))
 
 
 def print_record(record: Any, form: Format) -> None:
     """Print a dataclass."""
-    from warehouse.report.rows import render_record
+    from benchhouse.warehouse.report.rows import render_record
 
     print_lines(render_record(vars(record), form))
 

@@ -8,9 +8,9 @@ import typer
 from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record
-from ingest.options import Labels
-from warehouse.report import Format
-from warehouse.report.words import counted
+from benchhouse.ingest.options import Labels
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.words import counted
 
 if TYPE_CHECKING:
     from benchhouse._run import Reported
@@ -51,7 +51,7 @@ def run(
     from benchhouse._reporter import Command
     from benchhouse._run import run_and_report
     from benchhouse._settings import load_settings
-    from ingest.schema.messages import BuildConfiguration
+    from benchhouse.ingest.schema.messages import BuildConfiguration
 
     labels = Labels(
         commit=pinned(commit),
@@ -105,7 +105,7 @@ def bisect(
 
     Example: benchhouse bisect v2.0 main --benchmark Kernels.matmul -- python benchmarks.py
     """
-    from warehouse.report.bisection import bisection_lines
+    from benchhouse.warehouse.report.bisection import bisection_lines
 
     found = open_warehouse(warehouse).bisect(
         good,

@@ -8,10 +8,10 @@ import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import print_lines, print_rows
-from ingest.reading import Rejected
-from ingest.text import as_utf8, decode
-from warehouse.errors import UsageError
-from warehouse.report import Format
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.text import as_utf8, decode
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.report import Format
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -40,8 +40,8 @@ def sql(
         raise UsageError("give only one of SQL, --file and --print-views")
     opened = open_warehouse(warehouse)
     if print_views:
-        from warehouse.session import shell_script
-        from warehouse.store import Store
+        from benchhouse.warehouse.session import shell_script
+        from benchhouse.warehouse.store import Store
 
         print_lines([shell_script(Store(opened.path))])
         return
@@ -62,7 +62,7 @@ def query(
     Example: benchhouse query compare_commits base=3f2a9c1 head=8be0d47 metric=wall_time
     """
     if name is None:
-        from warehouse.sql_files import named_queries
+        from benchhouse.warehouse.sql_files import named_queries
 
         rows = [(query.name, query.summary, query.usage) for query in named_queries()]
         print_rows(["name", "summary", "parameters"], rows, form)
@@ -70,7 +70,7 @@ def query(
         relation = open_warehouse(warehouse).query(name, **pairs(parameters, "parameter"))
         _print_relation(relation, form)
         if name == "history" and form is Format.TABLE:
-            from warehouse.report.sparklines import history_lines
+            from benchhouse.warehouse.report.sparklines import history_lines
 
             print_lines(["", *history_lines(relation.to_dicts())])
 

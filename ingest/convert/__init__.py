@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ingest.convert.columns import Columns
-from ingest.convert.entries import entries_table, gather_entries
-from ingest.convert.ops import ops_table
-from ingest.convert.results import results_table
-from ingest.convert.runs import run_row
-from ingest.convert.traces import trace_events_table
-from ingest.filing import FiledRun
-from warehouse.tables import ROW_COUNTS, build_table
+from benchhouse.ingest.convert.columns import Columns
+from benchhouse.ingest.convert.entries import entries_table, gather_entries
+from benchhouse.ingest.convert.ops import ops_table
+from benchhouse.ingest.convert.results import results_table
+from benchhouse.ingest.convert.runs import run_row
+from benchhouse.ingest.convert.traces import trace_events_table
+from benchhouse.ingest.filing import FiledRun
+from benchhouse.warehouse.tables import ROW_COUNTS, build_table
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ingest.schema import Descriptor, is_map, is_repeated
-from ingest.schema.arrow import arrow_handler
-from ingest.schema.bulk import columnar_fields, nested_type
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.schema import Descriptor, is_map, is_repeated
+from benchhouse.ingest.schema.arrow import arrow_handler
+from benchhouse.ingest.schema.bulk import columnar_fields, nested_type
+from benchhouse.ingest.schema.messages import TestResults
 
 Indices = NDArray[np.int32]
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ingest.convert.columns import Columns, Indices, Nested
-from ingest.schema.messages import BenchmarkEntry
-from warehouse.tables import EXTRA, GPU_STATE, build_table
-from warehouse.terms import Status
+from benchhouse.ingest.convert.columns import Columns, Indices, Nested
+from benchhouse.ingest.schema.messages import BenchmarkEntry
+from benchhouse.warehouse.tables import EXTRA, GPU_STATE, build_table
+from benchhouse.warehouse.terms import Status
 
 _STATUSES = (Status.OK, Status.ERROR, Status.SKIPPED)
 _OK, _ERROR, _SKIPPED = range(len(_STATUSES))

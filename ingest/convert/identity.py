@@ -18,9 +18,9 @@ from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
-from ingest.convert.columns import Columns, Indices, Nested, as_array, decode, validity
-from ingest.schema import Field, is_map, is_repeated, packed_class
-from ingest.schema.bulk import columnar_fields, split_bulk
+from benchhouse.ingest.convert.columns import Columns, Indices, Nested, as_array, decode, validity
+from benchhouse.ingest.schema import Field, is_map, is_repeated, packed_class
+from benchhouse.ingest.schema.bulk import columnar_fields, split_bulk
 
 _HEX_DIGITS = 32
 

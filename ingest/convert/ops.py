@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ingest.convert.columns import Indices
-from ingest.convert.entries import Entries, finite
-from ingest.ops.describe import describe_op
-from ingest.schema.messages import OpInfo
-from warehouse.tables import SCHEMAS, build_table
+from benchhouse.ingest.convert.columns import Indices
+from benchhouse.ingest.convert.entries import Entries, finite
+from benchhouse.ingest.ops.describe import describe_op
+from benchhouse.ingest.schema.messages import OpInfo
+from benchhouse.warehouse.tables import SCHEMAS, build_table
 
 
 def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ingest.convert.columns import Indices, Nested, validity
-from ingest.convert.entries import Entries, labels, text_codes
-from ingest.schema.messages import MetricEntry
-from warehouse.tables import build_table
-from warehouse.terms import Better
-from warehouse.units import STANDARD_METRICS, stored_unit
+from benchhouse.ingest.convert.columns import Indices, Nested, validity
+from benchhouse.ingest.convert.entries import Entries, labels, text_codes
+from benchhouse.ingest.schema.messages import MetricEntry
+from benchhouse.warehouse.tables import build_table
+from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.units import STANDARD_METRICS, stored_unit
 
 Floats = NDArray[np.float64]
 _DIRECTIONS = (None, Better.LOWER, Better.HIGHER)

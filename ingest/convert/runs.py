@@ -7,11 +7,11 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ingest.filing import FiledRun, commit_of
-from ingest.schema import packed_class
-from ingest.schema.messages import GPUInfo, MachineConfiguration
-from warehouse.tables import TRACE_OPTIONS
-from warehouse.terms import RunMode
+from benchhouse.ingest.filing import FiledRun, commit_of
+from benchhouse.ingest.schema import packed_class
+from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration
+from benchhouse.warehouse.tables import TRACE_OPTIONS
+from benchhouse.warehouse.terms import RunMode
 
 _YEAR_9999 = 253_370_764_800
 # As in "device: 0, name: Tesla T4, pci bus id: 0000:00:04.0, compute capability: 7.5".

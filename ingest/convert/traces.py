@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from ingest.convert.columns import Columns, Indices
-from ingest.convert.entries import labels, optional_text
-from warehouse.tables import build_table
+from benchhouse.ingest.convert.columns import Columns, Indices
+from benchhouse.ingest.convert.entries import labels, optional_text
+from benchhouse.warehouse.tables import build_table
 
 
 def trace_events_table(bulk: Columns, run_ids: Sequence[str]) -> tuple[pa.Table, Indices]:

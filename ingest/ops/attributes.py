@@ -4,7 +4,13 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ingest.schema.messages import AttrValue, DataType, OpInfo, TensorProto, TensorShapeProto
+from benchhouse.ingest.schema.messages import (
+    AttrValue,
+    DataType,
+    OpInfo,
+    TensorProto,
+    TensorShapeProto,
+)
 
 # NumPy's names, where they are not TensorFlow's with the DT_ taken off.
 _DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}

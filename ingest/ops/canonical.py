@@ -10,8 +10,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from ingest.ops.operation import Operation, Shape, Tensor
-from ingest.ops.tensorflow_ops import in_onnx_terms
+from benchhouse.ingest.ops.operation import Operation, Shape, Tensor
+from benchhouse.ingest.ops.tensorflow_ops import in_onnx_terms
 
 # What raises when a shape is unknown, or an operation is not what its name promises.
 UNKNOWN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)

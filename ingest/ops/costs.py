@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingest.ops.canonical import ELEMENTWISE, REDUCTIONS, UNKNOWN
-from ingest.ops.operation import Operation, Tensor
+from benchhouse.ingest.ops.canonical import ELEMENTWISE, REDUCTIONS, UNKNOWN
+from benchhouse.ingest.ops.operation import Operation, Tensor
 
 # These only rename or hold a tensor, or are done before a model runs.
 FREE = (

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from ingest.ops.attributes import attribute_value, dtype_name, tensor_shape
-from ingest.ops.canonical import canonical
-from ingest.ops.costs import cost_of
-from ingest.ops.operation import Operation
-from ingest.schema.messages import OpInfo
+from benchhouse.ingest.ops.attributes import attribute_value, dtype_name, tensor_shape
+from benchhouse.ingest.ops.canonical import canonical
+from benchhouse.ingest.ops.costs import cost_of
+from benchhouse.ingest.ops.operation import Operation
+from benchhouse.ingest.schema.messages import OpInfo
 
 _LARGEST_COUNT = 1e300
 

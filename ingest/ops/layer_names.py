@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ingest.ops.attributes import set_attributes, tensor_info
-from ingest.schema.messages import OpInfo
+from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
+from benchhouse.ingest.schema.messages import OpInfo
 
 _NAME = re.compile(
     r"LAYER_CU(?:DNN|BLAS)_(?P<family>[A-Z_]+?)(?:_\d+)?"

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ingest.ops.attributes import set_attributes, tensor_info
-from ingest.ops.canonical import canonical
-from ingest.ops.costs import Cost, cost_of, is_free
-from ingest.ops.onnx_graph import Graph, dtype_of, onnx_module, reads
-from ingest.ops.operation import Operation
-from ingest.schema.messages import OpInfo
-from warehouse.analysis.layers import Layer, Model, Role
-from warehouse.errors import UsageError
+from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
+from benchhouse.ingest.ops.canonical import canonical
+from benchhouse.ingest.ops.costs import Cost, cost_of, is_free
+from benchhouse.ingest.ops.onnx_graph import Graph, dtype_of, onnx_module, reads
+from benchhouse.ingest.ops.operation import Operation
+from benchhouse.ingest.schema.messages import OpInfo
+from benchhouse.warehouse.analysis.layers import Layer, Model, Role
+from benchhouse.warehouse.errors import UsageError
 
 DTYPES = ("float32", "float16", "bfloat16", "float64")
 _INDICES = ("int32", "int64", "bool", "string", None)

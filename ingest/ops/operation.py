@@ -6,8 +6,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ingest.ops.attributes import attribute_value, dtype_name, tensor_shape, whole_numbers
-from ingest.schema.messages import OpInfo
+from benchhouse.ingest.ops.attributes import (
+    attribute_value,
+    dtype_name,
+    tensor_shape,
+    whole_numbers,
+)
+from benchhouse.ingest.schema.messages import OpInfo
 
 Shape = tuple[int, ...]
 _KEY_DIGITS = 16

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ingest.ops.operation import Operation, Tensor
+from benchhouse.ingest.ops.operation import Operation, Tensor
 
 T = TypeVar("T")
 _RENAMED = {

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
-from ingest.ops.canonical import REDUCTIONS, UNKNOWN, canonical
-from ingest.ops.operation import Operation
-from ingest.schema.messages import OpInfo
+from benchhouse.ingest.ops.canonical import REDUCTIONS, UNKNOWN, canonical
+from benchhouse.ingest.ops.operation import Operation
+from benchhouse.ingest.schema.messages import OpInfo
 
 # An expression of the inputs x[0], x[1], ... Only numbers from a model ever reach it.
 _CALLS = {

@@ -4,8 +4,8 @@ from pathlib import Path, PurePath
 
 from google.protobuf.message import Error as ProtobufError
 
-from ingest.options import MessageType, TableOptions
-from ingest.readers import (
+from benchhouse.ingest.options import MessageType, TableOptions
+from benchhouse.ingest.readers import (
     action_benchmark,
     asv,
     building,
@@ -19,9 +19,9 @@ from ingest.readers import (
     tensorflow_text,
     traces,
 )
-from ingest.readers.files import File, Reader
-from ingest.reading import NotResults, Reading, Rejected, Run
-from ingest.text import as_utf8
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.reading import NotResults, Reading, Rejected, Run
+from benchhouse.ingest.text import as_utf8
 
 # The first that recognises a file reads it. JSON that none does may be TensorFlow's.
 READERS = (

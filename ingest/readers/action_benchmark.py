@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.readers import building
-from ingest.readers.files import File, Reader
-from ingest.schema.messages import TestResults
-from warehouse.terms import Better
-from warehouse.units import is_rate, is_time
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.schema.messages import TestResults
+from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.units import is_rate, is_time
 
 _STATED = {
     **dict.fromkeys(("pytest", "benchmarkjs", "customBiggerIsBetter"), Better.HIGHER),

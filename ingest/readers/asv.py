@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.readers import building
-from ingest.readers.files import File, Reader
-from ingest.readers.json_documents import json_documents
-from ingest.reading import Rejected
-from ingest.schema.messages import BenchmarkEntry, TestResults
-from warehouse.terms import Better
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.json_documents import json_documents
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.warehouse.terms import Better
 
 _NEWEST_VERSION = 2
 _MOST_COMBINATIONS = 100_000

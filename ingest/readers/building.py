@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from ingest.readers.cells import unix_seconds
-from ingest.readers.files import File
-from ingest.readers.tables import plain
-from ingest.schema.messages import BenchmarkEntry, GPUInfo, MetricEntry, TestResults
-from warehouse.terms import Better
-from warehouse.units import STANDARD_METRICS, in_seconds, is_rate, is_time
+from benchhouse.ingest.readers.cells import unix_seconds
+from benchhouse.ingest.readers.files import File
+from benchhouse.ingest.readers.tables import plain
+from benchhouse.ingest.schema.messages import BenchmarkEntry, GPUInfo, MetricEntry, TestResults
+from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.units import STANDARD_METRICS, in_seconds, is_rate, is_time
 
 UNKNOWN_DIRECTION = (
     "the file does not say which way is better for some metrics, so they cannot regress; "

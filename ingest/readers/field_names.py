@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from functools import cache
 
-from ingest.options import MessageType
-from ingest.readers.tensorflow_runs import CLASSES
-from ingest.reading import Rejected
-from ingest.schema import Descriptor, Field
-from ingest.schema.messages import BenchmarkEntry
+from benchhouse.ingest.options import MessageType
+from benchhouse.ingest.readers.tensorflow_runs import CLASSES
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema import Descriptor, Field
+from benchhouse.ingest.schema.messages import BenchmarkEntry
 
 # One of these must be there. Names such as "name" and "target" are in all sorts of files.
 _TELLING_FIELDS = {

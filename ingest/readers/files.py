@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ingest.options import TableOptions
-from ingest.readers.json_documents import Documents, json_documents
-from ingest.readers.tables import Table, find_table
-from ingest.reading import Reading, Rejected
-from ingest.schema.messages import TestResults
-from ingest.text import as_utf8
+from benchhouse.ingest.options import TableOptions
+from benchhouse.ingest.readers.json_documents import Documents, json_documents
+from benchhouse.ingest.readers.tables import Table, find_table
+from benchhouse.ingest.reading import Reading, Rejected
+from benchhouse.ingest.schema.messages import TestResults
+from benchhouse.ingest.text import as_utf8
 
 _LARGEST_SIDE_FILE = 256 * 2**20
 _MOST_WARNINGS = 5

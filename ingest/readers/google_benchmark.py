@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ingest.ops.layer_names import op_named
-from ingest.readers import building
-from ingest.readers.cells import unix_seconds
-from ingest.readers.files import File, Reader
-from ingest.readers.tables import Table
-from ingest.reading import Rejected
-from ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults
-from warehouse.units import in_seconds, is_time
+from benchhouse.ingest.ops.layer_names import op_named
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.cells import unix_seconds
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.tables import Table
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults
+from benchhouse.warehouse.units import in_seconds, is_time
 
 Row = dict[str, Any]
 _TEXT_COLUMNS = ("name", "time_unit", "label", "error_occurred", "error_message")

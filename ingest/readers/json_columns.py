@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
 
-from ingest.readers.field_names import fields_by_spelling
-from ingest.schema import Descriptor, Field, is_map, is_repeated
-from ingest.schema.arrow import arrow_handler
-from ingest.schema.bulk import nested_type
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.readers.field_names import fields_by_spelling
+from benchhouse.ingest.schema import Descriptor, Field, is_map, is_repeated
+from benchhouse.ingest.schema.arrow import arrow_handler
+from benchhouse.ingest.schema.bulk import nested_type
+from benchhouse.ingest.schema.messages import TestResults
 
 METRIC_VALUE = "tensorflow.MetricEntry.value"
 _NONE = type(None)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ingest.readers import building
-from ingest.readers.files import File, Reader
-from ingest.readers.tables import Row, Table, plain
-from ingest.reading import Rejected
-from ingest.schema.messages import BenchmarkEntry, TestResults
-from warehouse.terms import Better
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.tables import Row, Table, plain
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.warehouse.terms import Better
 
 SAMPLE_FOLDERS = (".json-bin", ".json-freqs-bin")
 _COLD, _HOST, _BATCH = "nv/cold/time/gpu/mean", "nv/cold/time/cpu/mean", "nv/batch/time/gpu/mean"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.readers import building
-from ingest.readers.files import File, Reader
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.schema.messages import TestResults
 
 _KEPT_STATISTICS = ("min", "max", "mean", "stddev", "iqr", "rounds")
 

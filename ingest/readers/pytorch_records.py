@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.readers import building
-from ingest.readers.cells import name_and_unit
-from ingest.readers.files import File, Reader
-from ingest.readers.json_documents import flattened
-from ingest.readers.tables import plain
-from ingest.reading import Rejected
-from ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.cells import name_and_unit
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.json_documents import flattened
+from benchhouse.ingest.readers.tables import plain
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 
 Record = dict[str, Any]
 # What changes from run to run, or is prose, cannot be part of a benchmark's name.

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ingest.options import TableOptions
-from ingest.readers.cells import is_numeric, name_and_unit
-from ingest.readers.tables import Table, plain
-from ingest.reading import Rejected
-from warehouse.terms import Better
-from warehouse.units import STANDARD_METRICS
+from benchhouse.ingest.options import TableOptions
+from benchhouse.ingest.readers.cells import is_numeric, name_and_unit
+from benchhouse.ingest.readers.tables import Table, plain
+from benchhouse.ingest.reading import Rejected
+from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.units import STANDARD_METRICS
 
 # For each role, the headers that can fill it, best first.
 _ROLES = {

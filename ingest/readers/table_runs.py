@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
-from ingest.readers import building
-from ingest.readers.cells import name_and_unit, spelt_unit, unix_seconds_of
-from ingest.readers.files import File, Reader
-from ingest.readers.table_layout import Layout, ValueColumn, is_inductors, lay_out
-from ingest.readers.tables import Row, plain
-from ingest.reading import Rejected
-from ingest.schema.messages import BenchmarkEntry, TestResults
-from warehouse.terms import Better
-from warehouse.units import STANDARD_METRICS, is_time, stored_unit
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.cells import name_and_unit, spelt_unit, unix_seconds_of
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.table_layout import Layout, ValueColumn, is_inductors, lay_out
+from benchhouse.ingest.readers.tables import Row, plain
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.units import STANDARD_METRICS, is_time, stored_unit
 
 _RUN_ROLES = ("suite", "commit", "machine", "gpu", "host", "run_mode", "build_mode", "branch")
 _NOTHING = re.compile(r"|-+|\u2013|\u2014|#?n/?a|nan|null|none|skip(ped)?", re.IGNORECASE)

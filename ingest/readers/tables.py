@@ -11,8 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
 
-from ingest.options import Decimal
-from ingest.readers.cells import (
+from benchhouse.ingest.options import Decimal
+from benchhouse.ingest.readers.cells import (
     Quantity,
     decimal_mark,
     is_numeric,
@@ -20,8 +20,8 @@ from ingest.readers.cells import (
     quantity,
     unit_in_brackets,
 )
-from ingest.reading import Rejected
-from ingest.text import decode
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.text import decode
 
 _DELIMITERS = ",;\t"
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**18, 200

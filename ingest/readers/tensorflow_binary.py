@@ -13,12 +13,17 @@ from itertools import islice
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from ingest.options import Encoding, MessageType
-from ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
-from ingest.reading import Reading, Rejected
-from ingest.schema import Descriptor, is_map, is_repeated
-from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, TestResults, TraceOpts
-from ingest.schema.wire import field_spans
+from benchhouse.ingest.options import Encoding, MessageType
+from benchhouse.ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
+from benchhouse.ingest.reading import Reading, Rejected
+from benchhouse.ingest.schema import Descriptor, is_map, is_repeated
+from benchhouse.ingest.schema.messages import (
+    BenchmarkEntries,
+    BenchmarkEntry,
+    TestResults,
+    TraceOpts,
+)
+from benchhouse.ingest.schema.wire import field_spans
 
 _NAME_FIELDS = ("target", "name", "node", "op")
 _ONCE_IN_A_RUN = (TestResults.COMMIT_ID_FIELD_NUMBER, TestResults.START_TIME_FIELD_NUMBER)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from google.protobuf.message import DecodeError, EncodeError, Message
 
-from ingest.options import Encoding, MessageType
-from ingest.reading import Rejected, Run
-from ingest.schema import messages
-from ingest.schema.messages import (
+from benchhouse.ingest.options import Encoding, MessageType
+from benchhouse.ingest.reading import Rejected, Run
+from benchhouse.ingest.schema import messages
+from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,
     BenchmarkEntry,
     DeviceProperties,

@@ -11,11 +11,11 @@ from typing import Any
 
 import orjson
 
-from ingest.chrome_trace import KERNEL, events_of
-from ingest.readers import building
-from ingest.readers.files import File, Reader
-from ingest.reading import Rejected
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.chrome_trace import KERNEL, events_of
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.schema.messages import TestResults
 
 # Microseconds from 1970 to 2001. A clock that reads less counts from something else.
 _A_REAL_DATE = 10**15

@@ -12,18 +12,24 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from ingest.runner import sessions
-from ingest.runner.entries import add_details, stopped_entry
-from ingest.runner.gpus import Gpu
-from ingest.runner.host import describe_process
-from ingest.runner.reports import PREFIX_VARIABLE, emit, emit_again, say, under_reporter
-from ingest.runner.sampling import Budget, Samples, take_samples
-from ingest.runner.selection import MEASURED, is_needless
-from ingest.runner.timers import check_timer, make_timer
-from ingest.runner.tracing import checked_options, framework_of, trace_calls
-from ingest.schema.messages import BenchmarkEntries, BenchmarkEntry, OpInfo, Trace, TraceOpts
-from warehouse.errors import UsageError
-from warehouse.report.words import counted, plus_or_minus, scaled
+from benchhouse.ingest.runner import sessions
+from benchhouse.ingest.runner.entries import add_details, stopped_entry
+from benchhouse.ingest.runner.gpus import Gpu
+from benchhouse.ingest.runner.host import describe_process
+from benchhouse.ingest.runner.reports import PREFIX_VARIABLE, emit, emit_again, say, under_reporter
+from benchhouse.ingest.runner.sampling import Budget, Samples, take_samples
+from benchhouse.ingest.runner.selection import MEASURED, is_needless
+from benchhouse.ingest.runner.timers import check_timer, make_timer
+from benchhouse.ingest.runner.tracing import checked_options, framework_of, trace_calls
+from benchhouse.ingest.schema.messages import (
+    BenchmarkEntries,
+    BenchmarkEntry,
+    OpInfo,
+    Trace,
+    TraceOpts,
+)
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.report.words import counted, plus_or_minus, scaled
 
 
 @dataclass

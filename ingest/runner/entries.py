@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from unittest import SkipTest
 
-from ingest.schema.messages import BenchmarkEntry, MetricEntry
-from warehouse.terms import Better
+from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry
+from benchhouse.warehouse.terms import Better
 
 _LONGEST_MESSAGE = 2000
 

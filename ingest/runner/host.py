@@ -9,8 +9,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ingest.runner.gpus import Gpu, driver_versions, visible_gpus
-from ingest.schema.messages import CPUInfo, MachineConfiguration, MemoryInfo, PlatformInfo
+from benchhouse.ingest.runner.gpus import Gpu, driver_versions, visible_gpus
+from benchhouse.ingest.schema.messages import (
+    CPUInfo,
+    MachineConfiguration,
+    MemoryInfo,
+    PlatformInfo,
+)
 
 _FRAMEWORKS = ("torch", "jax", "jaxlib", "tensorflow", "cupy", "triton", "numpy")
 _KIBIBYTE = 1024

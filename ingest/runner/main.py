@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from ingest.runner.benchmark import REGISTRY, TALLY, Benchmark, report_stop
-from ingest.runner.entries import stopped_entry
-from ingest.runner.reports import RUNNING_VARIABLE, say
-from ingest.runner.selection import methods_for, wanted_now
+from benchhouse.ingest.runner.benchmark import REGISTRY, TALLY, Benchmark, report_stop
+from benchhouse.ingest.runner.entries import stopped_entry
+from benchhouse.ingest.runner.reports import RUNNING_VARIABLE, say
+from benchhouse.ingest.runner.selection import methods_for, wanted_now
 
 _FAILED, _NOTHING_TO_RUN = 1, 3
 

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ingest.runner.gpus import Gpu, is_throttled
-from ingest.runner.timers import Timer
-from ingest.schema.messages import GpuState
+from benchhouse.ingest.runner.gpus import Gpu, is_throttled
+from benchhouse.ingest.runner.timers import Timer
+from benchhouse.ingest.schema.messages import GpuState
 
 # Short calls are timed several to a sample, so that the timer's own cost is a small share of it.
 _SAMPLE_SECONDS = 1e-3

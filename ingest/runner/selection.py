@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
-from ingest.runner.reports import ONLY_VARIABLE
+from benchhouse.ingest.runner.reports import ONLY_VARIABLE
 
 # Entry names, each with the "Class.method" that reports it, or "" if that is not known.
 Wanted = Mapping[str, str]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from ingest.runner.reports import say
-from ingest.runner.tracing import as_trace, options_now, trace_calls
-from ingest.runner.tracing.profilers import SessionProfiler
-from ingest.schema.messages import Trace, TraceOpts
+from benchhouse.ingest.runner.reports import say
+from benchhouse.ingest.runner.tracing import as_trace, options_now, trace_calls
+from benchhouse.ingest.runner.tracing.profilers import SessionProfiler
+from benchhouse.ingest.schema.messages import Trace, TraceOpts
 
 
 @dataclass

@@ -7,8 +7,8 @@ from importlib import import_module
 from itertools import repeat
 from typing import Any
 
-from ingest.runner.gpus import Gpu, visible_gpus
-from warehouse.errors import UsageError
+from benchhouse.ingest.runner.gpus import Gpu, visible_gpus
+from benchhouse.warehouse.errors import UsageError
 
 Work = Callable[[], Any]
 _MILLISECOND = 1e-3

@@ -5,9 +5,9 @@ from typing import Any
 
 import ptars
 
-from ingest.schema import Descriptor
-from ingest.schema.bulk import columnar_descriptor
-from ingest.schema.messages import TestResults
+from benchhouse.ingest.schema import Descriptor
+from benchhouse.ingest.schema.bulk import columnar_descriptor
+from benchhouse.ingest.schema.messages import TestResults
 
 
 @cache

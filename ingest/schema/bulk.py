@@ -9,9 +9,9 @@ from functools import cache
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
-from ingest.schema import Descriptor, Field, is_map, is_repeated
-from ingest.schema.messages import BenchmarkEntries, TestResults
-from ingest.schema.wire import field_spans
+from benchhouse.ingest.schema import Descriptor, Field, is_map, is_repeated
+from benchhouse.ingest.schema.messages import BenchmarkEntries, TestResults
+from benchhouse.ingest.schema.wire import field_spans
 
 BULK_FIELDS = ("entries", "traces")
 _BULK_NUMBERS = {TestResults.DESCRIPTOR.fields_by_name[name].number for name in BULK_FIELDS}

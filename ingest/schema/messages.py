@@ -3,7 +3,7 @@
 from google.protobuf import message_factory
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
-from ingest.schema import POOL
+from benchhouse.ingest.schema import POOL
 
 for _name in ("tensor.proto", "op_performance.proto", "trace.proto", "test_log.proto"):
     _file = POOL.FindFileByName(_name)

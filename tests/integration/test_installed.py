@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, ROOT, rows
+from support import FIXTURES, ROOT, git, rows
 
 pytestmark = pytest.mark.integration
 
@@ -20,6 +20,9 @@ pathlib.Path(sys.argv[1]).write_bytes(run.SerializeToString())
 
 
 def check_main_job(environment):
+    for name in ("ingest.py", "warehouse.py"):
+        Path(name).write_text("raise SystemExit('a module of the user was imported')")
+    environment.run("python", "-c", "from benchhouse import *")
     summary = environment.run("bench-ingest", ROOT / "examples" / "results", "-w", "examples")
     assert summary.startswith("51 runs added")
     query = "query compare_machines base=A100 head=H100 metric=wall_time -w examples --format json"
@@ -31,13 +34,14 @@ def check_main_job(environment):
 
 def test_the_wheel_carries_the_schema_and_the_queries(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
-    assert {"ingest/schema/proto/test_log.proto", "warehouse/queries/views.sql"} <= names
-    assert "ingest/ops/layers.py.txt" in names
-    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {
-        "benchhouse",
-        "ingest",
-        "warehouse",
-    }
+    tracked = git("ls-files", "ingest", "warehouse", "queries", folder=ROOT).split()
+    assert {f"benchhouse/{name}" for name in tracked} <= names
+    assert "benchhouse/ingest/schema/proto/test_log.proto" in names
+    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == {"benchhouse"}
+
+
+def test_from_an_editable_install(new_environment):
+    check_main_job(new_environment("--editable", ROOT))
 
 
 def test_from_a_git_url(new_environment):

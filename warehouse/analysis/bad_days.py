@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.analysis.series import Group, RunRow, SeriesData, by_point
-from warehouse.policy import FEWEST_RUNS, Policy
-from warehouse.report.words import group_name, percent, short_commit
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.analysis.series import Group, RunRow, SeriesData, by_point
+from benchhouse.warehouse.policy import FEWEST_RUNS, Policy
+from benchhouse.warehouse.report.words import group_name, percent, short_commit
+from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
     Integers,
@@ -25,7 +25,7 @@ from warehouse.stats.arrays import (
     preceding,
     relative_scale,
 )
-from warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_SPIKES, RECENT
+from benchhouse.warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_SPIKES, RECENT
 
 _FEWEST_SERIES = 20
 _STANDS_OUT = 5  # times the suite's ordinary shift

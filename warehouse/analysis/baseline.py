@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from warehouse.analysis.series import RunRow
-from warehouse.ancestry import Ancestry, same_commit
-from warehouse.errors import NotFoundError
-from warehouse.terms import RunMode
+from benchhouse.warehouse.analysis.series import RunRow
+from benchhouse.warehouse.ancestry import Ancestry, same_commit
+from benchhouse.warehouse.errors import NotFoundError
+from benchhouse.warehouse.terms import RunMode
 
 BY_ANCESTRY = "git ancestry"
 BY_TIME = "time order"

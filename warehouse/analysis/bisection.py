@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, change
-from warehouse.stats.bisection import locate_step
+from benchhouse.warehouse.stats.arrays import Floats, change
+from benchhouse.warehouse.stats.bisection import locate_step
 
 _FEWEST_RUNS = 3  # at each end, and on each side of the answer
 _MOST_RUNS_AT_AN_END = 24

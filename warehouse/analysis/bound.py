@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from warehouse.analysis.layer_times import Catalogue, LayerTime, Timing, Variant
-from warehouse.analysis.layers import Model
+from benchhouse.warehouse.analysis.layer_times import Catalogue, LayerTime, Timing, Variant
+from benchhouse.warehouse.analysis.layers import Model
 
 _MOST_LISTED = 10
 

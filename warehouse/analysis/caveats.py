@@ -4,12 +4,12 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from warehouse.analysis.judgements import RUNS_DISAGREE
-from warehouse.analysis.series import Group
-from warehouse.analysis.verdicts import Judgement, Method
-from warehouse.policy import FEWEST_RUNS, Policy
-from warehouse.report.words import counted, group_name, percent, some
-from warehouse.terms import Verdict, worse_sign
+from benchhouse.warehouse.analysis.judgements import RUNS_DISAGREE
+from benchhouse.warehouse.analysis.series import Group
+from benchhouse.warehouse.analysis.verdicts import Judgement, Method
+from benchhouse.warehouse.policy import FEWEST_RUNS, Policy
+from benchhouse.warehouse.report.words import counted, group_name, percent, some
+from benchhouse.warehouse.terms import Verdict, worse_sign
 
 _FEWEST_FOR_A_COMMON_SHIFT = 10
 _LARGE_MOVE = 0.25

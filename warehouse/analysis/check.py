@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from warehouse.analysis.baseline import History, choose_history
-from warehouse.analysis.caveats import caveats, results_by_group
-from warehouse.analysis.circumstances import Circumstances
-from warehouse.analysis.decisions import decided, expired_mutes, idle_renames
-from warehouse.analysis.failures import with_failures
-from warehouse.analysis.findings import find
-from warehouse.analysis.grouping import load_traits
-from warehouse.analysis.judgements import judge_series
-from warehouse.analysis.series import Group, RunRow, by_group, newest_points
-from warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Outcome
-from warehouse.ancestry import Ancestry
-from warehouse.policy import Pattern, Policy
-from warehouse.report.words import group_name, some
-from warehouse.session import Session
-from warehouse.terms import WHOLE_COMMAND, Verdict
+from benchhouse.warehouse.analysis.baseline import History, choose_history
+from benchhouse.warehouse.analysis.caveats import caveats, results_by_group
+from benchhouse.warehouse.analysis.circumstances import Circumstances
+from benchhouse.warehouse.analysis.decisions import decided, expired_mutes, idle_renames
+from benchhouse.warehouse.analysis.failures import with_failures
+from benchhouse.warehouse.analysis.findings import find
+from benchhouse.warehouse.analysis.grouping import load_traits
+from benchhouse.warehouse.analysis.judgements import judge_series
+from benchhouse.warehouse.analysis.series import Group, RunRow, by_group, newest_points
+from benchhouse.warehouse.analysis.verdicts import Baseline, Check, Finding, Judgement, Outcome
+from benchhouse.warehouse.ancestry import Ancestry
+from benchhouse.warehouse.policy import Pattern, Policy
+from benchhouse.warehouse.report.words import group_name, some
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.terms import WHOLE_COMMAND, Verdict
 
 # A run that lacks more than half of its suite, and more than this many, was meant as a subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5

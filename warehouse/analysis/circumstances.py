@@ -5,11 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from warehouse.analysis.series import Group, RunRow, by_group, newest_points, numbered, over_runs
-from warehouse.policy import SeriesKey
-from warehouse.report.words import some
-from warehouse.session import Session
-from warehouse.terms import THROTTLE_REASONS
+from benchhouse.warehouse.analysis.series import (
+    Group,
+    RunRow,
+    by_group,
+    newest_points,
+    numbered,
+    over_runs,
+)
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.report.words import some
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.terms import THROTTLE_REASONS
 
 # A setting or tag is worth a word only if it had held for this many commits. Job ids never do.
 _STEADY = 3

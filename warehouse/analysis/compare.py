@@ -6,14 +6,14 @@ from enum import StrEnum
 
 import numpy as np
 
-from warehouse.analysis.failures import benchmark_of
-from warehouse.analysis.judgements import finite
-from warehouse.analysis.sides import Side
-from warehouse.analysis.verdicts import SeriesRow
-from warehouse.policy import Policy, SeriesKey
-from warehouse.report.words import some
-from warehouse.stats import difference
-from warehouse.stats.arrays import Floats, change, count, median, relative_scale
+from benchhouse.warehouse.analysis.failures import benchmark_of
+from benchhouse.warehouse.analysis.judgements import finite
+from benchhouse.warehouse.analysis.sides import Side
+from benchhouse.warehouse.analysis.verdicts import SeriesRow
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.report.words import some
+from benchhouse.warehouse.stats import difference
+from benchhouse.warehouse.stats.arrays import Floats, change, count, median, relative_scale
 
 SIGNIFICANCE = 0.05
 _FEWEST = difference.FEWEST_FOR_A_RANK_TEST

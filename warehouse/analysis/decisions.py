@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from warehouse.analysis.verdicts import Judgement
-from warehouse.policy import Pattern, Policy, matching
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.verdicts import Judgement
+from benchhouse.warehouse.policy import Pattern, Policy, matching
+from benchhouse.warehouse.terms import Verdict
 
 _ACCEPTABLE = (Verdict.REGRESSED, Verdict.SUSPECT)
 _MUTABLE = (*_ACCEPTABLE, Verdict.FAILED, Verdict.MISSING)

@@ -3,11 +3,17 @@
 import statistics
 from collections.abc import Mapping, Sequence
 
-from warehouse.analysis.circumstances import Circumstances
-from warehouse.analysis.grouping import Traits, gather, name_pattern, others_named, shared_traits
-from warehouse.analysis.verdicts import Finding
-from warehouse.policy import SeriesKey
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.circumstances import Circumstances
+from benchhouse.warehouse.analysis.grouping import (
+    Traits,
+    gather,
+    name_pattern,
+    others_named,
+    shared_traits,
+)
+from benchhouse.warehouse.analysis.verdicts import Finding
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.terms import Verdict
 
 _WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
 

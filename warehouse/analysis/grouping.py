@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from warehouse.analysis.series import RunRow, numbered, over_runs
-from warehouse.policy import Policy, SeriesKey
-from warehouse.session import Session
+from benchhouse.warehouse.analysis.series import RunRow, numbered, over_runs
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.session import Session
 
 Traits = Mapping[tuple[str | None, str | None, str], Mapping[str, str]]
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from warehouse.analysis.bad_days import BadDay, find_bad_days, set_aside
-from warehouse.analysis.series import (
+from benchhouse.warehouse.analysis.bad_days import BadDay, find_bad_days, set_aside
+from benchhouse.warehouse.analysis.series import (
     Group,
     RunRow,
     SeriesData,
@@ -16,13 +16,13 @@ from warehouse.analysis.series import (
     newest_points,
     numbered,
 )
-from warehouse.analysis.verdicts import Judgement, Method
-from warehouse.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
-from warehouse.session import Session
-from warehouse.stats import verdicts
-from warehouse.stats.arrays import Floats, change, count, highest, lowest, median
-from warehouse.stats.noise import RECENT
-from warehouse.terms import Verdict, worse_sign
+from benchhouse.warehouse.analysis.verdicts import Judgement, Method
+from benchhouse.warehouse.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.stats import verdicts
+from benchhouse.warehouse.stats.arrays import Floats, change, count, highest, lowest, median
+from benchhouse.warehouse.stats.noise import RECENT
+from benchhouse.warehouse.terms import Verdict, worse_sign
 
 UNKNOWN_DIRECTION = "it moved, and which way is better is not known; set `better` in a [[rule]]"
 RUNS_DISAGREE = "its runs disagree, so the move was not confirmed"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from warehouse.analysis.layers import Layer, Role
-from warehouse.policy import SeriesKey
-from warehouse.session import Session
+from benchhouse.warehouse.analysis.layers import Layer, Role
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.session import Session
 
 FORWARD, TRAINING, BACKWARD = "forward", "forward_training", "backward"
 

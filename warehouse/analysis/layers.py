@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from warehouse.errors import UsageError
+from benchhouse.warehouse.errors import UsageError
 
 Shapes = tuple[tuple[int | None, ...] | None, ...]
 _MOST_SEQUENCES = 10

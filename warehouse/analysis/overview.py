@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.analysis.changes import Changes, find_changes
-from warehouse.analysis.check import Gate
-from warehouse.analysis.series import (
+from benchhouse.warehouse.analysis.changes import Changes, find_changes
+from benchhouse.warehouse.analysis.check import Gate
+from benchhouse.warehouse.analysis.series import (
     Group,
     RunRow,
     SeriesData,
@@ -19,10 +19,10 @@ from warehouse.analysis.series import (
     newest_points,
     to_judge,
 )
-from warehouse.analysis.verdicts import Check
-from warehouse.errors import NotFoundError
-from warehouse.policy import Pattern, SeriesKey
-from warehouse.terms import RunMode, Verdict
+from benchhouse.warehouse.analysis.verdicts import Check
+from benchhouse.warehouse.errors import NotFoundError
+from benchhouse.warehouse.policy import Pattern, SeriesKey
+from benchhouse.warehouse.terms import RunMode, Verdict
 
 # Suites can end at hundreds of commits. Past this many, each is checked without its neighbours.
 _WHOLE_CHECKS = 12

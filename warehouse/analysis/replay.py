@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from warehouse.analysis.check import Gate
-from warehouse.analysis.series import by_point, newest_points
-from warehouse.analysis.verdicts import Judgement, Method, Outcome, SeriesRow
-from warehouse.errors import NotFoundError
-from warehouse.policy import SeriesKey
-from warehouse.terms import RunMode, Verdict
+from benchhouse.warehouse.analysis.check import Gate
+from benchhouse.warehouse.analysis.series import by_point, newest_points
+from benchhouse.warehouse.analysis.verdicts import Judgement, Method, Outcome, SeriesRow
+from benchhouse.warehouse.errors import NotFoundError
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.terms import RunMode, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from warehouse.ancestry import Ancestry
-from warehouse.policy import Policy, SeriesKey
-from warehouse.session import Session
-from warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
-from warehouse.terms import RunMode
+from benchhouse.warehouse.ancestry import Ancestry
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
+from benchhouse.warehouse.terms import RunMode
 
 # A suite and a machine: the series in one share their runs, and so their bad days.
 Group = tuple[str | None, str | None]

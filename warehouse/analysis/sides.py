@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.analysis.failures import with_failures
-from warehouse.analysis.series import (
+from benchhouse.warehouse.analysis.failures import with_failures
+from benchhouse.warehouse.analysis.series import (
     RunRow,
     by_group,
     load_samples,
@@ -15,13 +15,13 @@ from warehouse.analysis.series import (
     newest_points,
     numbered,
 )
-from warehouse.analysis.verdicts import Judgement
-from warehouse.errors import NotFoundError
-from warehouse.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
-from warehouse.session import Session
-from warehouse.stats import noise
-from warehouse.stats.arrays import Floats, count, relative_scale
-from warehouse.terms import RunMode
+from benchhouse.warehouse.analysis.verdicts import Judgement
+from benchhouse.warehouse.errors import NotFoundError
+from benchhouse.warehouse.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.stats import noise
+from benchhouse.warehouse.stats.arrays import Floats, count, relative_scale
+from benchhouse.warehouse.terms import RunMode
 
 _MODE_PREFERENCE = (RunMode.CBUILD, RunMode.PRESUBMIT)
 

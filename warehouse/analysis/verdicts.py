@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
-from warehouse.analysis.bound import Impact
-from warehouse.policy import SeriesKey
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.bound import Impact
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.terms import Verdict
 
 _key_fields = attrgetter(*SeriesKey._fields)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from warehouse.analysis.bisection import Bisection, Finish
-from warehouse.report import Format
-from warehouse.report.escape import for_terminal
-from warehouse.report.findings import markdown_text
-from warehouse.report.words import counted, percent, scaled, short_commit, some
-from warehouse.terms import Verdict, worse_sign
+from benchhouse.warehouse.analysis.bisection import Bisection, Finish
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.report.findings import markdown_text
+from benchhouse.warehouse.report.words import counted, percent, scaled, short_commit, some
+from benchhouse.warehouse.terms import Verdict, worse_sign
 
 
 def bisection_lines(found: Bisection, form: Format) -> Iterator[str]:

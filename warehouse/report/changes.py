@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from warehouse.analysis.changes import Change, Changes, Range
-from warehouse.report.escape import for_terminal
-from warehouse.report.findings import (
+from benchhouse.warehouse.analysis.changes import Change, Changes, Range
+from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,
     ROWS_IN_A_TERMINAL,
     Escape,
@@ -17,7 +17,7 @@ from warehouse.report.findings import (
     series_name,
     terminal_lines,
 )
-from warehouse.report.words import counted, percent, scaled, short_commit
+from benchhouse.warehouse.report.words import counted, percent, scaled, short_commit
 
 _HEADER = ("benchmark", "machine", "before", "after", "change")
 _RIGHT = (False, False, True, True, True)

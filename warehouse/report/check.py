@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Iterator
 
-from warehouse.analysis.replay import Replay
-from warehouse.analysis.verdicts import Baseline, Check, Judgement, Outcome
-from warehouse.report import Format
-from warehouse.report.escape import for_terminal
-from warehouse.report.findings import (
+from benchhouse.warehouse.analysis.replay import Replay
+from benchhouse.warehouse.analysis.verdicts import Baseline, Check, Judgement, Outcome
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,
     ROWS_IN_A_TERMINAL,
     Escape,
@@ -18,9 +18,9 @@ from warehouse.report.findings import (
     series_name,
     terminal_lines,
 )
-from warehouse.report.models import impact_line
-from warehouse.report.rows import render_rows
-from warehouse.report.words import (
+from benchhouse.warehouse.report.models import impact_line
+from benchhouse.warehouse.report.rows import render_rows
+from benchhouse.warehouse.report.words import (
     counted,
     duration,
     group_name,
@@ -30,7 +30,7 @@ from warehouse.report.words import (
     short_commit,
     some,
 )
-from warehouse.terms import Verdict
+from benchhouse.warehouse.terms import Verdict
 
 # Lets a workflow find its own comment again, to update it.
 MARKER = "<!-- benchhouse check -->"

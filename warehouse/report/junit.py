@@ -3,12 +3,12 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from warehouse.analysis.verdicts import Check, Outcome
-from warehouse.report.check import check_text, describe, totals
-from warehouse.report.escape import for_terminal
-from warehouse.report.findings import series_name
-from warehouse.report.words import group_name
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.verdicts import Check, Outcome
+from benchhouse.warehouse.report.check import check_text, describe, totals
+from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.report.findings import series_name
+from benchhouse.warehouse.report.words import group_name
+from benchhouse.warehouse.terms import Verdict
 
 _SKIPPED = (Verdict.SUSPECT, Verdict.MISSING, Verdict.NEW)
 

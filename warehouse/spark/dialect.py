@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from warehouse.errors import BenchhouseError
-from warehouse.sql_files import sql_text
+from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.sql_files import sql_text
 
 try:
     import sqlglot

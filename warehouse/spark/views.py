@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from warehouse.errors import NotFoundError, WarehouseError
-from warehouse.index import read_index
-from warehouse.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
-from warehouse.policy import Policy
-from warehouse.policy_tables import peaks_table, renames_table
-from warehouse.session import Session
-from warehouse.spark.dialect import query_template, view_templates
-from warehouse.sql_files import named_query, sql_text
-from warehouse.store import Store
-from warehouse.tables import SCHEMAS, VIEWED_TABLES
+from benchhouse.warehouse.errors import NotFoundError, WarehouseError
+from benchhouse.warehouse.index import read_index
+from benchhouse.warehouse.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
+from benchhouse.warehouse.policy import Policy
+from benchhouse.warehouse.policy_tables import peaks_table, renames_table
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.spark.dialect import query_template, view_templates
+from benchhouse.warehouse.sql_files import named_query, sql_text
+from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.tables import SCHEMAS, VIEWED_TABLES
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

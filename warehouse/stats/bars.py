@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from warehouse.stats import noise
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.stats import noise
+from benchhouse.warehouse.stats.arrays import (
     Floats,
     count,
     following,
@@ -14,9 +14,9 @@ from warehouse.stats.arrays import (
     narrow_median,
     preceding,
 )
-from warehouse.stats.noise import LOOK_AHEAD, RECENT
-from warehouse.stats.scores import discounted
-from warehouse.stats.thresholds import normal_threshold
+from benchhouse.warehouse.stats.noise import LOOK_AHEAD, RECENT
+from benchhouse.warehouse.stats.scores import discounted
+from benchhouse.warehouse.stats.thresholds import normal_threshold
 
 _SMALLEST_CROWD = 20
 _CROWD_FACTOR = 4

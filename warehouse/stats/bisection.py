@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, relative_scale
+from benchhouse.warehouse.stats.arrays import Floats, relative_scale
 
 _LEVELS = 160
 _WIDTHS = 14

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, count, median, quantile
+from benchhouse.warehouse.stats.arrays import Floats, count, median, quantile
 
 FEWEST_FOR_A_RANK_TEST = 4
 _MOST_FOR_AN_EXACT_TEST = 20

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.stats import noise
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.stats import noise
+from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
     count,
     highest,
     median,
 )
-from warehouse.stats.bars import Budget, crowd_size, normal_bars, replayed_bar
-from warehouse.stats.noise import RECENT
-from warehouse.stats.scores import agreed_value, majority_value, score_of, since_a_drop
+from benchhouse.warehouse.stats.bars import Budget, crowd_size, normal_bars, replayed_bar
+from benchhouse.warehouse.stats.noise import RECENT
+from benchhouse.warehouse.stats.scores import agreed_value, majority_value, score_of, since_a_drop
 
 # With this many runs that agree, a suspect is settled.
 DECISIVE_RUNS = 3

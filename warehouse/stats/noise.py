@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats, count, following, narrow_median, preceding, quantile
+from benchhouse.warehouse.stats.arrays import (
+    Floats,
+    count,
+    following,
+    narrow_median,
+    preceding,
+    quantile,
+)
 
 RECENT = 5
 LOOK_AHEAD = 3

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.stats.arrays import (
     Floats,
     count,
     highest,
     median,
     pick,
 )
-from warehouse.stats.noise import RECENT
+from benchhouse.warehouse.stats.noise import RECENT
 
 # A level counts as seen before if an earlier value rose this share of the way to it.
 _SEEN_SHARE = 0.75

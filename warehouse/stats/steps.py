@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
     Integers,

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from warehouse.stats.arrays import Floats
-from warehouse.stats.noise import RECENT
+from benchhouse.warehouse.stats.arrays import Floats
+from benchhouse.warehouse.stats.noise import RECENT
 
 _GRID = np.linspace(-12, 12, 2401)
 _LOG_TAIL = np.log([math.erfc(x / math.sqrt(2)) / 2 for x in _GRID])

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.policy import FEWEST_RUNS
-from warehouse.stats import gate
-from warehouse.stats.arrays import (
+from benchhouse.warehouse.policy import FEWEST_RUNS
+from benchhouse.warehouse.stats import gate
+from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
     Integers,
@@ -18,9 +18,9 @@ from warehouse.stats.arrays import (
     quantile,
     relative_scale,
 )
-from warehouse.stats.bars import Budget
-from warehouse.stats.noise import RECENT
-from warehouse.stats.scores import agreed_value, majority_value
+from benchhouse.warehouse.stats.bars import Budget
+from benchhouse.warehouse.stats.noise import RECENT
+from benchhouse.warehouse.stats.scores import agreed_value, majority_value
 
 IMPROVED, UNCHANGED, SUSPECT, REGRESSED = -1, 0, 1, 2
 FEWEST_SAMPLES = 4

@@ -15,9 +15,9 @@ from typing import Any
 
 from pyarrow import fs
 
-from warehouse.errors import UsageError
-from warehouse.storage import Stat, aside
-from warehouse.storage.folder import Folder
+from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.storage import Stat, aside
+from benchhouse.warehouse.storage.folder import Folder
 
 _TRANSFERS = 8
 _BLOCK = 4 * 2**20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from warehouse.storage import Stat, aside
+from benchhouse.warehouse.storage import Stat, aside
 
 
 class Folder:

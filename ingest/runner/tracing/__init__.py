@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ingest.chrome_trace import KERNEL, events_of
-from ingest.runner.reports import TRACE_VARIABLE
-from ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
-from ingest.runner.tracing.python import PythonProfiler, Sampler, span
-from ingest.schema.messages import Trace, TraceOpts
-from warehouse.errors import UsageError
+from benchhouse.ingest.chrome_trace import KERNEL, events_of
+from benchhouse.ingest.runner.reports import TRACE_VARIABLE
+from benchhouse.ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
+from benchhouse.ingest.runner.tracing.python import PythonProfiler, Sampler, span
+from benchhouse.ingest.schema.messages import Trace, TraceOpts
+from benchhouse.warehouse.errors import UsageError
 
 SWITCHES = ("step", "kernel", "extended", "gpu", "sample")
 _PROFILERS: dict[str, Callable[[], Profiler]] = {**FRAMEWORK_PROFILERS, "python": PythonProfiler}

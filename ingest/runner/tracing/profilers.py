@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ingest.schema.messages import TraceOpts
+from benchhouse.ingest.schema.messages import TraceOpts
 
 STEP = "benchhouse_step"
 Event = dict[str, Any]

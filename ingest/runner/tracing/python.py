@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from ingest.runner.tracing.profilers import STEP, Event, Profiler
-from ingest.schema.messages import TraceOpts
+from benchhouse.ingest.runner.tracing.profilers import STEP, Event, Profiler
+from benchhouse.ingest.schema.messages import TraceOpts
 
 _MOST_EVENTS = 200_000
 _SAMPLE_SECONDS = 1e-3

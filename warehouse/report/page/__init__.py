@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from warehouse.errors import BenchhouseError
-from warehouse.report.page.series import Limits
+from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.report.page.series import Limits
 
 MOST_BYTES = 15_000_000
 _FOLDER = Path(__file__).parent

@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from warehouse.analysis.bound import Bound
-from warehouse.analysis.overview import Overview, Verdicts
-from warehouse.analysis.series import RunRow
-from warehouse.analysis.verdicts import Finding, Outcome, SeriesRow
-from warehouse.policy import SeriesKey
-from warehouse.report.findings import clipped, headline
-from warehouse.report.models import impact_line
-from warehouse.report.page.series import Limits, SeriesTable, brief
-from warehouse.report.words import PREFIXES, short_commit
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.bound import Bound
+from benchhouse.warehouse.analysis.overview import Overview, Verdicts
+from benchhouse.warehouse.analysis.series import RunRow
+from benchhouse.warehouse.analysis.verdicts import Finding, Outcome, SeriesRow
+from benchhouse.warehouse.policy import SeriesKey
+from benchhouse.warehouse.report.findings import clipped, headline
+from benchhouse.warehouse.report.models import impact_line
+from benchhouse.warehouse.report.page.series import Limits, SeriesTable, brief
+from benchhouse.warehouse.report.words import PREFIXES, short_commit
+from benchhouse.warehouse.terms import Verdict
 
 Data = dict[str, Any]
 Positions = Mapping[SeriesKey, int]

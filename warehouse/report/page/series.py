@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warehouse.analysis.overview import Overview
-from warehouse.analysis.series import Group, RunRow, load_samples, numbered, over_runs
-from warehouse.analysis.verdicts import Judgement
-from warehouse.policy import Policy, SeriesKey
-from warehouse.session import Session
-from warehouse.stats.arrays import Flags, Floats, median
-from warehouse.terms import Verdict
+from benchhouse.warehouse.analysis.overview import Overview
+from benchhouse.warehouse.analysis.series import Group, RunRow, load_samples, numbered, over_runs
+from benchhouse.warehouse.analysis.verdicts import Judgement
+from benchhouse.warehouse.policy import Policy, SeriesKey
+from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.stats.arrays import Flags, Floats, median
+from benchhouse.warehouse.terms import Verdict
 
 _FEWEST_COMMITS = 20
 _FEWEST_SAMPLES = 20
