@@ -24,13 +24,13 @@ if TYPE_CHECKING:
         TraceOpts,
     )
     from benchhouse.ingest.summary import IngestSummary
-    from benchhouse.warehouse.errors import (
+    from benchhouse.warehouse.core.errors import (
         BenchhouseError,
         NotFoundError,
         UsageError,
         WarehouseError,
     )
-    from benchhouse.warehouse.runs import Selection
+    from benchhouse.warehouse.sql.runs import Selection
 
 __all__ = [
     "BenchhouseError",
@@ -60,10 +60,10 @@ _HOMES = {
     "model_layers": "benchhouse._layers",
     "main": "benchhouse.ingest.runner.main",
     "IngestSummary": "benchhouse.ingest.summary",
-    "Selection": "benchhouse.warehouse.runs",
+    "Selection": "benchhouse.warehouse.sql.runs",
     "TableOptions": "benchhouse.ingest.options",
     "Warehouse": "benchhouse._warehouse",
-    **{name: "benchhouse.warehouse.errors" for name in __all__ if name.endswith("Error")},
+    **{name: "benchhouse.warehouse.core.errors" for name in __all__ if name.endswith("Error")},
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid

@@ -25,13 +25,13 @@ from benchhouse.warehouse.analysis.bisection import (
     median_change,
     search,
 )
-from benchhouse.warehouse.errors import BenchhouseError, UsageError
-from benchhouse.warehouse.policy import Policy, SeriesKey
-from benchhouse.warehouse.report.words import percent, scaled, short_commit, some
-from benchhouse.warehouse.session import in_session
-from benchhouse.warehouse.store import Store
-from benchhouse.warehouse.terms import RunMode
-from benchhouse.warehouse.units import STANDARD_METRICS, stored_unit
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.units import STANDARD_METRICS, stored_unit
+from benchhouse.warehouse.core.words import percent, scaled, short_commit, some
+from benchhouse.warehouse.sql.session import in_session
+from benchhouse.warehouse.store.batches import Store
 
 _LOG_LINES = 15
 # A commit that explains less of the range's change than this is not the whole story.

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchhouse import _git
 from benchhouse.ingest.options import Labels
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.terms import RunMode
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.terms import RunMode
 
 
 def on_github() -> bool:

@@ -9,14 +9,14 @@ from benchhouse._reporter import Command, only_entries, run_command
 from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import CommitId, TestResults
+from benchhouse.warehouse.analysis.check.results import Check, Outcome
 from benchhouse.warehouse.analysis.series import RunRow
-from benchhouse.warehouse.analysis.verdicts import Check, Outcome
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.policy import Policy, SeriesKey
-from benchhouse.warehouse.report.words import counted, group_name, short_commit, some
-from benchhouse.warehouse.runs import stored_messages
-from benchhouse.warehouse.store import Store
-from benchhouse.warehouse.terms import Verdict
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.words import counted, group_name, short_commit, some
+from benchhouse.warehouse.sql.runs import stored_messages
+from benchhouse.warehouse.store.batches import Store
 
 Judge = Callable[[], tuple[Check, Sequence[RunRow]]]
 # A suite, a machine and a build mode.

@@ -8,20 +8,26 @@ from pathlib import Path
 
 from benchhouse import _git
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
-from benchhouse.warehouse.analysis.check import Gate
-from benchhouse.warehouse.analysis.circumstances import Circumstances
-from benchhouse.warehouse.analysis.compare import Comparison, compare
-from benchhouse.warehouse.analysis.replay import Replay, replay
+from benchhouse.warehouse.analysis.check.gate import Gate
+from benchhouse.warehouse.analysis.check.replay import Replay, replay
+from benchhouse.warehouse.analysis.check.results import Check
+from benchhouse.warehouse.analysis.compare.comparison import Comparison, compare
+from benchhouse.warehouse.analysis.compare.sides import (
+    Side,
+    Wanted,
+    candidates,
+    load_side,
+    narrowed,
+)
+from benchhouse.warehouse.analysis.findings.circumstances import Circumstances
 from benchhouse.warehouse.analysis.series import RunRow, runs_in_order, to_judge
-from benchhouse.warehouse.analysis.sides import Side, Wanted, candidates, load_side, narrowed
-from benchhouse.warehouse.analysis.verdicts import Check
-from benchhouse.warehouse.ancestry import Ancestry, read_commits
-from benchhouse.warehouse.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.lookup import resolve
-from benchhouse.warehouse.policy import Pattern, Policy
-from benchhouse.warehouse.session import Session, in_session
-from benchhouse.warehouse.store import Store
-from benchhouse.warehouse.terms import RunMode, Verdict
+from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
+from benchhouse.warehouse.core.policy import Pattern, Policy
+from benchhouse.warehouse.core.terms import RunMode, Verdict
+from benchhouse.warehouse.sql.lookup import resolve
+from benchhouse.warehouse.sql.session import Session, in_session
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.commits import Ancestry, read_commits
 
 _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
 _SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from benchhouse.ingest.ops.onnx_layers import load_model
-from benchhouse.warehouse.analysis.layers import Survey, survey
+from benchhouse.warehouse.models.layers import Survey, survey
 
 
 def model_layers(

@@ -16,9 +16,9 @@ from benchhouse.ingest.ops.torch_code import benchmark_file
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import BuildConfiguration
-from benchhouse.warehouse.analysis.layers import Layer
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.models.layers import Layer
+from benchhouse.warehouse.store.batches import Store
 
 _PROBE = "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 10)"
 _NO_CUDA = 10

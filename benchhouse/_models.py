@@ -7,7 +7,11 @@ from benchhouse._judging import stored_commit
 from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
 from benchhouse.ingest.ops.torch_code import torch_call
 from benchhouse.ingest.schema.messages import OpInfo
-from benchhouse.warehouse.analysis.bound import (
+from benchhouse.warehouse.analysis.check.results import Check
+from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.models.bound import (
     Bound,
     Impact,
     against_measurement,
@@ -15,7 +19,7 @@ from benchhouse.warehouse.analysis.bound import (
     impact,
     machine_bound,
 )
-from benchhouse.warehouse.analysis.layer_times import (
+from benchhouse.warehouse.models.layer_times import (
     BACKWARD,
     FORWARD,
     TRAINING,
@@ -24,14 +28,10 @@ from benchhouse.warehouse.analysis.layer_times import (
     Variant,
     load_timings,
 )
-from benchhouse.warehouse.analysis.layers import Layer, Model, Role
-from benchhouse.warehouse.analysis.verdicts import Check
-from benchhouse.warehouse.errors import BenchhouseError, NotFoundError
-from benchhouse.warehouse.lookup import resolve
-from benchhouse.warehouse.policy import Policy
-from benchhouse.warehouse.session import Session, in_session
-from benchhouse.warehouse.store import Store
-from benchhouse.warehouse.terms import Verdict
+from benchhouse.warehouse.models.layers import Layer, Model, Role
+from benchhouse.warehouse.sql.lookup import resolve
+from benchhouse.warehouse.sql.session import Session, in_session
+from benchhouse.warehouse.store.batches import Store
 
 
 @dataclass(frozen=True, kw_only=True)

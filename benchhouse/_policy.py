@@ -4,7 +4,7 @@ from datetime import date
 
 from benchhouse._git import pinned
 from benchhouse._toml import Section
-from benchhouse.warehouse.policy import (
+from benchhouse.warehouse.core.policy import (
     FEWEST_RUNS,
     Acceptance,
     ListedModel,
@@ -15,7 +15,7 @@ from benchhouse.warehouse.policy import (
     Rename,
     Rule,
 )
-from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.core.terms import Better
 
 
 def read_policy(top: Section) -> Policy:

@@ -6,11 +6,11 @@ from typing import Any
 from duckdb import DuckDBPyRelation
 
 from benchhouse._judging import measured_ancestor, stored_commit
-from benchhouse.warehouse.lookup import run_named
-from benchhouse.warehouse.policy import Policy
-from benchhouse.warehouse.session import Session, in_session
-from benchhouse.warehouse.sql_files import Parameter, named_query
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.sql.files import Parameter, named_query
+from benchhouse.warehouse.sql.lookup import run_named
+from benchhouse.warehouse.sql.session import Session, in_session
+from benchhouse.warehouse.store.batches import Store
 
 
 def query(store: Store, policy: Policy, name: str, given: Mapping[str, Any]) -> DuckDBPyRelation:

@@ -7,17 +7,17 @@ from urllib.parse import urlsplit
 
 from benchhouse._judging import Scope, open_gate, stored_commit
 from benchhouse._queries import commit_for
-from benchhouse.warehouse.analysis.bound import Bound
 from benchhouse.warehouse.analysis.overview import Overview, overview
-from benchhouse.warehouse.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.lookup import run_named
-from benchhouse.warehouse.policy import Policy
-from benchhouse.warehouse.report.page import render_page
-from benchhouse.warehouse.report.page.contents import Extras, contents, frame
-from benchhouse.warehouse.report.page.series import Limits, SeriesTable
-from benchhouse.warehouse.session import Session, in_session
-from benchhouse.warehouse.sql_files import named_query
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.models.bound import Bound
+from benchhouse.warehouse.report.html import render_page
+from benchhouse.warehouse.report.html.contents import Extras, contents, frame
+from benchhouse.warehouse.report.html.series import Limits, SeriesTable
+from benchhouse.warehouse.sql.files import named_query
+from benchhouse.warehouse.sql.lookup import run_named
+from benchhouse.warehouse.sql.session import Session, in_session
+from benchhouse.warehouse.store.batches import Store
 
 
 def range_link(repository: str | None) -> str | None:
@@ -77,7 +77,7 @@ def _with_models(
 ) -> tuple[Overview, Extras]:
     from benchhouse._models import Question, bound, with_models
     from benchhouse.ingest.ops.onnx_layers import load_model
-    from benchhouse.warehouse.analysis.layer_times import Variant
+    from benchhouse.warehouse.models.layer_times import Variant
 
     bounds: list[Bound] = []
     notes = []

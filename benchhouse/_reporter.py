@@ -19,8 +19,8 @@ from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.runner.process import Ending, execute
 from benchhouse.ingest.runner.selection import Wanted, as_filter
 from benchhouse.ingest.schema.messages import BenchmarkEntry, MachineConfiguration, TestResults
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.terms import WHOLE_COMMAND
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.terms import WHOLE_COMMAND
 
 FILTER = "{filter}"
 _LAUNCHER = re.compile(r"(python|pypy|node)[\d.]*|(ba|z|da)?sh|env|uv|poetry|pixi|run|torchrun")

@@ -16,9 +16,9 @@ from benchhouse.ingest.filing import apply_labels
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.tracing import parse_options
 from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
-from benchhouse.warehouse.ancestry import same_commit
-from benchhouse.warehouse.errors import BenchhouseError, UsageError
-from benchhouse.warehouse.terms import RunMode
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.store.commits import same_commit
 
 _LONGEST_STEM = 80
 

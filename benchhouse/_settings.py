@@ -7,8 +7,8 @@ from pathlib import Path
 from benchhouse._policy import read_policy
 from benchhouse._toml import Section, read_toml
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.policy import Policy
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.policy import Policy
 
 FILE_NAME = "benchhouse.toml"
 _DEFAULT_WAREHOUSE = "bench-warehouse"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.text import as_utf8, decode
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 
 T = TypeVar("T")
 _TYPE_NAMES: dict[type, str] = {

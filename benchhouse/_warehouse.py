@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from benchhouse._settings import load_settings
 from benchhouse.ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
-from benchhouse.warehouse.errors import BenchhouseError, UsageError, WarehouseError
-from benchhouse.warehouse.policy import Pattern
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError, WarehouseError
+from benchhouse.warehouse.core.policy import Pattern
+from benchhouse.warehouse.store.batches import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
     from benchhouse.ingest.schema.messages import TestResults
     from benchhouse.ingest.summary import IngestSummary
     from benchhouse.warehouse.analysis.bisection import Bisection
-    from benchhouse.warehouse.analysis.bound import Bound
     from benchhouse.warehouse.analysis.changes import Changes
-    from benchhouse.warehouse.analysis.compare import Comparison
-    from benchhouse.warehouse.analysis.replay import Replay
-    from benchhouse.warehouse.analysis.verdicts import Check
-    from benchhouse.warehouse.compaction import Compaction
-    from benchhouse.warehouse.runs import Info, RunInfo, Selection
-    from benchhouse.warehouse.spark.views import SparkViews
-    from benchhouse.warehouse.verification import Verification
+    from benchhouse.warehouse.analysis.check.replay import Replay
+    from benchhouse.warehouse.analysis.check.results import Check
+    from benchhouse.warehouse.analysis.compare.comparison import Comparison
+    from benchhouse.warehouse.models.bound import Bound
+    from benchhouse.warehouse.sql.runs import Info, RunInfo, Selection
+    from benchhouse.warehouse.sql.spark import SparkViews
+    from benchhouse.warehouse.store.compaction import Compaction
+    from benchhouse.warehouse.store.verification import Verification
 
 PathLike = str | os.PathLike[str]
 # An ingest this large makes no small batches, and is not kept waiting for others'.
@@ -90,7 +90,7 @@ class Warehouse:
         from benchhouse._git import ancestry_of, pinned
         from benchhouse.ingest.pipeline import ingest_here, summarize
         from benchhouse.ingest.spark import ingest_on_spark
-        from benchhouse.warehouse.ancestry import record_commits
+        from benchhouse.warehouse.store.commits import record_commits
 
         labels = Labels(
             commit=pinned(commit),
@@ -127,7 +127,7 @@ class Warehouse:
         """A failure is only worth a warning, since the runs are stored."""
         if not self._settings.compact:
             return None
-        from benchhouse.warehouse.compaction import merge_small_batches
+        from benchhouse.warehouse.store.compaction import merge_small_batches
 
         try:
             merge_small_batches(self._store)
@@ -197,7 +197,7 @@ class Warehouse:
         """The least time that an ONNX model can take on each machine that has timed its layers."""
         from benchhouse._models import Question, bound
         from benchhouse.ingest.ops.onnx_layers import load_model
-        from benchhouse.warehouse.analysis.layer_times import Variant
+        from benchhouse.warehouse.models.layer_times import Variant
 
         model = load_model(Path(path), batch_size=batch_size, sizes=sizes, dtype=dtype).model
         variant = Variant(
@@ -323,7 +323,7 @@ class Warehouse:
         from benchhouse._judging import Scope
         from benchhouse._report import range_link, report
         from benchhouse.ingest.export import write_whole
-        from benchhouse.warehouse.report.page.contents import Extras
+        from benchhouse.warehouse.report.html.contents import Extras
 
         settings = self._settings
         link = range_link(repository or settings.repository)
@@ -339,7 +339,7 @@ class Warehouse:
 
         The rows are held in memory, so a later compaction cannot take them away.
         """
-        from benchhouse.warehouse.session import in_session
+        from benchhouse.warehouse.sql.session import in_session
 
         return in_session(self._store, lambda session: session.sql(query, parameters))
 
@@ -354,7 +354,7 @@ class Warehouse:
 
         It sees the runs that are there now, and its queries can fail after `compact`.
         """
-        from benchhouse.warehouse.session import Session, in_session
+        from benchhouse.warehouse.sql.session import Session, in_session
 
         return in_session(self._store, Session.whole, lasting=True)
 
@@ -364,32 +364,32 @@ class Warehouse:
         The result's `query` gives a named query as a DataFrame.
         """
         from benchhouse._queries import commit_for
-        from benchhouse.warehouse.spark.views import SparkViews
+        from benchhouse.warehouse.sql.spark import SparkViews
 
         return SparkViews(spark, self._store, self._settings.policy, commit_for)
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""
-        from benchhouse.warehouse.runs import describe
+        from benchhouse.warehouse.sql.runs import describe
 
         return describe(self._store)
 
     def verify(self) -> Verification:
         """Read every file, checking checksums, row counts and run ids."""
         from benchhouse.ingest.convert.identity import identify
-        from benchhouse.warehouse.verification import verify
+        from benchhouse.warehouse.store.verification import verify
 
         return verify(self._store, identify)
 
     def compact(self) -> Compaction:
         """Merge batches, and free the space of removed and doubled runs and of leftovers."""
-        from benchhouse.warehouse.compaction import compact
+        from benchhouse.warehouse.store.compaction import compact
 
         return compact(self._store)
 
     def remove(self, selection: Selection, *, dry_run: bool = False) -> list[RunInfo]:
         """Hide runs from every view. Ingesting one again brings it back."""
-        from benchhouse.warehouse.runs import remove
+        from benchhouse.warehouse.sql.runs import remove
 
         return remove(self._store, selection, dry_run=dry_run)
 
@@ -406,7 +406,7 @@ class Warehouse:
         With `original_type`, a run that came in as another message goes out as that again.
         """
         from benchhouse.ingest.export import export_runs
-        from benchhouse.warehouse.runs import Selection
+        from benchhouse.warehouse.sql.runs import Selection
 
         return export_runs(
             self._store,
@@ -419,7 +419,7 @@ class Warehouse:
     def export_traces(self, folder: PathLike, selection: Selection | None = None) -> list[Path]:
         """Write each of the runs' traces as Chrome trace JSON, which Perfetto opens."""
         from benchhouse.ingest.export import export_traces
-        from benchhouse.warehouse.runs import Selection
+        from benchhouse.warehouse.sql.runs import Selection
 
         return export_traces(self._store, selection or Selection(), Path(folder))
 

@@ -17,7 +17,7 @@ from history_cost import SERIES, Runs
 from measure import Figure, command, peak_megabytes, report
 
 from benchhouse import Warehouse
-from benchhouse.warehouse.sql_files import named_queries
+from benchhouse.warehouse.sql.files import named_queries
 
 _CAP = 4 * 10**9
 _MACHINES = ("gpu", "other")

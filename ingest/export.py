@@ -12,9 +12,9 @@ from benchhouse.ingest.options import Encoding, MessageType
 from benchhouse.ingest.readers.tensorflow_runs import original_message
 from benchhouse.ingest.schema import POOL
 from benchhouse.ingest.schema.messages import TestResults, Trace
-from benchhouse.warehouse.errors import BenchhouseError, NotFoundError
-from benchhouse.warehouse.runs import Selection, select, stored_messages
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
+from benchhouse.warehouse.sql.runs import Selection, select, stored_messages
+from benchhouse.warehouse.store.batches import Store
 
 _LONGEST_NAME = 120
 _SUFFIXES = {Encoding.BINARY: ".pb", Encoding.JSON: ".json", Encoding.TEXT: ".pbtxt"}

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from benchhouse.ingest.options import Labels, Options
-from benchhouse.warehouse.index import Filed
+from benchhouse.warehouse.store.index import Filed
 
 _CUT = "cut"
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import TypeVar
 
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.terms import Better, RunMode
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.terms import Better, RunMode
 
 Choice = TypeVar("Choice", bound=StrEnum)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.sources import Source
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 
 _FIELDS = ("commit", "machine", "run_mode", "suite", "start_time")
 _TAG = "tag:"

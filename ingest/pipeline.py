@@ -11,9 +11,9 @@ from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.ingest.sources import Source, discover
 from benchhouse.ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
 from benchhouse.ingest.summary import FileNote, IngestSummary
-from benchhouse.warehouse.errors import BenchhouseError
-from benchhouse.warehouse.index import current_index
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import BenchhouseError
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import current_index
 
 # Called with the number of files done and their total.
 Progress = Callable[[int, int], None]

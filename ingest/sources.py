@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from benchhouse.ingest.reading import NotResults, Rejected
-from benchhouse.warehouse.store import MARKER
-from benchhouse.warehouse.tables import SCHEMAS
+from benchhouse.warehouse.store.batches import MARKER
+from benchhouse.warehouse.store.tables import SCHEMAS
 
 STDIN = "-"
 _GZIP = b"\x1f\x8b"

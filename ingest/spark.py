@@ -10,9 +10,9 @@ from benchhouse.ingest.options import Options
 from benchhouse.ingest.pipeline import publish_shares, shares_of
 from benchhouse.ingest.sources import STDIN, Source, discover, is_address
 from benchhouse.ingest.staging import Staged, Stager
-from benchhouse.warehouse.errors import BenchhouseError, WarehouseError
-from benchhouse.warehouse.index import Filed, current_index
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.core.errors import BenchhouseError, WarehouseError
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import Filed, current_index
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

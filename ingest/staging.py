@@ -17,8 +17,8 @@ from benchhouse.ingest.reading import NotResults, Reading, Rejected
 from benchhouse.ingest.redaction import AllowList
 from benchhouse.ingest.sources import Source, load
 from benchhouse.ingest.summary import FileNote
-from benchhouse.warehouse.index import Filed, runs_table, stage_removal
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import Filed, runs_table, stage_removal
 
 # Messages held before they are converted. This is what bounds memory.
 BATCH_BYTES = 8 * 2**20

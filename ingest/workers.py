@@ -14,7 +14,7 @@ from typing import Literal
 
 from benchhouse.ingest.sources import Source
 from benchhouse.ingest.staging import Staged, Stager
-from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.core.errors import BenchhouseError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _stager: Stager

@@ -12,7 +12,7 @@ import signal
 import sys
 
 import benchhouse.ingest.pipeline
-import benchhouse.warehouse.compaction
+import benchhouse.warehouse.store.compaction
 from benchhouse import Warehouse, WarehouseError
 
 INTERRUPTED = 7

@@ -10,7 +10,7 @@ from google.protobuf import json_format, text_format
 
 import benchhouse
 from benchhouse.ingest.schema import POOL
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store.batches import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

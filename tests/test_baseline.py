@@ -7,7 +7,7 @@ import pytest
 from support import add, git, git_commit, make_run, proposal, rows, write
 
 from benchhouse import NotFoundError, Warehouse
-from benchhouse.warehouse.analysis.baseline import BY_ANCESTRY, BY_BOTH, BY_TIME
+from benchhouse.warehouse.analysis.check.baseline import BY_ANCESTRY, BY_BOTH, BY_TIME
 
 LABELS = "SELECT commit_id, run_mode, base_commit_id, head_commit_id, branch FROM runs"
 

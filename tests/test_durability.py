@@ -13,8 +13,8 @@ import pytest
 from support import BIN, ROOT, add, full_run, rows, stored, whole_days, write
 
 from benchhouse import Selection, Warehouse
-from benchhouse.warehouse.session import Session
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.store.batches import Store
 
 
 def interrupted(operation, how):

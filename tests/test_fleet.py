@@ -22,9 +22,9 @@ from support import (
 
 from benchhouse import Selection, UsageError, Warehouse, WarehouseError
 from benchhouse.ingest import readers
-from benchhouse.warehouse import compaction
 from benchhouse.warehouse.analysis import series
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store import compaction
+from benchhouse.warehouse.store.batches import Store
 
 
 @pytest.mark.parametrize(("setting", "batches"), [("", 3), ("[ingest]\ncompact = false", 10)])

@@ -11,7 +11,7 @@ from support import FIXTURES, configured, rows, verdicts, write
 
 from benchhouse import Warehouse
 from benchhouse.ingest.readers import traces
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store.batches import Store
 
 SAMPLES = FIXTURES / "formats"
 VALUES = "SELECT benchmark, metric, value, unit, better FROM results ORDER BY ALL"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import add, configured, make_run, noisy_history, proposal
 
-from benchhouse.warehouse.report import page
+from benchhouse.warehouse.report import html as page
 from benchhouse.warehouse.report.sparklines import sparkline
 
 

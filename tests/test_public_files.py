@@ -7,7 +7,7 @@ import pytest
 from support import rows
 
 from benchhouse import TableOptions, Warehouse
-from benchhouse.warehouse.units import stored_unit
+from benchhouse.warehouse.core.units import stored_unit
 
 REJECTED = {
     "implicit_mapped_HostWrGPU.json": "has no whole result",

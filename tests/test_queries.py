@@ -2,7 +2,7 @@ import pytest
 from support import add, configured, git, git_commit, make_run, proposal, write
 
 from benchhouse import NotFoundError, UsageError
-from benchhouse.warehouse.sql_files import named_queries
+from benchhouse.warehouse.sql.files import named_queries
 
 
 def ask(warehouse, name, columns, **parameters):

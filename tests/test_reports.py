@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 from support import add, configured, make_run, noisy_history, proposal
 
+from benchhouse.warehouse.core.words import scaled
 from benchhouse.warehouse.report.check import check_markdown
-from benchhouse.warehouse.report.words import scaled
 
 NASTY = "<img src=x> | `a` @all #1 ]]> & 100%\n::error::x\x00"
 SHOWN = NASTY.replace("\n", "\\n").replace("\x00", "\\x00")

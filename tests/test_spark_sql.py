@@ -7,8 +7,8 @@ import pytest
 from support import add, make_run
 
 from benchhouse import BenchhouseError
-from benchhouse.warehouse.spark.dialect import query_template, view_templates
-from benchhouse.warehouse.sql_files import named_queries
+from benchhouse.warehouse.sql.files import named_queries
+from benchhouse.warehouse.sql.spark_dialect import query_template, view_templates
 
 
 def test_no_macro_is_left_and_no_view_is_read_by_its_name():
@@ -38,7 +38,7 @@ def test_what_the_engines_read_differently(duckdb, spark):
 def test_without_the_extra_it_says_what_to_install(warehouse, monkeypatch):
     add(warehouse, make_run())
     monkeypatch.setitem(sys.modules, "sqlglot", None)
-    for name in ("dialect", "views"):
-        monkeypatch.delitem(sys.modules, f"benchhouse.warehouse.spark.{name}", raising=False)
+    for name in ("spark_dialect", "spark"):
+        monkeypatch.delitem(sys.modules, f"benchhouse.warehouse.sql.{name}", raising=False)
     with pytest.raises(BenchhouseError, match=r"pip install 'benchhouse\[spark\]'"):
         warehouse.register_views(None)

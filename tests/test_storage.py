@@ -10,13 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 from support import FIXTURES, add, make_run, rows, stored, write
 
-import benchhouse.warehouse.compaction
-import benchhouse.warehouse.store
 from benchhouse import Selection, Warehouse, WarehouseError
-from benchhouse.warehouse.index import current_index
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store import batches as STORE
+from benchhouse.warehouse.store import compaction as COMPACTION
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import current_index
 
-COMPACTION, STORE = benchhouse.warehouse.compaction, benchhouse.warehouse.store
 COMMITS = "SELECT DISTINCT commit_id FROM results ORDER BY 1"
 COMMANDS = [["info"], ["verify"], ["compact"], ["sql", "FROM runs"], ["export", "-o", "out"]]
 

@@ -14,7 +14,7 @@ import typer
 
 from benchhouse.cli import ingest, judge, maintain, model, report, run, sql
 from benchhouse.cli.output import Exit, note
-from benchhouse.warehouse.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
 
 def _new_app() -> typer.Typer:

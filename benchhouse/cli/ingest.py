@@ -9,8 +9,8 @@ from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
 from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB, MessageType
 from benchhouse.ingest.summary import IngestSummary
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.words import counted
 
 _MOST_NAMED = 5
 _MOST_WARNINGS = 20

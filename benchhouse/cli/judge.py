@@ -18,11 +18,11 @@ from benchhouse.cli.output import (
     progress_bar,
     write_file,
 )
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.report import Format
 
 if TYPE_CHECKING:
-    from benchhouse.warehouse.analysis.verdicts import Check
+    from benchhouse.warehouse.analysis.check.results import Check
 
 Machine = Annotated[str | None, typer.Option(help="Only this machine.")]
 Suite = Annotated[str | None, typer.Option(help="Only this suite.")]

@@ -9,9 +9,9 @@ import typer
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
 from benchhouse.ingest.options import Encoding, parse_time_or_age
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_terminal
-from benchhouse.warehouse.report.words import counted
 
 if TYPE_CHECKING:
     from benchhouse import Selection

@@ -10,9 +10,9 @@ from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
 from benchhouse.cli.output import Exit, note, print_lines, print_report, write_file
 from benchhouse.cli.run import print_reported
 from benchhouse.ingest.options import Labels
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.words import counted, some
 
 Models = Annotated[list[Path], typer.Argument(metavar="MODEL.onnx...")]
 BatchSize = Annotated[int | None, typer.Option(help="Default: the model's own, else 1.")]
@@ -130,7 +130,7 @@ def bench(
     from benchhouse._git import pinned
     from benchhouse._model_bench import plan_benchmarks, run_plan
     from benchhouse.ingest.ops.onnx_layers import load_model
-    from benchhouse.warehouse.store import Store
+    from benchhouse.warehouse.store.batches import Store
 
     labels = Labels(commit=pinned(commit), run_mode=run_mode and run_mode.value)
     loaded = [

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchhouse.ingest.options import Decimal, TableOptions
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.terms import RunMode
 
 if TYPE_CHECKING:
     from benchhouse import Warehouse

@@ -8,9 +8,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from benchhouse.warehouse.errors import BenchhouseError
+from benchhouse.warehouse.core.errors import BenchhouseError
+from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_terminal
 
 
 class Exit(IntEnum):

@@ -9,8 +9,8 @@ from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record
 from benchhouse.ingest.options import Labels
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.words import counted
 
 if TYPE_CHECKING:
     from benchhouse._run import Reported

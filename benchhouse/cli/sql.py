@@ -10,7 +10,7 @@ from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
 from benchhouse.cli.output import print_lines, print_rows
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.text import as_utf8, decode
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.report import Format
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def sql(
         raise UsageError("give only one of SQL, --file and --print-views")
     opened = open_warehouse(warehouse)
     if print_views:
-        from benchhouse.warehouse.session import shell_script
-        from benchhouse.warehouse.store import Store
+        from benchhouse.warehouse.sql.session import shell_script
+        from benchhouse.warehouse.store.batches import Store
 
         print_lines([shell_script(Store(opened.path))])
         return
@@ -62,7 +62,7 @@ def query(
     Example: benchhouse query compare_commits base=3f2a9c1 head=8be0d47 metric=wall_time
     """
     if name is None:
-        from benchhouse.warehouse.sql_files import named_queries
+        from benchhouse.warehouse.sql.files import named_queries
 
         rows = [(query.name, query.summary, query.usage) for query in named_queries()]
         print_rows(["name", "summary", "parameters"], rows, form)

@@ -14,7 +14,7 @@ from benchhouse.ingest.convert.results import results_table
 from benchhouse.ingest.convert.runs import run_row
 from benchhouse.ingest.convert.traces import trace_events_table
 from benchhouse.ingest.filing import FiledRun
-from benchhouse.warehouse.tables import ROW_COUNTS, build_table
+from benchhouse.warehouse.store.tables import ROW_COUNTS, build_table
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from benchhouse.ingest.convert.columns import Columns, Indices, Nested
 from benchhouse.ingest.schema.messages import BenchmarkEntry
-from benchhouse.warehouse.tables import EXTRA, GPU_STATE, build_table
-from benchhouse.warehouse.terms import Status
+from benchhouse.warehouse.core.terms import Status
+from benchhouse.warehouse.store.tables import EXTRA, GPU_STATE, build_table
 
 _STATUSES = (Status.OK, Status.ERROR, Status.SKIPPED)
 _OK, _ERROR, _SKIPPED = range(len(_STATUSES))

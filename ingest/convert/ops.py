@@ -10,7 +10,7 @@ from benchhouse.ingest.convert.columns import Indices
 from benchhouse.ingest.convert.entries import Entries, finite
 from benchhouse.ingest.ops.describe import describe_op
 from benchhouse.ingest.schema.messages import OpInfo
-from benchhouse.warehouse.tables import SCHEMAS, build_table
+from benchhouse.warehouse.store.tables import SCHEMAS, build_table
 
 
 def ops_table(entries: Entries) -> tuple[pa.Table, Indices]:

@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError
 from benchhouse.ingest.filing import FiledRun, commit_of
 from benchhouse.ingest.schema import packed_class
 from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration
-from benchhouse.warehouse.tables import TRACE_OPTIONS
-from benchhouse.warehouse.terms import RunMode
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.store.tables import TRACE_OPTIONS
 
 _YEAR_9999 = 253_370_764_800
 # As in "device: 0, name: Tesla T4, pci bus id: 0000:00:04.0, compute capability: 7.5".

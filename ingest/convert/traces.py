@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from benchhouse.ingest.convert.columns import Columns, Indices
 from benchhouse.ingest.convert.entries import labels, optional_text
-from benchhouse.warehouse.tables import build_table
+from benchhouse.warehouse.store.tables import build_table
 
 
 def trace_events_table(bulk: Columns, run_ids: Sequence[str]) -> tuple[pa.Table, Indices]:

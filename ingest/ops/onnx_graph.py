@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchhouse.ingest.ops.operation import Tensor
-from benchhouse.warehouse.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
 # Shape inference may need a small constant's contents, and never a large one's.
 _LARGEST_KEPT = 1024

@@ -13,8 +13,8 @@ from benchhouse.ingest.ops.costs import Cost, cost_of, is_free
 from benchhouse.ingest.ops.onnx_graph import Graph, dtype_of, onnx_module, reads
 from benchhouse.ingest.ops.operation import Operation
 from benchhouse.ingest.schema.messages import OpInfo
-from benchhouse.warehouse.analysis.layers import Layer, Model, Role
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.models.layers import Layer, Model, Role
 
 DTYPES = ("float32", "float16", "bfloat16", "float64")
 _INDICES = ("int32", "int64", "bool", "string", None)

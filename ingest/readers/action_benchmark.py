@@ -8,8 +8,8 @@ from typing import Any
 from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.schema.messages import TestResults
-from benchhouse.warehouse.terms import Better
-from benchhouse.warehouse.units import is_rate, is_time
+from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import is_rate, is_time
 
 _STATED = {
     **dict.fromkeys(("pytest", "benchmarkjs", "customBiggerIsBetter"), Better.HIGHER),

@@ -13,7 +13,7 @@ from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.json_documents import json_documents
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.core.terms import Better
 
 _NEWEST_VERSION = 2
 _MOST_COMBINATIONS = 100_000

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from benchhouse.warehouse.units import is_known_unit
+from benchhouse.warehouse.core.units import is_known_unit
 
 _GROUPING = " '\u00a0\u2009\u202f\u2019"
 _NUMBER = re.compile(

@@ -15,7 +15,7 @@ from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.tables import Table
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults
-from benchhouse.warehouse.units import in_seconds, is_time
+from benchhouse.warehouse.core.units import in_seconds, is_time
 
 Row = dict[str, Any]
 _TEXT_COLUMNS = ("name", "time_unit", "label", "error_occurred", "error_message")

@@ -14,7 +14,7 @@ from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.tables import Row, Table, plain
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.terms import Better
+from benchhouse.warehouse.core.terms import Better
 
 SAMPLE_FOLDERS = (".json-bin", ".json-freqs-bin")
 _COLD, _HOST, _BATCH = "nv/cold/time/gpu/mean", "nv/cold/time/cpu/mean", "nv/batch/time/gpu/mean"

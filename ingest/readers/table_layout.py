@@ -9,8 +9,8 @@ from benchhouse.ingest.options import TableOptions
 from benchhouse.ingest.readers.cells import is_numeric, name_and_unit
 from benchhouse.ingest.readers.tables import Table, plain
 from benchhouse.ingest.reading import Rejected
-from benchhouse.warehouse.terms import Better
-from benchhouse.warehouse.units import STANDARD_METRICS
+from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import STANDARD_METRICS
 
 # For each role, the headers that can fill it, best first.
 _ROLES = {

@@ -13,8 +13,8 @@ from benchhouse.ingest.readers.table_layout import Layout, ValueColumn, is_induc
 from benchhouse.ingest.readers.tables import Row, plain
 from benchhouse.ingest.reading import Rejected
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.terms import Better
-from benchhouse.warehouse.units import STANDARD_METRICS, is_time, stored_unit
+from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import STANDARD_METRICS, is_time, stored_unit
 
 _RUN_ROLES = ("suite", "commit", "machine", "gpu", "host", "run_mode", "build_mode", "branch")
 _NOTHING = re.compile(r"|-+|\u2013|\u2014|#?n/?a|nan|null|none|skip(ped)?", re.IGNORECASE)

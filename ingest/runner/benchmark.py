@@ -28,8 +28,8 @@ from benchhouse.ingest.schema.messages import (
     Trace,
     TraceOpts,
 )
-from benchhouse.warehouse.errors import UsageError
-from benchhouse.warehouse.report.words import counted, plus_or_minus, scaled
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.words import counted, plus_or_minus, scaled
 
 
 @dataclass

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from benchhouse.ingest.schema.messages import GPUInfo, GpuState
-from benchhouse.warehouse.terms import THROTTLE_REASONS
+from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 
 _CLOCK_SM, _CLOCK_MEMORY, _SENSOR_GPU = 1, 2, 0
 _MILLI = 1000

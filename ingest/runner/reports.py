@@ -8,7 +8,7 @@ from pathlib import Path
 from google.protobuf import text_format
 
 from benchhouse.ingest.schema.messages import BenchmarkEntries
-from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.core.escape import for_terminal
 
 PREFIX_VARIABLE = "TEST_REPORT_FILE_PREFIX"
 # These three are set by `benchhouse run`. The first names a file that holds the running method.

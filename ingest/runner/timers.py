@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import Any
 
 from benchhouse.ingest.runner.gpus import Gpu, visible_gpus
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 
 Work = Callable[[], Any]
 _MILLISECOND = 1e-3

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import ROOT, add, configured, make_run, noisy_history, proposal
 
 from benchhouse import Warehouse
-from benchhouse.warehouse.report.words import PREFIXES, scaled
+from benchhouse.warehouse.core.words import PREFIXES, scaled
 
 pytestmark = pytest.mark.integration
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='//h.invalid'>&amp;{{data}}<!--"
@@ -186,7 +186,7 @@ def test_units_are_scaled_as_in_the_terminal(visit, warehouse):
         ([rng.choice([-1, 1, 1]) * 10 ** rng.uniform(-12, 10), rng.choice([0, None, 1.1])], unit)
         for unit in units * 40
     ]
-    script = (ROOT / "warehouse/report/page/scripts/format.js").read_text()
+    script = (ROOT / "warehouse/report/html/scripts/format.js").read_text()
     shown = visit().evaluate(
         f"cases => {{ {script}\nreturn cases.map(c => scaled(...c)); }}", cases
     )

@@ -14,8 +14,8 @@ from s3_server import KEY, SECRET, Server
 from support import BIN, ROOT, add, full_run, rows, whole_days, write
 
 from benchhouse import UsageError, Warehouse, WarehouseError
-from benchhouse.warehouse import store
-from benchhouse.warehouse.store import Store
+from benchhouse.warehouse.store import batches as store
+from benchhouse.warehouse.store.batches import Store
 
 pytestmark = pytest.mark.integration
 

@@ -8,19 +8,19 @@ from itertools import chain
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.alignment import Placing, aligned
-from benchhouse.warehouse.analysis.circumstances import Circumstances, Setups, just_before
+from benchhouse.warehouse.analysis.check.judgements import finite
+from benchhouse.warehouse.analysis.check.results import Finding, SeriesRow
 from benchhouse.warehouse.analysis.findings import find
-from benchhouse.warehouse.analysis.grouping import load_traits
-from benchhouse.warehouse.analysis.judgements import finite
+from benchhouse.warehouse.analysis.findings.circumstances import Circumstances, Setups, just_before
+from benchhouse.warehouse.analysis.findings.grouping import load_traits
 from benchhouse.warehouse.analysis.series import RunRow, SeriesData, by_point, series_in_parts
-from benchhouse.warehouse.analysis.verdicts import Finding, SeriesRow
-from benchhouse.warehouse.errors import NotFoundError
-from benchhouse.warehouse.policy import Pattern, Policy
-from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.core.errors import NotFoundError
+from benchhouse.warehouse.core.policy import Pattern, Policy
+from benchhouse.warehouse.core.terms import RunMode, Verdict, worse_sign
+from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.stats.alignment import Placing, aligned
 from benchhouse.warehouse.stats.arrays import Integers
 from benchhouse.warehouse.stats.steps import FEWEST_POINTS, REACH, costs_nearby, find_steps
-from benchhouse.warehouse.terms import RunMode, Verdict, worse_sign
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.series import RunRow, over_runs
-from benchhouse.warehouse.analysis.verdicts import Judgement
-from benchhouse.warehouse.policy import Pattern, Policy, SeriesKey
-from benchhouse.warehouse.session import Session
-from benchhouse.warehouse.terms import Status, Verdict
-from benchhouse.warehouse.units import STANDARD_METRICS
+from benchhouse.warehouse.core.policy import Pattern, Policy, SeriesKey
+from benchhouse.warehouse.core.terms import Status, Verdict
+from benchhouse.warehouse.core.units import STANDARD_METRICS
+from benchhouse.warehouse.sql.session import Session
 
 _HEADLINE = "wall_time"
 _OTHER_SHARD = "a later run got through, but benchmarks are still missing (see --select)"

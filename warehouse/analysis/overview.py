@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
-from benchhouse.warehouse.analysis.check import Gate
+from benchhouse.warehouse.analysis.check.gate import Gate
+from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.analysis.series import (
     Group,
     RunRow,
@@ -19,10 +20,9 @@ from benchhouse.warehouse.analysis.series import (
     newest_points,
     to_judge,
 )
-from benchhouse.warehouse.analysis.verdicts import Check
-from benchhouse.warehouse.errors import NotFoundError
-from benchhouse.warehouse.policy import Pattern, SeriesKey
-from benchhouse.warehouse.terms import RunMode, Verdict
+from benchhouse.warehouse.core.errors import NotFoundError
+from benchhouse.warehouse.core.policy import Pattern, SeriesKey
+from benchhouse.warehouse.core.terms import RunMode, Verdict
 
 # Suites can end at hundreds of commits. Past this many, each is checked without its neighbours.
 _WHOLE_CHECKS = 12

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from benchhouse.warehouse.ancestry import Ancestry
-from benchhouse.warehouse.policy import Policy, SeriesKey
-from benchhouse.warehouse.session import Session
+from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
-from benchhouse.warehouse.terms import RunMode
+from benchhouse.warehouse.store.commits import Ancestry
 
 # A suite and a machine: the series in one share their runs, and so their bad days.
 Group = tuple[str | None, str | None]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from benchhouse.warehouse.analysis.bisection import Bisection, Finish
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.terms import Verdict, worse_sign
+from benchhouse.warehouse.core.words import counted, percent, scaled, short_commit, some
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_terminal
 from benchhouse.warehouse.report.findings import markdown_text
-from benchhouse.warehouse.report.words import counted, percent, scaled, short_commit, some
-from benchhouse.warehouse.terms import Verdict, worse_sign
 
 
 def bisection_lines(found: Bisection, form: Format) -> Iterator[str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchhouse.warehouse.analysis.changes import Change, Changes, Range
-from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.words import counted, percent, scaled, short_commit
 from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,
     ROWS_IN_A_TERMINAL,
@@ -17,7 +18,6 @@ from benchhouse.warehouse.report.findings import (
     series_name,
     terminal_lines,
 )
-from benchhouse.warehouse.report.words import counted, percent, scaled, short_commit
 
 _HEADER = ("benchmark", "machine", "before", "after", "change")
 _RIGHT = (False, False, True, True, True)

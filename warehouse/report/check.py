@@ -2,10 +2,21 @@
 
 from collections.abc import Hashable, Iterator
 
-from benchhouse.warehouse.analysis.replay import Replay
-from benchhouse.warehouse.analysis.verdicts import Baseline, Check, Judgement, Outcome
+from benchhouse.warehouse.analysis.check.replay import Replay
+from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement, Outcome
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.words import (
+    counted,
+    duration,
+    group_name,
+    percent,
+    plus_or_minus,
+    scaled,
+    short_commit,
+    some,
+)
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_terminal
 from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,
     ROWS_IN_A_TERMINAL,
@@ -20,17 +31,6 @@ from benchhouse.warehouse.report.findings import (
 )
 from benchhouse.warehouse.report.models import impact_line
 from benchhouse.warehouse.report.rows import render_rows
-from benchhouse.warehouse.report.words import (
-    counted,
-    duration,
-    group_name,
-    percent,
-    plus_or_minus,
-    scaled,
-    short_commit,
-    some,
-)
-from benchhouse.warehouse.terms import Verdict
 
 # Lets a workflow find its own comment again, to update it.
 MARKER = "<!-- benchhouse check -->"

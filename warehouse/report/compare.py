@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from benchhouse.warehouse.analysis.compare import (
+from benchhouse.warehouse.analysis.compare.comparison import (
     SIGNIFICANCE,
     Basis,
     Compared,
@@ -13,12 +13,9 @@ from benchhouse.warehouse.analysis.compare import (
     SideInfo,
     table_of,
 )
-from benchhouse.warehouse.policy import SeriesKey
-from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_markdown, for_terminal
-from benchhouse.warehouse.report.findings import COMMENT_BYTES, largest_that_fits, markdown_text
-from benchhouse.warehouse.report.rows import aligned, markdown_table
-from benchhouse.warehouse.report.words import (
+from benchhouse.warehouse.core.escape import for_markdown, for_terminal
+from benchhouse.warehouse.core.policy import SeriesKey
+from benchhouse.warehouse.core.words import (
     counted,
     percent,
     plus_or_minus,
@@ -26,6 +23,9 @@ from benchhouse.warehouse.report.words import (
     short_commit,
     some,
 )
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.findings import COMMENT_BYTES, largest_that_fits, markdown_text
+from benchhouse.warehouse.report.rows import aligned, markdown_table
 from benchhouse.warehouse.stats.difference import FEWEST_FOR_A_RANK_TEST
 
 _SUPERSCRIPTS = "\u00b9\u00b2\u00b3\u2074\u2075\u2076"

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from benchhouse.warehouse.analysis.verdicts import Finding, SeriesRow
-from benchhouse.warehouse.report.escape import for_markdown, for_terminal
+from benchhouse.warehouse.analysis.check.results import Finding, SeriesRow
+from benchhouse.warehouse.core.escape import for_markdown, for_terminal
+from benchhouse.warehouse.core.words import counted, percent, some
 from benchhouse.warehouse.report.rows import aligned, markdown_table
-from benchhouse.warehouse.report.words import counted, percent, some
 
 # GitHub refuses a comment over 65,536 characters. This is in bytes, and leaves room to add to it.
 COMMENT_BYTES = 65_000

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from benchhouse.warehouse.analysis.verdicts import Check, Outcome
+from benchhouse.warehouse.analysis.check.results import Check, Outcome
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report.check import describe
-from benchhouse.warehouse.report.escape import for_terminal
 from benchhouse.warehouse.report.findings import clipped, headline, series_name, title
-from benchhouse.warehouse.report.words import counted
-from benchhouse.warehouse.terms import Verdict
 
 SUMMARY_BYTES = 2**20
 # GitHub shows this many of each level for a step, and drops the rest in silence.

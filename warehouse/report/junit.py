@@ -3,12 +3,12 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from benchhouse.warehouse.analysis.verdicts import Check, Outcome
+from benchhouse.warehouse.analysis.check.results import Check, Outcome
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.words import group_name
 from benchhouse.warehouse.report.check import check_text, describe, totals
-from benchhouse.warehouse.report.escape import for_terminal
 from benchhouse.warehouse.report.findings import series_name
-from benchhouse.warehouse.report.words import group_name
-from benchhouse.warehouse.terms import Verdict
 
 _SKIPPED = (Verdict.SUSPECT, Verdict.MISSING, Verdict.NEW)
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from benchhouse.warehouse.analysis.bound import Bound, Impact, MachineBound
-from benchhouse.warehouse.analysis.layers import Layer, Role, Shapes, Survey
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.words import counted, percent, scaled, some
+from benchhouse.warehouse.models.bound import Bound, Impact, MachineBound
+from benchhouse.warehouse.models.layers import Layer, Role, Shapes, Survey
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_terminal
 from benchhouse.warehouse.report.findings import markdown_text
 from benchhouse.warehouse.report.rows import render_rows
-from benchhouse.warehouse.report.words import counted, percent, scaled, some
 
 _MOST_UNMATCHED = 30
 _MOST_BEHIND = 3

@@ -13,8 +13,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from benchhouse.warehouse.core.escape import for_markdown, for_spreadsheet, for_terminal
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.escape import for_markdown, for_spreadsheet, for_terminal
 
 Row = Sequence[Any]
 

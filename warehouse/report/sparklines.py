@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from benchhouse.warehouse.policy import SeriesKey
-from benchhouse.warehouse.report.escape import for_terminal
+from benchhouse.warehouse.core.escape import for_terminal
+from benchhouse.warehouse.core.policy import SeriesKey
+from benchhouse.warehouse.core.words import counted, scaled
 from benchhouse.warehouse.report.rows import aligned
-from benchhouse.warehouse.report.words import counted, scaled
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _WIDEST = 60

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchhouse.warehouse.policy import FEWEST_RUNS
+from benchhouse.warehouse.core.policy import FEWEST_RUNS
 from benchhouse.warehouse.stats import gate
 from benchhouse.warehouse.stats.arrays import (
     Flags,

@@ -14,7 +14,7 @@ from benchhouse.ingest.runner.reports import TRACE_VARIABLE
 from benchhouse.ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
 from benchhouse.ingest.runner.tracing.python import PythonProfiler, Sampler, span
 from benchhouse.ingest.schema.messages import Trace, TraceOpts
-from benchhouse.warehouse.errors import UsageError
+from benchhouse.warehouse.core.errors import UsageError
 
 SWITCHES = ("step", "kernel", "extended", "gpu", "sample")
 _PROFILERS: dict[str, Callable[[], Profiler]] = {**FRAMEWORK_PROFILERS, "python": PythonProfiler}

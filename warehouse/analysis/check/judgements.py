@@ -1,0 +1,167 @@
+"""A verdict for each series that a commit measured or should have measured."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from benchhouse.warehouse.analysis.check.bad_days import BadDay, find_bad_days, set_aside
+from benchhouse.warehouse.analysis.check.results import Judgement, Method
+from benchhouse.warehouse.analysis.series import (
+    Group,
+    RunRow,
+    SeriesData,
+    by_point,
+    load_samples,
+    load_series,
+    newest_points,
+    numbered,
+)
+from benchhouse.warehouse.core.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
+from benchhouse.warehouse.core.terms import Verdict, worse_sign
+from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.stats import verdicts
+from benchhouse.warehouse.stats.arrays import Floats, change, count, highest, lowest, median
+from benchhouse.warehouse.stats.noise import RECENT
+
+UNKNOWN_DIRECTION = "it moved, and which way is better is not known; set `better` in a [[rule]]"
+RUNS_DISAGREE = "its runs disagree, so the move was not confirmed"
+_VERDICTS = {
+    verdicts.IMPROVED: Verdict.IMPROVED,
+    verdicts.UNCHANGED: Verdict.UNCHANGED,
+    verdicts.SUSPECT: Verdict.SUSPECT,
+    verdicts.REGRESSED: Verdict.REGRESSED,
+}
+# How much further back to look for a benchmark that runs on few commits.
+_DEEPER = 10
+_DISAGREEMENT = 4  # standard deviations
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def judge_series(
+    session: Session,
+    histories: Mapping[Group, Sequence[RunRow]],
+    head: Sequence[RunRow],
+    policy: Policy,
+    selected: Sequence[Pattern],
+) -> tuple[list[Judgement], list[BadDay]]:
+    for depth in (policy.history, policy.history * _DEEPER):
+        past = [run for runs in histories.values() for run in newest_points(runs, depth)]
+        data = load_series(session, numbered([*past, *head]), policy)
+        history = data.matrix(data.place < len(past), policy.history)
+        runs = data.matrix(data.place >= len(past))
+        short = (count(runs) > 0) & (count(history) < FEWEST_RUNS)
+        if not short.any() or len(past) == sum(map(len, histories.values())):
+            break
+    heads, run_counts = median(runs), count(runs)
+    bad_days = find_bad_days(data, past, history, heads, policy)
+    if (unwanted := set_aside(bad_days, data, past, history)).any():
+        history = data.matrix((data.place < len(past)) & ~unwanted, policy.history)
+    wanted = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
+    measured, known = wanted & (run_counts > 0), count(history) > 0
+    rows = np.flatnonzero(measured & known)
+    keys = [data.keys[row] for row in rows]
+    samples = [np.full((len(rows), 1), np.nan)] * 2
+    if (short & known).any():
+        recent = [run for runs in histories.values() for run in newest_points(runs, RECENT)]
+        samples = [load_samples(session, s, policy, keys) for s in (recent, head)]
+    results = _compared(
+        keys, [data.better[r] for r in rows], history[rows], runs[rows], samples, policy
+    )
+    results += [
+        Judgement(
+            **data.keys[row]._asdict(),
+            verdict=Verdict.NEW,
+            head=float(heads[row]),
+            better=policy.limits(data.keys[row], data.better[row]).better,
+            runs=int(run_counts[row]),
+        )
+        for row in np.flatnonzero(measured & ~known)
+    ]
+    results += [
+        Judgement(**data.keys[row]._asdict(), verdict=Verdict.MISSING, base=float(history[row, -1]))
+        for row in _in_newest_commit(data, past, histories)
+        if wanted[row] and not measured[row]
+    ]
+    return results, bad_days
+
+
+def _in_newest_commit(
+    data: SeriesData, past: Sequence[RunRow], histories: Mapping[Group, Sequence[RunRow]]
+) -> list[int]:
+    """The series of each suite's newest commit, passing over one that ran only a subset.
+
+    A benchmark that vanished before that is not this commit's to answer for.
+    """
+    rows: list[int] = []
+    places = numbered(past)
+    for runs in histories.values():
+        points = by_point(newest_points(runs, RECENT)).values()
+        at = ([places[run.run_id] for run in own] for own in points)
+        measured = [np.unique(data.row[np.isin(data.place, own)]) for own in at]
+        whole = next(own for own in reversed(measured) if 2 * len(own) >= max(map(len, measured)))
+        rows += np.union1d(whole, measured[-1]).tolist()
+    return rows
+
+
+def _compared(
+    keys: Sequence[SeriesKey],
+    directions: Sequence[str | None],
+    history: Floats,
+    runs: Floats,
+    samples: Sequence[Floats],
+    policy: Policy,
+) -> list[Judgement]:
+    if not keys:
+        return []
+    limits = list(map(policy.limits, keys, directions))
+    groups: dict[Group, int] = {}
+    evidence = verdicts.Evidence(
+        history,
+        runs,
+        samples[0],
+        samples[1],
+        sign=np.array([worse_sign(limit.better) for limit in limits], np.float64),
+        group=np.array([groups.setdefault((k.suite, k.machine), len(groups)) for k in keys]),
+        min_effect=np.array([limit.min_effect for limit in limits]),
+        fallback_threshold=np.array([limit.fallback_threshold for limit in limits]),
+    )
+    judged = verdicts.judge(evidence, policy.false_alarm_rate)
+    changes, history_counts, run_counts = (
+        change(judged.base, judged.head),
+        count(history),
+        count(runs),
+    )
+    disagree = change(lowest(runs), highest(runs)) > _DISAGREEMENT * judged.noise
+    results = []
+    for row, (key, limit) in enumerate(zip(keys, limits, strict=True)):
+        verdict, reason = _VERDICTS[int(judged.level[row])], None
+        if limit.better is None and verdict is not Verdict.UNCHANGED:
+            # Neither way can fail the check, so only a clear move is worth a word.
+            clear = verdict is not Verdict.SUSPECT
+            verdict, reason = (
+                (Verdict.SUSPECT, UNKNOWN_DIRECTION) if clear else (Verdict.UNCHANGED, None)
+            )
+        elif verdict is Verdict.UNCHANGED and disagree[row]:
+            reason = RUNS_DISAGREE
+        fallback = Method.SAMPLES if judged.by_samples[row] else Method.THRESHOLD
+        results.append(
+            Judgement(
+                **key._asdict(),
+                verdict=verdict,
+                change=finite(changes[row]),
+                base=float(judged.base[row]),
+                head=float(judged.head[row]),
+                better=limit.better,
+                noise=finite(judged.noise[row]),
+                detectable=finite(judged.detectable[row]),
+                history=int(history_counts[row]),
+                runs=int(run_counts[row]),
+                method=Method.HISTORY if judged.by_history[row] else fallback,
+                reason=reason,
+            )
+        )
+    return results

@@ -1,0 +1,237 @@
+"""Two sides, series by series."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from benchhouse.warehouse.analysis.check.judgements import finite
+from benchhouse.warehouse.analysis.check.results import SeriesRow
+from benchhouse.warehouse.analysis.compare.sides import Side
+from benchhouse.warehouse.analysis.failures import benchmark_of
+from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.words import some
+from benchhouse.warehouse.stats import difference
+from benchhouse.warehouse.stats.arrays import Floats, change, count, median, relative_scale
+
+SIGNIFICANCE = 0.05
+_FEWEST = difference.FEWEST_FOR_A_RANK_TEST
+
+
+class Basis(StrEnum):
+    """What tells a change from noise, best first."""
+
+    HISTORY = "history"
+    RUNS = "runs"
+    SAMPLES = "samples"
+    NONE = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared(SeriesRow):
+    """`significant` is None where nothing could test the change, or one side is absent."""
+
+    better: str | None = None
+    base: float | None = None
+    head: float | None = None
+    base_spread: float | None = None
+    head_spread: float | None = None
+    base_n: int = 0
+    head_n: int = 0
+    change: float | None = None
+    p: float | None = None
+    significant: bool | None = None
+    basis: Basis | None = None
+    # Why the other side has no value, if it failed there.
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geomean:
+    """Over the rows of one table that are above zero on both sides."""
+
+    suite: str | None
+    metric: str
+    machine: str | None
+    build_mode: str | None
+    timing_method: str | None
+    unit: str | None
+    base: float
+    head: float
+    change: float
+    series: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideInfo:
+    label: str
+    commits: tuple[str, ...]
+    machines: tuple[str, ...]
+    run_modes: tuple[str, ...]
+    runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Where the sides differ in suite or machine on purpose, rows have None for it."""
+
+    base: SideInfo
+    head: SideInfo
+    results: tuple[Compared, ...]
+    geomeans: tuple[Geomean, ...]
+    notes: tuple[str, ...]
+    # Files that gave only their whole rows.
+    cut_short: tuple[str, ...] = ()
+
+    @property
+    def matched(self) -> int:
+        return sum(row.basis is not None for row in self.results)
+
+
+def table_of(key: SeriesKey) -> SeriesKey:
+    """Rows that differ only in their benchmark go in one table."""
+    return key._replace(benchmark="")
+
+
+def compare(base: Side, head: Side, policy: Policy) -> Comparison:
+    shared = _shared_key(base, head)
+    old, new = ({shared(key): row for row, key in enumerate(side.keys)} for side in (base, head))
+    both = [key for key in old if key in new]
+    rows = list(_matched(base, head, [(key, old[key], new[key]) for key in both], policy))
+    for name, side, own, other, failures in (
+        ("base", base, old, new, head.failures),
+        ("head", head, new, old, base.failures),
+    ):
+        values = median(side.values).tolist()
+        reasons = {benchmark_of(shared(failure.key)): failure.reason for failure in failures}
+        rows += [
+            Compared(
+                **key._asdict(),
+                **{name: values[row]},
+                better=policy.limits(side.keys[row], side.better[row]).better,
+                reason=reasons.get(benchmark_of(key)),
+            )
+            for key, row in own.items()
+            if key not in other
+        ]
+    rows.sort(key=lambda row: (table_of(row.key).order(), row.benchmark))
+    sides = _describe(base), _describe(head)
+    notes = [
+        f"failed in {name}: {some(sorted({failure.benchmark for failure in side.failures}))}"
+        for name, side in (("base", base), ("head", head))
+        if side.failures
+    ]
+    if sides[0].machines != sides[1].machines and not (base.wanted.machine or head.wanted.machine):
+        notes.append("the two sides were not measured on the same machines")
+    if not both:
+        notes.append(
+            "no series is on both sides; suite, machine, build mode, timing method and unit "
+            "must match"
+        )
+    return Comparison(
+        base=sides[0],
+        head=sides[1],
+        results=tuple(rows),
+        geomeans=tuple(_geomeans(rows)),
+        notes=tuple(notes),
+    )
+
+
+def _shared_key(base: Side, head: Side) -> Callable[[SeriesKey], SeriesKey]:
+    """Set aside the machine or the suite, where the user means to compare across it."""
+    files = base.wanted.whole or head.wanted.whole
+
+    def across(field: str) -> bool:
+        old, new = ({getattr(key, field) for key in side.keys} for side in (base, head))
+        named = files or getattr(base.wanted, field) != getattr(head.wanted, field)
+        return named and len(old) == len(new) == 1 and old != new
+
+    machines = across("machine")
+    plain = {run.suite: run.suite_on_any_machine for run in (*base.runs, *head.runs)}
+    suites = across("suite") and len(set(plain.values())) > 1
+
+    def shared(key: SeriesKey) -> SeriesKey:
+        if machines:
+            key = key._replace(machine=None, suite=plain[key.suite])
+        return key._replace(suite=None) if suites else key
+
+    return shared
+
+
+def _matched(
+    base: Side, head: Side, pairs: list[tuple[SeriesKey, int, int]], policy: Policy
+) -> Iterator[Compared]:
+    sides = [(base, [row for _, row, _ in pairs]), (head, [row for _, _, row in pairs])]
+    values = [side.values[rows] for side, rows in sides]
+    samples = [side.samples[rows] for side, rows in sides]
+    # A result file has no history, but the side that it is compared with may.
+    own = [side.noise[rows] for side, rows in sides]
+    noise = [np.where(np.isnan(one), other, one) for one, other in (own, own[::-1])]
+    uncertainty = np.fmax(*(side.noise_uncertainty[rows] for side, rows in sides))
+    bases = [Basis.HISTORY, Basis.RUNS, Basis.SAMPLES, Basis.NONE]
+    enough = [np.minimum(*map(count, sets)) >= _FEWEST for sets in (values, samples)]
+    basis = np.select([~np.isnan(noise[0]), *enough], range(3), 3)
+    p = _by_history(values, noise, uncertainty)
+    for number, sets in ((1, values), (2, samples)):
+        p[basis == number] = difference.rank_p(*(side[basis == number] for side in sets))
+    spreads, sizes = [], []
+    for runs, sampled, sigma in zip(values, samples, noise, strict=True):
+        choices = [sigma, difference.spread(sampled)]
+        spreads.append(np.select([basis == 0, basis == 2], choices, difference.spread(runs)))
+        sizes.append(np.where(basis == 2, count(sampled), count(runs)))
+    before, after = map(median, values)
+    changes = change(before, after)
+    for row, (key, old, new) in enumerate(pairs):
+        limits = policy.limits(head.keys[new], head.better[new] or base.better[old])
+        large = bool(abs(changes[row]) >= limits.min_effect)
+        yield Compared(
+            **key._asdict(),
+            better=limits.better,
+            base=float(before[row]),
+            head=float(after[row]),
+            base_spread=finite(spreads[0][row]),
+            head_spread=finite(spreads[1][row]),
+            base_n=int(sizes[0][row]),
+            head_n=int(sizes[1][row]),
+            change=finite(changes[row]),
+            p=finite(p[row]),
+            significant=large and (None if np.isnan(p[row]) else bool(p[row] < SIGNIFICANCE)),
+            basis=bases[basis[row]],
+        )
+
+
+def _by_history(values: list[Floats], noise: list[Floats], uncertainty: Floats) -> Floats:
+    levels = relative_scale(np.column_stack([median(side) for side in values]))
+    # A median of three or more is less steady than a mean, by up to this much in variance.
+    variances = [
+        sigma**2 / count(side) * np.where(count(side) > 2, np.pi / 2, 1)
+        for side, sigma in zip(values, noise, strict=True)
+    ]
+    scores = (levels[:, 1] - levels[:, 0]) / np.sqrt(variances[0] + variances[1])
+    return difference.student_p(scores, 1 / (2 * uncertainty**2))
+
+
+def _geomeans(rows: Iterable[Compared]) -> Iterator[Geomean]:
+    tables: dict[SeriesKey, list[tuple[float, float]]] = {}
+    for row in rows:
+        if row.base and row.head and min(row.base, row.head) > 0:
+            tables.setdefault(table_of(row.key), []).append((row.base, row.head))
+    for table, pairs in tables.items():
+        if len(pairs) > 1:
+            base, head = np.exp(np.log(pairs).mean(axis=0)).tolist()
+            fields = {name: v for name, v in table._asdict().items() if name != "benchmark"}
+            yield Geomean(**fields, base=base, head=head, change=head / base - 1, series=len(pairs))
+
+
+def _describe(side: Side) -> SideInfo:
+    def distinct(field: str) -> tuple[str, ...]:
+        return tuple(sorted({getattr(run, field) for run in side.runs} - {None}))
+
+    return SideInfo(
+        label=side.wanted.label,
+        commits=distinct("commit_id"),
+        machines=distinct("machine"),
+        run_modes=distinct("run_mode"),
+        runs=len(side.runs),
+    )

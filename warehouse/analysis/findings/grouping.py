@@ -1,0 +1,103 @@
+"""Gathering series that moved together, and naming what they share."""
+
+import fnmatch
+import math
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import pairwise, takewhile
+
+from benchhouse.warehouse.analysis.series import RunRow, numbered, over_runs
+from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.sql.session import Session
+
+Traits = Mapping[tuple[str | None, str | None, str], Mapping[str, str]]
+
+# More families than this that move at once have a common cause, not one each.
+_MOST_FAMILIES = 3
+# Moves this many times apart in size, with none between them, are taken to have two causes.
+_GAP = 2.5
+_SEPARATORS = re.compile(r"([/_.,:<>\[\]() -]+)")
+
+
+def load_traits(session: Session, runs: Iterable[RunRow], policy: Policy) -> Traits:
+    """Each benchmark's parameters, extras, op and dtype, by suite, machine and name."""
+    # In one query, DuckDB would not know how few these are, and would hold the history in memory.
+    newest = over_runs(session, "newest_entries", numbered(runs)).to_arrow_table()
+    session.connection.register("_newest", newest)
+    traits = {}
+    rows = session.over_runs("traits", newest["run_id"].unique().to_pylist()).fetchall()
+    for suite, machine, name, pairs in rows:
+        described = {p["key"]: p["value"] for p in reversed(pairs) if p["value"] is not None}
+        traits[suite, machine, policy.new_name(suite, name)] = described
+    return traits
+
+
+def gather(
+    kinds: Mapping[int, Hashable], keys: Sequence[SeriesKey], changes: Sequence[float | None]
+) -> list[list[int]]:
+    """Groups of the positions in `kinds`. Series of different kinds are never grouped."""
+    by_kind: dict[Hashable, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for position, kind in kinds.items():
+        key = keys[position]
+        by_kind[kind, key.suite, key.metric][_family(key.benchmark)].append(position)
+    groups = []
+    for families in by_kind.values():
+        sets = list(families.values())
+        if len(sets) > _MOST_FAMILIES:
+            sets = [[position for members in sets for position in members]]
+        groups += [group for members in sets for group in _by_size(members, changes)]
+    return groups
+
+
+def _family(name: str) -> str:
+    return re.sub(r"\d+", "", re.split(r"[/\[<(]", name)[0])
+
+
+def _by_size(members: list[int], changes: Sequence[float | None]) -> list[list[int]]:
+    """Largest move first."""
+    sizes = {position: abs(changes[position] or math.inf) for position in members}
+    ordered = sorted(members, key=lambda position: -sizes[position])
+    groups = [ordered[:1]]
+    for previous, position in pairwise(ordered):
+        if sizes[previous] > _GAP * sizes[position]:
+            groups.append([])
+        groups[-1].append(position)
+    return groups
+
+
+def name_pattern(names: Iterable[str]) -> str:
+    """The names as one, with * where they differ."""
+    distinct = sorted(set(names))
+    split = [_SEPARATORS.split(name) for name in distinct]
+    if len(set(map(len, split))) == 1:
+        columns = zip(*split, strict=True)
+        pattern = "".join(c[0] if len(set(c)) == 1 else "*" for c in columns)
+        return re.sub(r"\*(?:[/_.,: -]*\*)+", "*", pattern) if len(distinct) > 1 else pattern
+    same = takewhile(lambda column: len(set(column)) == 1, zip(*split, strict=False))
+    return "".join(column[0] for column in same) + "*"
+
+
+def others_named(title: str, keys: Sequence[SeriesKey], traits: Traits) -> int:
+    """How many more benchmarks of their suite and machines the title matches."""
+    own, groups = {key.benchmark for key in keys}, {(key.suite, key.machine) for key in keys}
+    if len(own) < 2:
+        return 0
+    names = {name for suite, machine, name in traits if (suite, machine) in groups}
+    # A title can have dozens of stars, and fnmatch does not backtrack over them.
+    pattern = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", title)))
+    return sum(map(bool, map(pattern.match, names - own)))
+
+
+def shared_traits(keys: Sequence[SeriesKey], traits: Traits) -> dict[str, str]:
+    """What all of these have in common, unless every benchmark of the suite has it too."""
+    if len({key.benchmark for key in keys}) < 2:
+        return {}
+    own = [traits.get((key.suite, key.machine, key.benchmark), {}) for key in keys]
+    suite = [described for (name, _, _), described in traits.items() if name == keys[0].suite]
+    return {
+        name: value
+        for name, value in sorted(own[0].items())
+        if all(described.get(name) == value for described in own)
+        and any(described.get(name) != value for described in suite)
+    }

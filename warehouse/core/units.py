@@ -1,0 +1,90 @@
+"""Units and directions: the standard metrics, and how other units map to stored ones."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from benchhouse.warehouse.core.terms import Better
+
+
+@dataclass(frozen=True)
+class StandardMetric:
+    unit: str
+    better: Better
+
+
+STANDARD_METRICS = {
+    "wall_time": StandardMetric("s", Better.LOWER),
+    "cpu_time": StandardMetric("s", Better.LOWER),
+    "throughput": StandardMetric("MB/s", Better.HIGHER),
+}
+
+_SECONDS = {
+    Fraction(1, 10**12): "ps picosecond picoseconds",
+    Fraction(1, 10**9): "ns nsec nanosecond nanoseconds",
+    Fraction(1, 10**6): "us \u00b5s \u03bcs usec microsecond microseconds",
+    Fraction(1, 10**3): "ms msec millisecond milliseconds",
+    Fraction(1): "s sec secs second seconds",
+    Fraction(60): "minute minutes",
+    Fraction(3600): "hour hours",
+}
+_DECIMAL = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
+_BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_BYTES = {f"{prefix}B": size for prefix, size in (_DECIMAL | _BINARY).items()}
+_WORDS = {"": 1, "kilo": 10**3, "mega": 10**6, "giga": 10**9}
+_BYTES |= {
+    spelt(f"{prefix}byte{plural}"): size
+    for prefix, size in _WORDS.items()
+    for plural in ("", "s")
+    for spelt in (str.lower, str.title)
+}
+_A_RATE = re.compile(r"(/|\bper[ _]|_per_)(s|sec|second|ms|us|ns|min)$|^hz$|[of]ps$", re.IGNORECASE)
+
+# Letter case matters here: "Mb" is not "MB", nor "Ms" "ms".
+_BASE_UNITS: dict[str, tuple[str, Fraction]] = {
+    **{name: ("s", size) for size, names in _SECONDS.items() for name in names.split()},
+    **{name: ("B", Fraction(size)) for name, size in _BYTES.items()},
+    **{f"{name}/s": ("B/s", Fraction(size)) for name, size in _BYTES.items()},
+    **{
+        prefix + name: ("FLOP/s", Fraction(size))
+        for prefix, size in _DECIMAL.items()
+        for name in ("FLOP/s", "FLOPS")
+    },
+}
+_TIME_FACTORS = {
+    name: size.as_integer_ratio() for name, (base, size) in _BASE_UNITS.items() if base == "s"
+}
+
+
+def stored_unit(metric: str, unit: str) -> tuple[str | None, Fraction]:
+    """The unit that a metric is stored in, and the factor from `unit` to it.
+
+    A unit that is not known here is kept as written.
+    """
+    standard = STANDARD_METRICS.get(metric)
+    if not unit.strip():
+        return (standard.unit if standard else None), Fraction(1)
+    base, factor = _BASE_UNITS.get(unit.strip(), (unit, Fraction(1)))
+    if standard:
+        standard_base, standard_factor = _BASE_UNITS[standard.unit]
+        if standard_base == base:
+            return standard.unit, factor / standard_factor
+    return base, factor
+
+
+def is_known_unit(unit: str) -> bool:
+    return unit in _BASE_UNITS
+
+
+def is_time(unit: str) -> bool:
+    return unit in _TIME_FACTORS
+
+
+def is_rate(unit: str) -> bool:
+    return bool(_A_RATE.search(unit))
+
+
+def in_seconds(value: float, unit: str) -> float:
+    """Dividing by 1000 rounds once; multiplying by 0.001 would round twice."""
+    up, down = _TIME_FACTORS[unit]
+    return value * up / down

@@ -1,0 +1,130 @@
+"""Finding each layer's time among the measured operations of one machine."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from benchhouse.warehouse.core.policy import SeriesKey
+from benchhouse.warehouse.models.layers import Layer, Role
+from benchhouse.warehouse.sql.session import Session
+
+FORWARD, TRAINING, BACKWARD = "forward", "forward_training", "backward"
+
+
+class Timing(NamedTuple):
+    """One series' time for an operation. `machine` is the device that it ran on."""
+
+    key: SeriesKey
+    machine: str | None
+    op_key: str
+    op_pass: str
+    algorithm: str | None
+    layout: str | None
+    fused: str | None
+    heuristic: bool | None
+    is_timed: bool
+    commit_id: str | None
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    heuristic: bool = False
+    fused: bool = False
+    training: bool = False
+    layout: str | None = None
+    timing_method: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerTime:
+    """`missing` names the passes that have no measurement, and which `seconds` therefore lacks."""
+
+    name: str
+    op: str
+    op_key: str
+    seconds: float
+    backward_s: float
+    algorithm: str | None
+    benchmarks: tuple[str, ...]
+    timing_methods: tuple[str | None, ...]
+    missing: tuple[str, ...]
+
+
+def load_timings(session: Session, layers: Iterable[Layer], commit: str | None) -> list[Timing]:
+    """As of a commit: its own runs, else the main branch's before it. Without one, the newest."""
+    keys = sorted({key for layer in layers for key in (layer.op_key, layer.bias_key) if key})
+    width = len(SeriesKey._fields)
+    rows = session.rows("op_timings", keys=keys, commit=commit)
+    return [Timing(SeriesKey(*row[:width]), *row[width:]) for row in rows]
+
+
+# Some passes, each with the row that was found for it.
+_Steps = dict[str, Timing | None]
+
+
+class Catalogue:
+    def __init__(self, timings: Iterable[Timing], variant: Variant) -> None:
+        self._variant = variant
+        self._rows: dict[tuple[str, str], list[Timing]] = defaultdict(list)
+        for timing in timings:
+            method, layout = timing.key.timing_method, timing.layout or ""
+            wanted = variant.timing_method
+            # Only an image has a layout to choose.
+            laid_out = (variant.layout or layout).upper() == layout.upper() or len(layout) < 3
+            if laid_out and (method == wanted if wanted else timing.is_timed):
+                self._rows[timing.op_key, timing.op_pass].append(timing)
+
+    def time_of(self, layer: Layer) -> LayerTime | None:
+        """None for a layer that takes no time."""
+        training = self._variant.training
+        if layer.role is Role.FREE or (layer.role is Role.ONLY_IN_TRAINING and not training):
+            return None
+        forward = self._forward(layer)
+        backward = self._backward(layer) if training else {}
+        found = [row for row in [*forward.values(), *backward.values()] if row]
+        return LayerTime(
+            name=layer.name,
+            op=layer.op,
+            op_key=layer.op_key,
+            seconds=sum(row.seconds for row in found),
+            backward_s=sum(row.seconds for row in backward.values() if row),
+            algorithm=found[0].algorithm if found else None,
+            benchmarks=tuple(row.key.benchmark for row in found),
+            timing_methods=tuple(dict.fromkeys(row.key.timing_method for row in found)),
+            missing=tuple(name for name, row in (forward | backward).items() if not row),
+        )
+
+    def _best(self, layer: Layer, key: str, op_pass: str, fused: bool = False) -> Timing | None:
+        if layer.role is Role.UNKNOWN_SHAPE:
+            return None
+        rows = [row for row in self._rows.get((key, op_pass), ()) if bool(row.fused) == fused]
+        if self._variant.heuristic and any(row.heuristic for row in rows):
+            rows = [row for row in rows if row.heuristic]
+        return min(rows, key=lambda row: row.seconds, default=None)
+
+    def _forward(self, layer: Layer) -> _Steps:
+        changes = layer.role in (Role.ONLY_IN_TRAINING, Role.DIFFERS_IN_TRAINING)
+        op_pass = TRAINING if self._variant.training and changes else FORWARD
+        apart: _Steps = {op_pass: self._best(layer, layer.op_key, op_pass)}
+        if layer.bias_key is None:
+            return apart
+        apart["bias"] = self._best(layer, layer.bias_key, FORWARD)
+        together: _Steps = {op_pass: self._best(layer, layer.op_key, op_pass, fused=True)}
+        return _first_whole([together, apart] if self._variant.fused else [apart, together], apart)
+
+    def _backward(self, layer: Layer) -> _Steps:
+        biased = layer.bias_key is not None
+        whole: _Steps = {BACKWARD: self._best(layer, layer.op_key, BACKWARD, fused=biased)}
+        if layer.op != "Conv":
+            return whole if whole[BACKWARD] or layer.role is not Role.NO_BACKWARD_WORK else {}
+        # Nothing needs the gradient of the model's own input.
+        parts = ["data"] * bool(layer.after) + ["filter"] + ["bias"] * biased
+        passes = (f"{BACKWARD}_{part}" for part in parts)
+        apart = {name: self._best(layer, layer.op_key, name) for name in passes}
+        return _first_whole([apart, whole], apart if any(apart.values()) else whole)
+
+
+def _first_whole(ways: Sequence[_Steps], otherwise: _Steps) -> _Steps:
+    return next((steps for steps in ways if all(steps.values())), otherwise)

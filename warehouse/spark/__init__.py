@@ -1,1 +1,0 @@
-"""The views and named queries on Spark."""

@@ -1,0 +1,1 @@
+"""Running the SQL in queries/ over a warehouse, with DuckDB or Spark."""

@@ -1,0 +1,108 @@
+"""A warehouse's views on a SparkSession."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from benchhouse.warehouse.core.errors import NotFoundError, WarehouseError
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.sql.files import named_query, sql_text
+from benchhouse.warehouse.sql.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
+from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
+from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.sql.spark_dialect import query_template, view_templates
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import read_index
+from benchhouse.warehouse.store.tables import SCHEMAS, VIEWED_TABLES
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+# These have a row for each run, and are worked out once. Spark would copy a view's plan to each
+# place that reads it, until the plan alone filled the driver's memory.
+_CHECKPOINTED = ("_current_runs", "_placed_runs")
+
+
+class SparkViews:
+    """The batches that were published when the views were registered."""
+
+    def __init__(
+        self, spark: SparkSession, store: Store, policy: Policy, commit_for: CommitFinder
+    ) -> None:
+        self._spark, self._store, self._commit_for = spark, store, commit_for
+        store.reading(partial(self._register, policy))
+
+    def _register(self, policy: Policy, batches: list[str]) -> None:
+        self._store.require_files(batches)
+        read_index(self._store, batches)  # refuses a newer format
+        self._batches = batches
+        self._frames = {f"_stored_{table}": self._read(table) for table in VIEWED_TABLES}
+        self._frames["_configured_peaks"] = self._frame(peaks_table(policy.peaks))
+        templates = view_templates("views", self._frames)
+        self._define(templates)
+        if policy.renames:
+            names = self._sql(sql_text("internal/benchmark_names"), {}).collect()
+            self._frames["_renames"] = self._frame(renames_table(policy, names))
+            self._define(templates | view_templates("renamed", self._frames))
+        for name in VIEWED_TABLES:
+            self._frames[name].createOrReplaceTempView(name)
+
+    def query(self, name: str, /, **parameters: str | int | None) -> DataFrame:
+        """A named query, for Spark to run."""
+        query = named_query(name)
+        try:
+            session = Session(self._store, self._batches)
+            values = bind(session, query, parameters, self._commit_for)
+        except FileNotFoundError as error:
+            cause = "merged away since the views were registered; register them again"
+            raise WarehouseError(f"{error.filename}: {cause}") from error
+        except NotFoundError as error:
+            if self._store.batches() == self._batches:
+                raise
+            raise NotFoundError(f"{error}; for newer runs, register the views again") from error
+        results = self._frames["_renamed_values"]
+        for column in NAME_COLUMNS:
+            text = values.get(column)
+            if text is not None and results.where(results[column] == text).isEmpty():
+                known = self._sql(sql_text("internal/known_names"), {"column": column})
+                require_name(column, text, known.collect())
+        return self._sql(query.sql, values)
+
+    def _define(self, templates: Mapping[str, str]) -> None:
+        for name, template in templates.items():
+            if name not in _CHECKPOINTED:
+                self._frames[name] = self._spark.sql(template, **self._frames)
+            elif name not in self._frames:
+                frame = self._spark.sql(template, **self._frames)
+                is_durable = self._spark.sparkContext.getCheckpointDir() is not None
+                self._frames[name] = frame.checkpoint() if is_durable else frame.localCheckpoint()
+
+    def _sql(self, sql: str, values: dict[str, Any]) -> DataFrame:
+        return self._spark.sql(query_template(sql, self._frames), values, **self._frames)
+
+    def _read(self, table: str) -> DataFrame:
+        """What queries/files.sql is to DuckDB."""
+        empty = self._frame(SCHEMAS[table].empty_table())
+        if not self._batches:
+            return empty.selectExpr("*", "'' AS batch")
+        # A session may be set to skip bad files, which would give wrong numbers in silence.
+        reader = self._spark.read.options(ignoreMissingFiles=False, ignoreCorruptFiles=False)
+        addresses = [self._address(table, batch) for batch in self._batches]
+        rows = reader.schema(empty.schema).parquet(*addresses)
+        return rows.selectExpr("*", "substring_index(_metadata.file_name, '.parquet', 1) AS batch")
+
+    def _address(self, table: str, batch: str) -> str:
+        path = self._store.path(table, batch)
+        address = f"file://{Path(path).absolute()}" if self._store.is_local else f"s3a{path[2:]}"
+        return re.sub(r"[][{}*?\\]", r"\\\g<0>", address)  # Hadoop reads it as a pattern
+
+    def _frame(self, table: pa.Table) -> DataFrame:
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        return self._spark.createDataFrame(table.to_pylist(), from_arrow_schema(table.schema))

@@ -1,0 +1,1 @@
+"""The stored files: their tables, and how batches are published, merged and verified."""

@@ -1,0 +1,175 @@
+"""A warehouse's files on S3, read through a local cache."""
+
+import errno
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pyarrow import fs
+
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.store.folder import Folder
+from benchhouse.warehouse.store.storage import Stat, aside
+
+_TRANSFERS = 8
+_BLOCK = 4 * 2**20
+_CAUSES = {
+    "ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|HTTP status 403": (
+        "access denied; check the AWS credentials and their rights"
+    ),
+    "NO_SUCH_BUCKET": "the bucket does not exist",
+    "NETWORK_CONNECTION": "the server does not answer; check AWS_ENDPOINT_URL and the network",
+}
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        self.location = url.rstrip("/")
+        self._base = self.location.removeprefix("s3://")
+        if not re.fullmatch(r"s3://[\w.-]+(/(?!\.\.?(/|$))[^/?]+)*", self.location):
+            raise UsageError("write s3://bucket/prefix; credentials go in the AWS settings")
+        self._endpoint = _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        digest = hashlib.sha256(os.fsencode(f"{self._endpoint} {self._base}")).hexdigest()[:16]
+        users = Path(_setting("XDG_CACHE_HOME") or "~/.cache", "benchhouse")
+        self._cache = Path(_setting("BENCHHOUSE_CACHE") or users, digest).expanduser().absolute()
+        self._listed: dict[str, Stat] = {}
+
+    @cached_property
+    def _s3(self) -> Any:
+        region = _setting("AWS_REGION", "AWS_DEFAULT_REGION")
+        if not region and not self._endpoint:
+            region = fs.resolve_s3_region(self._base.partition("/")[0])
+        return fs.S3FileSystem(
+            region=region,
+            endpoint_override=self._endpoint,
+            connect_timeout=3,
+            request_timeout=20,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=3),
+        )
+
+    def names(self, folder: str) -> list[str]:
+        return list(self.stats(folder))
+
+    def stats(self, folder: str) -> dict[str, Stat]:
+        with self._request(folder) as key:
+            found = self._s3.get_file_info(fs.FileSelector(key, allow_not_found=True))
+        stats = {info.base_name: _stat(info) for info in found if info.is_file}
+        self._listed.update((f"{folder}/{name}", stat) for name, stat in stats.items())
+        return stats
+
+    def stat(self, name: str) -> Stat | None:
+        with self._request(name) as key:
+            info = self._s3.get_file_info(key)
+        return _stat(info) if info.is_file else None
+
+    def is_surely_absent(self, name: str) -> bool:
+        return False
+
+    def read_bytes(self, name: str) -> bytes:
+        with self._request(name) as key:
+            try:
+                with self._s3.open_input_file(key) as file:
+                    return bytes(file.read())
+            except FileNotFoundError:
+                if self._s3.get_file_info(key.partition("/")[0]).type == fs.FileType.NotFound:
+                    raise OSError("NO_SUCH_BUCKET") from None
+                raise
+
+    def create(self, folders: Sequence[str], name: str, content: bytes) -> None:
+        hidden = aside(name, f"{os.urandom(8).hex()}.tmp")
+        with self.writing([hidden]) as (path,):
+            path.write_bytes(content)
+        self.move(hidden, name)
+
+    @contextmanager
+    def writing(self, names: Sequence[str]) -> Iterator[list[Path]]:
+        with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
+            paths = [Path(scratch, str(number)) for number in range(len(names))]
+            yield paths
+            self._upload(paths[0], names[0])
+            with ThreadPoolExecutor(_TRANSFERS) as pool:
+                list(pool.map(self._upload, paths[1:], names[1:]))
+
+    def _upload(self, path: Path, name: str) -> None:
+        # A stream that is interrupted still commits what it has, so only `move` publishes.
+        with (
+            path.open("rb") as source,
+            self._request(name) as key,
+            self._s3.open_output_stream(key, compression=None) as target,
+        ):
+            shutil.copyfileobj(source, target, _BLOCK)
+
+    def move(self, name: str, new_name: str) -> None:
+        with self._request(name) as key:
+            try:
+                self._s3.move(key, f"{self._base}/{new_name}")
+            except OSError:
+                if self.stat(name) is None:
+                    raise FileNotFoundError from None
+                raise
+
+    def unlink(self, name: str) -> None:
+        with suppress(FileNotFoundError), self._request(name) as key:
+            self._s3.delete_file(key)
+
+    unwrite = unlink
+
+    def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
+        if wanted := [name for name in names if fresh or not self._has_copy(name)]:
+            with ThreadPoolExecutor(_TRANSFERS) as pool:
+                list(pool.map(self._download, wanted))
+        return [self._cache / name for name in names]
+
+    def _has_copy(self, name: str) -> bool:
+        """A file changes only when a damaged one is restored, which its size or time then shows."""
+        copy, listed = Folder(self._cache).stat(name), self._listed.get(name)
+        return copy is not None and listed in (None, copy)
+
+    def _download(self, name: str) -> None:
+        partial = self._cache / aside(name, f"{os.urandom(8).hex()}.tmp")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as target:
+                with self._request(name) as key, self._s3.open_input_file(key) as source:
+                    shutil.copyfileobj(source, target, min(_BLOCK, source.size() + 1))
+                target.flush()
+                os.fsync(target.fileno())
+            if listed := self._listed.get(name):
+                os.utime(partial, (listed.modified, listed.modified))
+            partial.replace(self._cache / name)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def copies(self) -> list[str]:
+        return [f"{path.parent.name}/{path.name}" for path in self._cache.glob("*/*.parquet")]
+
+    def forget(self, name: str) -> None:
+        (self._cache / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _request(self, name: str) -> Iterator[str]:
+        """Gives the file's key, and words a failure for a person."""
+        try:
+            yield f"{self._base}/{name}"
+        except FileNotFoundError:
+            raise FileNotFoundError(errno.ENOENT, "absent", f"{self.location}/{name}") from None
+        except OSError as error:
+            text = " ".join((error.strerror or str(error)).split())
+            causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
+            raise OSError(errno.EIO, next(causes, text)) from error
+
+
+def _setting(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+def _stat(info: Any) -> Stat:
+    return Stat(info.size, int(info.mtime.timestamp()))

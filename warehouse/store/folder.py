@@ -1,0 +1,91 @@
+"""A warehouse's files on a mounted file system."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchhouse.warehouse.store.storage import Stat, aside
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.location = root
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return [path.name for path in (self.location / folder).iterdir()]
+        except FileNotFoundError:
+            return []
+
+    def stats(self, folder: str) -> dict[str, Stat]:
+        return {name: s for name in self.names(folder) if (s := self.stat(f"{folder}/{name}"))}
+
+    def stat(self, name: str) -> Stat | None:
+        try:
+            status = (self.location / name).stat()
+        except FileNotFoundError:
+            return None
+        return Stat(status.st_size, status.st_mtime)
+
+    def is_surely_absent(self, name: str) -> bool:
+        return self.stat(name) is None
+
+    def read_bytes(self, name: str) -> bytes:
+        return (self.location / name).read_bytes()
+
+    def create(self, folders: Sequence[str], name: str, content: bytes) -> None:
+        for folder in folders:
+            (self.location / folder).mkdir(parents=True, exist_ok=True)
+        hidden = aside(name, f"{os.urandom(8).hex()}.tmp")
+        try:
+            (self.location / hidden).write_bytes(content)
+            _sync(self.location / hidden)
+            self.move(hidden, name)
+        finally:
+            self.unlink(hidden)
+
+    @contextmanager
+    def writing(self, names: Sequence[str]) -> Iterator[list[Path]]:
+        # A pattern in a DuckDB shell must never meet a file that is half written.
+        hidden = [name if "/." in name else aside(name) for name in names]
+        paths = self.local(hidden)
+        for path in paths:
+            path.parent.mkdir(exist_ok=True)
+        yield paths
+        # Syncs that follow one another share the file system's journal commits.
+        for path in paths:
+            _sync(path)
+        for path, final in zip(paths, self.local(names), strict=True):
+            path.replace(final)
+        for path in paths:
+            _sync(path.parent)
+
+    def move(self, name: str, new_name: str) -> None:
+        _sync((self.location / name).replace(self.location / new_name).parent)
+
+    def unlink(self, name: str) -> None:
+        (self.location / name).unlink(missing_ok=True)
+
+    def unwrite(self, name: str) -> None:
+        self.unlink(name)
+        self.unlink(aside(name))
+
+    def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
+        return [self.location / name for name in names]
+
+    def copies(self) -> list[str]:
+        return []
+
+    def forget(self, name: str) -> None:
+        """The files are read where they lie."""
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,72 @@
+"""Which batch holds each run, worked out without DuckDB so that ingest need not load it.
+
+`_current_runs` in queries/views.sql is the same rule in SQL; a test holds them together.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from benchhouse.warehouse.store.batches import Store, moment_after, refuse_newer_format
+from benchhouse.warehouse.store.tables import FORMAT_VERSION, SCHEMAS
+
+
+class Filed(NamedTuple):
+    """One `runs` row. Of two for the same run, the greater wins."""
+
+    written_at: datetime
+    batch: str
+    removed: bool
+    result_count: int | None
+    source_key: str | None
+    commit_id: str | None
+    base_commit_id: str | None
+
+
+def filed_rows(store: Store, batch: str) -> Iterator[tuple[str, Filed]]:
+    columns = ["run_id", "format_version", *(name for name in Filed._fields if name != "batch")]
+    for part in store.read("runs", batch, columns):
+        run_ids, versions, *others = (column.to_pylist() for column in part.columns)
+        # Merging folders can put an older marker over a newer one, so rows are checked too.
+        refuse_newer_format(store.path("runs", batch), max(versions, default=0))
+        for run_id, written_at, *rest in zip(run_ids, *others, strict=True):
+            yield run_id, Filed(written_at, batch, *rest)
+
+
+def read_index(store: Store, batches: Sequence[str]) -> dict[str, Filed]:
+    """The winning row of every run, removed ones included."""
+    index: dict[str, Filed] = {}
+    store.local("runs", batches)  # fetched together
+    for batch in batches:
+        for run_id, filed in filed_rows(store, batch):
+            index[run_id] = max(filed, index.get(run_id, filed))
+    return index
+
+
+def current_index(store: Store) -> dict[str, Filed]:
+    def read(batches: list[str]) -> dict[str, Filed]:
+        store.require_files(batches)  # or a run with no rows would count as already present
+        return read_index(store, batches)
+
+    return store.reading(read) if store.exists() else {}
+
+
+def runs_table(
+    rows: Sequence[Mapping[str, Any]], index: Mapping[str, Filed], *, removed: bool = False
+) -> pa.Table:
+    """`rows` as a `runs` table, stamped so that they win over what `index` has for them."""
+    earlier = [index[row["run_id"]].written_at for row in rows if row["run_id"] in index]
+    stamp = {
+        "written_at": moment_after(max(earlier, default=None)),
+        "removed": removed,
+        "format_version": FORMAT_VERSION,
+    }
+    return pa.Table.from_pylist([{**row, **stamp} for row in rows], SCHEMAS["runs"])
+
+
+def stage_removal(store: Store, run_ids: Iterable[str], index: Mapping[str, Filed]) -> str:
+    """A batch that hides these runs once it is published."""
+    rows = [{"run_id": run_id} for run_id in run_ids]
+    return store.stage({"runs": [runs_table(rows, index, removed=True)]})

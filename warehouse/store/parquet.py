@@ -1,0 +1,101 @@
+"""Reading and writing one Parquet file of the warehouse."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchhouse.warehouse.core.errors import WarehouseError
+
+# zstd levels. Ingest is waited for; compaction can take its time.
+QUICK, THOROUGH = -3, 3
+# A run's names repeat those of the run before, but below this level zstd looks back only 512 KiB.
+_FAR_SIGHTED = 2
+_LONG_ROW_BYTES = 256 * 1024
+# Compaction orders rows by this, so that one benchmark's history lies in few row groups.
+SORTED_BY = "benchmark"
+
+_ROWS_PER_READ = 128 * 1024
+# A message can be megabytes, where another table's row is tens of bytes.
+_MESSAGES_PER_READ = 16
+# Measurements and messages seldom repeat: a dictionary of them only costs time.
+_UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
+_COUNTING_COLUMN = "entry"
+
+
+def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], level: int) -> None:
+    """Write `parts` in order. `schema` serves when there are none."""
+    parts = iter(parts)
+    first = next(parts, None)
+    schema = schema if first is None else first.schema
+    if first is not None and first.nbytes > len(first) * _LONG_ROW_BYTES > 0:
+        level = max(level, _FAR_SIGHTED)
+    with (
+        path.open("xb") as file,
+        pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=level,
+            use_dictionary=[
+                leaf
+                for field in schema
+                if field.name not in (*_UNIQUE_COLUMNS, _COUNTING_COLUMN)
+                for leaf in _leaves(field.name, field.type)
+            ],
+            column_encoding={_COUNTING_COLUMN: "DELTA_BINARY_PACKED"},
+            write_statistics=[SORTED_BY] if level == THOROUGH else False,
+            write_page_checksum=True,
+            write_batch_size=16 * 1024,
+            # Without Arrow's own schema, dictionary-encoded text reads back as plain text.
+            store_schema=False,
+        ) as writer,
+    ):
+        for part in () if first is None else chain([first], parts):
+            writer.write_table(part)
+
+
+def _leaves(path: str, kind: pa.DataType) -> list[str]:
+    """Parquet's names for the columns that a nested type is stored in."""
+    if pa.types.is_map(kind):
+        return [f"{path}.key_value.key", *_leaves(f"{path}.key_value.value", kind.item_type)]
+    if pa.types.is_list(kind):
+        return _leaves(f"{path}.list.element", kind.value_type)
+    if pa.types.is_struct(kind):
+        return [leaf for child in kind for leaf in _leaves(f"{path}.{child.name}", child.type)]
+    return [path]
+
+
+def read_parquet(
+    path: Path, name: str, schema: pa.Schema, columns: Sequence[str] | None = None
+) -> Iterator[pa.Table]:
+    """Read a file in parts of bounded size, checking each page against its checksum.
+
+    Raises FileNotFoundError if the file is gone and WarehouseError if it is damaged.
+    """
+    wanted = pa.schema(schema.field(name) for name in columns or schema.names)
+    rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
+    with _naming_damage(name), pa.OSFile(str(path)) as file:
+        # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
+        reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+        if absent := set(wanted.names) - set(reader.schema_arrow.names):
+            raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(absent))}")
+        for part in reader.iter_batches(rows, columns=wanted.names, use_threads=False):
+            table = pa.Table.from_batches([part]).cast(wanted)
+            table.validate(full=True)
+            yield table
+
+
+@contextmanager
+def _naming_damage(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise FileNotFoundError(error.errno, error.strerror, path) from None
+    except (OSError, ValueError, pa.ArrowException) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise WarehouseError(f"{path}: cannot be read: {error.strerror}") from error
+        raise WarehouseError(f"{path}: damaged: {' '.join(str(error).split())}") from error
