@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from benchhouse._layers import model_layers
     from benchhouse._warehouse import Warehouse
     from benchhouse.ingest.options import TableOptions
+    from benchhouse.ingest.pipeline.summary import IngestSummary
     from benchhouse.ingest.runner.benchmark import Benchmark
     from benchhouse.ingest.runner.main import main
     from benchhouse.ingest.schema.messages import (
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
         TestResults,
         TraceOpts,
     )
-    from benchhouse.ingest.summary import IngestSummary
     from benchhouse.warehouse.core.errors import (
         BenchhouseError,
         NotFoundError,
@@ -59,7 +59,7 @@ _HOMES = {
     "Benchmark": "benchhouse.ingest.runner.benchmark",
     "model_layers": "benchhouse._layers",
     "main": "benchhouse.ingest.runner.main",
-    "IngestSummary": "benchhouse.ingest.summary",
+    "IngestSummary": "benchhouse.ingest.pipeline.summary",
     "Selection": "benchhouse.warehouse.sql.runs",
     "TableOptions": "benchhouse.ingest.options",
     "Warehouse": "benchhouse._warehouse",

@@ -12,8 +12,8 @@ from typing import IO
 from benchhouse import _git
 from benchhouse._reporter import Command, Gathered, only_entries, run_command
 from benchhouse._worktree import Worktree, worktree
+from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.convert.runs import hardware_of
-from benchhouse.ingest.filing import apply_labels
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.runner.process import Ending, execute, termination_as_interrupt

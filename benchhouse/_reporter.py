@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO
 
-from benchhouse.ingest import readers
+from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.options import MessageType
-from benchhouse.ingest.reading import NotResults, Rejected
-from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers.reading import NotResults, Rejected
 from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.runner.process import Ending, execute

@@ -11,8 +11,8 @@ from pathlib import Path
 from benchhouse import _git
 from benchhouse._ci import ci_labels
 from benchhouse._reporter import Command, run_command
+from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.export import write_whole
-from benchhouse.ingest.filing import apply_labels
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.tracing import parse_options
 from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchhouse.ingest.reading import Rejected
-from benchhouse.ingest.text import as_utf8, decode
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.text import as_utf8, decode
 from benchhouse.warehouse.core.errors import UsageError
 
 T = TypeVar("T")

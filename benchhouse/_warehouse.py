@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from benchhouse._reporter import Command
+    from benchhouse.ingest.pipeline.summary import IngestSummary
     from benchhouse.ingest.schema.messages import TestResults
-    from benchhouse.ingest.summary import IngestSummary
     from benchhouse.warehouse.analysis.bisection import Bisection
     from benchhouse.warehouse.analysis.changes import Changes
     from benchhouse.warehouse.analysis.check.replay import Replay
@@ -88,8 +88,8 @@ class Warehouse:
         """
         from benchhouse._ci import ci_labels
         from benchhouse._git import ancestry_of, pinned
-        from benchhouse.ingest.pipeline import ingest_here, summarize
-        from benchhouse.ingest.spark import ingest_on_spark
+        from benchhouse.ingest.pipeline.local import ingest_here, summarize
+        from benchhouse.ingest.pipeline.spark import ingest_on_spark
         from benchhouse.warehouse.store.commits import record_commits
 
         labels = Labels(
@@ -253,7 +253,7 @@ class Warehouse:
         return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
 
     def _add(self, source: str, run: TestResults) -> None:
-        from benchhouse.ingest.pipeline import ingest_message
+        from benchhouse.ingest.pipeline.local import ingest_message
 
         ingest_message(self._store, run, source, Options(keep_env=self._settings.keep_env))
         self._merge()

@@ -7,10 +7,10 @@ from pathlib import Path
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError
 
-from benchhouse.ingest.chrome_trace import as_document
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.readers.tensorflow_runs import original_message
+from benchhouse.ingest.readers.tensorflow.runs import original_message
 from benchhouse.ingest.schema import POOL
+from benchhouse.ingest.schema.chrome_trace import as_document
 from benchhouse.ingest.schema.messages import TestResults, Trace
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
 from benchhouse.warehouse.sql.runs import Selection, select, stored_messages

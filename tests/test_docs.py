@@ -13,7 +13,7 @@ from support import BIN, ROOT, write
 
 from benchhouse import Warehouse
 from benchhouse.cli import app
-from benchhouse.ingest.redaction import PERFORMANCE_SETTINGS
+from benchhouse.ingest.convert.redaction import PERFORMANCE_SETTINGS
 from benchhouse.warehouse.sql.files import named_queries
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,12 +16,12 @@ from support import delimited, encode, make_run
 import benchhouse
 from benchhouse.ingest.convert import convert
 from benchhouse.ingest.convert.columns import as_array, decode
+from benchhouse.ingest.convert.filing import file_run
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.filing import file_run
+from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.options import Labels
-from benchhouse.ingest.readers.json_columns import encode_entries
-from benchhouse.ingest.reading import Run
-from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.readers.reading import Run
+from benchhouse.ingest.readers.tensorflow.json_columns import encode_entries
 
 parse = benchhouse.TestResults.FromString
 STANDARD = {

@@ -21,7 +21,7 @@ from support import (
 )
 
 from benchhouse import Selection, UsageError, Warehouse, WarehouseError
-from benchhouse.ingest import readers
+from benchhouse.ingest.readers import registry as readers
 from benchhouse.warehouse.analysis import series
 from benchhouse.warehouse.store import compaction
 from benchhouse.warehouse.store.batches import Store

@@ -10,7 +10,7 @@ import pytest
 from support import FIXTURES, configured, rows, verdicts, write
 
 from benchhouse import Warehouse
-from benchhouse.ingest.readers import traces
+from benchhouse.ingest.readers.tools import traces
 from benchhouse.warehouse.store.batches import Store
 
 SAMPLES = FIXTURES / "formats"

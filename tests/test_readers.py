@@ -11,9 +11,9 @@ import pytest
 from support import ENCODINGS, FIXTURES, add, delimited, encode, make_run, rows, stored, write
 
 import benchhouse
-from benchhouse.ingest import readers
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.reading import NotResults, Rejected
+from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers.reading import NotResults, Rejected
 
 RUN = make_run({f"bench/é{i}": i + 1 for i in range(10)}, target="//t")
 SAVED_AS = {

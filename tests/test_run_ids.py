@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support import ENCODINGS, FIXTURES, add, delimited, encode, make_run, rows
 
 from benchhouse import GPUInfo
-from benchhouse.ingest import readers
 from benchhouse.ingest.convert.identity import identify
+from benchhouse.ingest.readers import registry as readers
 
 # Changing one of these makes every stored run look new to the next ingest.
 GOLDEN = {

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import FIXTURES, write
 
-from benchhouse.ingest import readers
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.reading import NotResults, Rejected
+from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers.reading import NotResults, Rejected
 
 SAMPLES = {
     path.name: path.read_text()

@@ -6,7 +6,7 @@ import pytest
 from support import FIXTURES, rows, write
 
 from benchhouse import TableOptions
-from benchhouse.ingest.readers.cells import name_and_unit, unix_seconds
+from benchhouse.ingest.readers.tables.cells import name_and_unit, unix_seconds
 
 SAMPLES = FIXTURES / "formats"
 VALUES = "SELECT benchmark, metric, value, unit, better FROM results ORDER BY ALL"

@@ -8,7 +8,7 @@ import pytest
 from support import add, make_run, rows
 
 from benchhouse import Benchmark, BenchmarkEntries, TraceOpts
-from benchhouse.ingest.chrome_trace import events_of
+from benchhouse.ingest.schema.chrome_trace import events_of
 
 pytestmark = pytest.mark.usefixtures("reports")
 

@@ -8,7 +8,7 @@ from benchhouse.cli import options
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB, MessageType
-from benchhouse.ingest.summary import IngestSummary
+from benchhouse.ingest.pipeline.summary import IngestSummary
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
 

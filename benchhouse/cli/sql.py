@@ -8,8 +8,8 @@ import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import print_lines, print_rows
-from benchhouse.ingest.reading import Rejected
-from benchhouse.ingest.text import as_utf8, decode
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.text import as_utf8, decode
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.report import Format
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from benchhouse.ingest.convert.columns import Columns
 from benchhouse.ingest.convert.entries import entries_table, gather_entries
+from benchhouse.ingest.convert.filing import FiledRun
 from benchhouse.ingest.convert.ops import ops_table
 from benchhouse.ingest.convert.results import results_table
 from benchhouse.ingest.convert.runs import run_row
 from benchhouse.ingest.convert.traces import trace_events_table
-from benchhouse.ingest.filing import FiledRun
 from benchhouse.warehouse.store.tables import ROW_COUNTS, build_table
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from benchhouse.ingest.filing import FiledRun, commit_of
+from benchhouse.ingest.convert.filing import FiledRun, commit_of
 from benchhouse.ingest.schema import packed_class
 from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration
 from benchhouse.warehouse.core.terms import RunMode

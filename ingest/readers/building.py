@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from benchhouse.ingest.readers.cells import unix_seconds
 from benchhouse.ingest.readers.files import File
-from benchhouse.ingest.readers.tables import plain
+from benchhouse.ingest.readers.tables.cells import unix_seconds
+from benchhouse.ingest.readers.tables.delimited import plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, GPUInfo, MetricEntry, TestResults
 from benchhouse.warehouse.core.terms import Better
 from benchhouse.warehouse.core.units import STANDARD_METRICS, in_seconds, is_rate, is_time

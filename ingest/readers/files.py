@@ -9,10 +9,10 @@ from typing import Any
 
 from benchhouse.ingest.options import TableOptions
 from benchhouse.ingest.readers.json_documents import Documents, json_documents
-from benchhouse.ingest.readers.tables import Table, find_table
-from benchhouse.ingest.reading import Reading, Rejected
+from benchhouse.ingest.readers.reading import Reading, Rejected
+from benchhouse.ingest.readers.tables.delimited import Table, find_table
+from benchhouse.ingest.readers.text import as_utf8
 from benchhouse.ingest.schema.messages import TestResults
-from benchhouse.ingest.text import as_utf8
 
 _LARGEST_SIDE_FILE = 256 * 2**20
 _MOST_WARNINGS = 5

@@ -10,9 +10,9 @@ from typing import Any
 
 import orjson
 
-from benchhouse.ingest.readers.tensorflow_runs import TOO_DEEP
-from benchhouse.ingest.reading import Rejected
-from benchhouse.ingest.text import decode
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.tensorflow.runs import TOO_DEEP
+from benchhouse.ingest.readers.text import decode
 
 # An object, or a list of them, at the start of a line or of a script's one assignment.
 # "[INFO] ..." is a log line.

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from benchhouse.ingest.chrome_trace import KERNEL, events_of
 from benchhouse.ingest.runner.reports import TRACE_VARIABLE
 from benchhouse.ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
 from benchhouse.ingest.runner.tracing.python import PythonProfiler, Sampler, span
+from benchhouse.ingest.schema.chrome_trace import KERNEL, events_of
 from benchhouse.ingest.schema.messages import Trace, TraceOpts
 from benchhouse.warehouse.core.errors import UsageError
 

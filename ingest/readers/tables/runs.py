@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
-from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.cells import name_and_unit, spelt_unit, unix_seconds_of
 from benchhouse.ingest.readers.files import File, Reader
-from benchhouse.ingest.readers.table_layout import Layout, ValueColumn, is_inductors, lay_out
-from benchhouse.ingest.readers.tables import Row, plain
-from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.registry import building
+from benchhouse.ingest.readers.tables.cells import name_and_unit, spelt_unit, unix_seconds_of
+from benchhouse.ingest.readers.tables.delimited import Row, plain
+from benchhouse.ingest.readers.tables.layout import Layout, ValueColumn, is_inductors, lay_out
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.core.terms import Better
 from benchhouse.warehouse.core.units import STANDARD_METRICS, is_time, stored_unit

@@ -7,10 +7,10 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 
 from benchhouse.ingest.options import Options
+from benchhouse.ingest.pipeline.sources import Source, discover
+from benchhouse.ingest.pipeline.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
+from benchhouse.ingest.pipeline.summary import FileNote, IngestSummary
 from benchhouse.ingest.schema.messages import TestResults
-from benchhouse.ingest.sources import Source, discover
-from benchhouse.ingest.staging import BATCH_BYTES, NO_COMMIT, Staged, Stager
-from benchhouse.ingest.summary import FileNote, IngestSummary
 from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import current_index
@@ -91,7 +91,7 @@ def ingest_message(store: Store, run: TestResults, source: str, options: Options
 def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:
     if min(jobs, len(shares)) <= 1:
         return (stager.stage(share) for share in shares)
-    from benchhouse.ingest.workers import stage_in_workers
+    from benchhouse.ingest.pipeline.workers import stage_in_workers
 
     return stage_in_workers(stager, shares, min(jobs, len(shares)))
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from benchhouse.ingest.options import Labels
-from benchhouse.ingest.reading import Rejected
-from benchhouse.ingest.sources import Source
+from benchhouse.ingest.pipeline.sources import Source
+from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.warehouse.core.errors import UsageError
 
 _FIELDS = ("commit", "machine", "run_mode", "suite", "start_time")

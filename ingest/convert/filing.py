@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.options import Labels, parse_time
-from benchhouse.ingest.reading import Run
-from benchhouse.ingest.redaction import AllowList
+from benchhouse.ingest.readers.reading import Run
 from benchhouse.ingest.schema.bulk import split_bulk
 from benchhouse.ingest.schema.messages import TestResults
 

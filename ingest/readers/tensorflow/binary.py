@@ -14,8 +14,8 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
-from benchhouse.ingest.reading import Reading, Rejected
+from benchhouse.ingest.readers.reading import Reading, Rejected
+from benchhouse.ingest.readers.tensorflow.runs import CLASSES, TOO_DEEP, as_run
 from benchhouse.ingest.schema import Descriptor, is_map, is_repeated
 from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
-from benchhouse.ingest.readers.tables import Row, Table, plain
-from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.registry import building
+from benchhouse.ingest.readers.tables.delimited import Row, Table, plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.core.terms import Better
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchhouse.ingest.options import Options
-from benchhouse.ingest.pipeline import publish_shares, shares_of
-from benchhouse.ingest.sources import STDIN, Source, discover, is_address
-from benchhouse.ingest.staging import Staged, Stager
+from benchhouse.ingest.pipeline.local import publish_shares, shares_of
+from benchhouse.ingest.pipeline.sources import STDIN, Source, discover, is_address
+from benchhouse.ingest.pipeline.staging import Staged, Stager
 from benchhouse.warehouse.core.errors import BenchhouseError, WarehouseError
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, current_index

@@ -4,19 +4,19 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchhouse.ingest import readers
 from benchhouse.ingest.convert import convert
 from benchhouse.ingest.convert.columns import as_array, decode
+from benchhouse.ingest.convert.filing import FiledRun, commit_of, file_run
 from benchhouse.ingest.convert.identity import run_ids
+from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.convert.runs import run_warnings
-from benchhouse.ingest.filing import FiledRun, commit_of, file_run
-from benchhouse.ingest.known_files import FileIdentity, KnownFiles
 from benchhouse.ingest.options import Labels, Options
-from benchhouse.ingest.path_pattern import PathPattern
-from benchhouse.ingest.reading import NotResults, Reading, Rejected
-from benchhouse.ingest.redaction import AllowList
-from benchhouse.ingest.sources import Source, load
-from benchhouse.ingest.summary import FileNote
+from benchhouse.ingest.pipeline.known_files import FileIdentity, KnownFiles
+from benchhouse.ingest.pipeline.path_pattern import PathPattern
+from benchhouse.ingest.pipeline.sources import Source, load
+from benchhouse.ingest.pipeline.summary import FileNote
+from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, runs_table, stage_removal
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from benchhouse.ingest.reading import NotResults, Rejected
+from benchhouse.ingest.readers.reading import NotResults, Rejected
 from benchhouse.warehouse.store.batches import MARKER
 from benchhouse.warehouse.store.tables import SCHEMAS
 

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.readers.reading import Rejected
 
 _SAMPLE = 4096
 # Escape (0x1b) is let through, for coloured log lines.

@@ -8,15 +8,15 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError, Message
 
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.readers.field_names import (
+from benchhouse.ingest.readers.reading import Reading, Rejected
+from benchhouse.ingest.readers.tensorflow.field_names import (
     checked_type,
     type_with_fields,
     unknown_enum_stand_in,
 )
-from benchhouse.ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
-from benchhouse.ingest.reading import Reading, Rejected
+from benchhouse.ingest.readers.tensorflow.runs import CLASSES, TOO_DEEP, as_run
+from benchhouse.ingest.readers.text import decode
 from benchhouse.ingest.schema import POOL, Descriptor, packed_class
-from benchhouse.ingest.text import decode
 
 _STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\#.*"""
 _TOKEN = re.compile(

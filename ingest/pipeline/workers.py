@@ -12,8 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Literal
 
-from benchhouse.ingest.sources import Source
-from benchhouse.ingest.staging import Staged, Stager
+from benchhouse.ingest.pipeline.sources import Source
+from benchhouse.ingest.pipeline.staging import Staged, Stager
 from benchhouse.warehouse.core.errors import BenchhouseError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h

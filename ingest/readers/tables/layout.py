@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchhouse.ingest.options import TableOptions
-from benchhouse.ingest.readers.cells import is_numeric, name_and_unit
-from benchhouse.ingest.readers.tables import Table, plain
-from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.tables.cells import is_numeric, name_and_unit
+from benchhouse.ingest.readers.tables.delimited import Table, plain
 from benchhouse.warehouse.core.terms import Better
 from benchhouse.warehouse.core.units import STANDARD_METRICS
 

@@ -9,16 +9,16 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.readers.field_names import (
+from benchhouse.ingest.readers.json_documents import Documents
+from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run
+from benchhouse.ingest.readers.tensorflow.field_names import (
     checked_type,
     fields_by_spelling,
     type_with_fields,
     unknown_enum_stand_in,
 )
-from benchhouse.ingest.readers.json_columns import METRIC_VALUE, encode_entries
-from benchhouse.ingest.readers.json_documents import Documents
-from benchhouse.ingest.readers.tensorflow_runs import CLASSES, TOO_DEEP, as_run
-from benchhouse.ingest.reading import NotResults, Reading, Rejected, Run
+from benchhouse.ingest.readers.tensorflow.json_columns import METRIC_VALUE, encode_entries
+from benchhouse.ingest.readers.tensorflow.runs import CLASSES, TOO_DEEP, as_run
 from benchhouse.ingest.schema import POOL, Descriptor, Field, is_map, is_repeated, packed_class
 from benchhouse.ingest.schema.messages import BenchmarkEntries, TestResults
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from benchhouse.ingest.options import Decimal
-from benchhouse.ingest.readers.cells import (
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.tables.cells import (
     Quantity,
     decimal_mark,
     is_numeric,
@@ -20,8 +21,7 @@ from benchhouse.ingest.readers.cells import (
     quantity,
     unit_in_brackets,
 )
-from benchhouse.ingest.reading import Rejected
-from benchhouse.ingest.text import decode
+from benchhouse.ingest.readers.text import decode
 
 _DELIMITERS = ",;\t"
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**18, 200

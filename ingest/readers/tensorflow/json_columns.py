@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
 
-from benchhouse.ingest.readers.field_names import fields_by_spelling
+from benchhouse.ingest.readers.tensorflow.field_names import fields_by_spelling
 from benchhouse.ingest.schema import Descriptor, Field, is_map, is_repeated
 from benchhouse.ingest.schema.arrow import arrow_handler
 from benchhouse.ingest.schema.bulk import nested_type

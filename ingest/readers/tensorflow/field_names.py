@@ -4,8 +4,8 @@ from collections.abc import Collection
 from functools import cache
 
 from benchhouse.ingest.options import MessageType
-from benchhouse.ingest.readers.tensorflow_runs import CLASSES
-from benchhouse.ingest.reading import Rejected
+from benchhouse.ingest.readers.reading import Rejected
+from benchhouse.ingest.readers.tensorflow.runs import CLASSES
 from benchhouse.ingest.schema import Descriptor, Field
 from benchhouse.ingest.schema.messages import BenchmarkEntry
 

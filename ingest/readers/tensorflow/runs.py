@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from google.protobuf.message import DecodeError, EncodeError, Message
 
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.reading import Rejected, Run
+from benchhouse.ingest.readers.reading import Rejected, Run
 from benchhouse.ingest.schema import messages
 from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,

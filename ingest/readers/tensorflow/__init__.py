@@ -1,0 +1,1 @@
+"""Readers of TensorFlow's messages, in protobuf's binary, JSON and text formats."""
