@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from benchhouse._layers import model_layers
-    from benchhouse._warehouse import Warehouse
+    from benchhouse.api import Warehouse
     from benchhouse.ingest.options import TableOptions
     from benchhouse.ingest.pipeline.summary import IngestSummary
     from benchhouse.ingest.runner.benchmark import Benchmark
@@ -62,7 +62,7 @@ _HOMES = {
     "IngestSummary": "benchhouse.ingest.pipeline.summary",
     "Selection": "benchhouse.warehouse.sql.runs",
     "TableOptions": "benchhouse.ingest.options",
-    "Warehouse": "benchhouse._warehouse",
+    "Warehouse": "benchhouse.api",
     **{name: "benchhouse.warehouse.core.errors" for name in __all__ if name.endswith("Error")},
 }
 

@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from benchhouse._git import pinned
 from benchhouse._toml import Section
+from benchhouse.git import pinned
 from benchhouse.warehouse.core.policy import (
     FEWEST_RUNS,
     Acceptance,

@@ -5,7 +5,7 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation
 
-from benchhouse._judging import measured_ancestor, stored_commit
+from benchhouse.questions import measured_ancestor, stored_commit
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.sql.files import Parameter, named_query
 from benchhouse.warehouse.sql.lookup import run_named

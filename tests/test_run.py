@@ -13,7 +13,7 @@ import pytest
 from support import BIN, ROOT, add, git, git_commit, make_run, rows, verdicts, write
 
 import benchhouse
-from benchhouse._reporter import Command
+from benchhouse.workflows.command import Command
 
 REPORT = """
 def benchmark_a(self):

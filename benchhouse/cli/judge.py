@@ -161,7 +161,7 @@ def _document(found: "Check", form: CheckFormat) -> str:
 
 
 def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
-    from benchhouse._ci import on_github
+    from benchhouse.ci import on_github
     from benchhouse.warehouse.report.check import check_markdown, check_text
     from benchhouse.warehouse.report.github import SUMMARY_BYTES, annotations
 

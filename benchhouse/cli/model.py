@@ -127,10 +127,10 @@ def bench(
 
     Example: benchhouse model bench resnet50.onnx --dtype float16 -o results/
     """
-    from benchhouse._git import pinned
-    from benchhouse._model_bench import plan_benchmarks, run_plan
+    from benchhouse.git import pinned
     from benchhouse.ingest.ops.onnx_layers import load_model
     from benchhouse.warehouse.store.batches import Store
+    from benchhouse.workflows.model_bench import plan_benchmarks, run_plan
 
     labels = Labels(commit=pinned(commit), run_mode=run_mode and run_mode.value)
     loaded = [

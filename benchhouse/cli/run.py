@@ -13,7 +13,7 @@ from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
 
 if TYPE_CHECKING:
-    from benchhouse._run import Reported
+    from benchhouse.workflows.run import Reported
 
 CommandArgument = Annotated[
     list[str], typer.Argument(metavar="-- COMMAND...", help="What runs the benchmarks.")
@@ -47,11 +47,11 @@ def run(
 
     Example: benchhouse run -o results/ -- python benchmarks.py
     """
-    from benchhouse._git import pinned
-    from benchhouse._reporter import Command
-    from benchhouse._run import run_and_report
-    from benchhouse._settings import load_settings
+    from benchhouse.git import pinned
     from benchhouse.ingest.schema.messages import BuildConfiguration
+    from benchhouse.settings import load_settings
+    from benchhouse.workflows.command import Command
+    from benchhouse.workflows.run import run_and_report
 
     labels = Labels(
         commit=pinned(commit),

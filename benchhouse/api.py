@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchhouse._settings import load_settings
 from benchhouse.ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
+from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError, WarehouseError
 from benchhouse.warehouse.core.policy import Pattern
 from benchhouse.warehouse.store.batches import Store
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
     from pyspark.sql import SparkSession
 
-    from benchhouse._reporter import Command
     from benchhouse.ingest.pipeline.summary import IngestSummary
     from benchhouse.ingest.schema.messages import TestResults
     from benchhouse.warehouse.analysis.bisection import Bisection
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from benchhouse.warehouse.sql.spark import SparkViews
     from benchhouse.warehouse.store.compaction import Compaction
     from benchhouse.warehouse.store.verification import Verification
+    from benchhouse.workflows.command import Command
 
 PathLike = str | os.PathLike[str]
 # An ingest this large makes no small batches, and is not kept waiting for others'.
@@ -86,8 +86,8 @@ class Warehouse:
         of files done and their total. With `spark`, its executors do the work, and those two
         do not apply.
         """
-        from benchhouse._ci import ci_labels
-        from benchhouse._git import ancestry_of, pinned
+        from benchhouse.ci import ci_labels
+        from benchhouse.git import ancestry_of, pinned
         from benchhouse.ingest.pipeline.local import ingest_here, summarize
         from benchhouse.ingest.pipeline.spark import ingest_on_spark
         from benchhouse.warehouse.store.commits import record_commits
@@ -155,8 +155,8 @@ class Warehouse:
         benchmark `command`, suspects are run again, at most `reruns` times and for at most
         `timeout` seconds each time, and those runs are stored.
         """
-        from benchhouse._ci import ci_labels
-        from benchhouse._judging import Scope, check
+        from benchhouse.ci import ci_labels
+        from benchhouse.questions import Scope, check
 
         job = ci_labels() if ci else Labels()
         if not (commit := commit or job.commit):
@@ -167,13 +167,13 @@ class Warehouse:
         if command is None:
             found = judge()[0]
         else:
-            from benchhouse._confirm import confirm
+            from benchhouse.workflows.confirm import confirm
 
             runner, add = self._command(command, timeout), partial(self._add, "<rerun>")
             found = confirm(self._store, policy, judge, runner, reruns, add)
         if not policy.models:
             return found
-        from benchhouse._models import with_models
+        from benchhouse.models import with_models
 
         return with_models(self._store, policy, found)
 
@@ -195,8 +195,8 @@ class Warehouse:
         measured: str | None = None,
     ) -> Bound:
         """The least time that an ONNX model can take on each machine that has timed its layers."""
-        from benchhouse._models import Question, bound
         from benchhouse.ingest.ops.onnx_layers import load_model
+        from benchhouse.models import Question, bound
         from benchhouse.warehouse.models.layer_times import Variant
 
         model = load_model(Path(path), batch_size=batch_size, sizes=sizes, dtype=dtype).model
@@ -231,7 +231,7 @@ class Warehouse:
 
         `build` is a shell command to run after each checkout. `progress` gets a line for each run.
         """
-        from benchhouse._bisect import Hunt, bisect
+        from benchhouse.workflows.bisect import Hunt, bisect
 
         hunt = Hunt(
             benchmark=benchmark,
@@ -247,7 +247,7 @@ class Warehouse:
         return bisect(self._store, self._settings.policy, (good, bad), hunt, add, say)
 
     def _command(self, arguments: Sequence[str], timeout: float | None) -> Command:
-        from benchhouse._reporter import Command
+        from benchhouse.workflows.command import Command
 
         words = arguments if isinstance(arguments, str) else _several(arguments)
         return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
@@ -269,7 +269,7 @@ class Warehouse:
         progress: Callable[[int, int], None] | None = None,
     ) -> Replay:
         """Check each of the main branch's last commits against the ones before it."""
-        from benchhouse._judging import Scope, replay_gate
+        from benchhouse.questions import Scope, replay_gate
 
         scope = Scope(machine, suite, _several(select), _several(fail_on))
         return replay_gate(self._store, self._settings.policy, scope, last, progress)
@@ -284,7 +284,7 @@ class Warehouse:
         metric: str = "*",
     ) -> Changes:
         """Find the commit ranges at which the main branch's series stepped."""
-        from benchhouse._judging import Scope, changes
+        from benchhouse.questions import Scope, changes
 
         pattern = Pattern(benchmark=benchmark, metric=metric)
         return changes(self._store, self._settings.policy, Scope(machine, suite), pattern, since)
@@ -293,7 +293,7 @@ class Warehouse:
         self, base: PathLike, head: PathLike, *, table: TableOptions | None = None
     ) -> Comparison:
         """Compare two sides: commits, git refs, result files, or `commit=C,machine=M,...`."""
-        from benchhouse._judging import compare_sides
+        from benchhouse.questions import compare_sides
 
         cut_short: list[str] = []
 
@@ -320,9 +320,9 @@ class Warehouse:
         repository: str | None = None,
     ) -> bool:
         """Write the HTML report, and say whether there were any runs to put in it."""
-        from benchhouse._judging import Scope
-        from benchhouse._report import range_link, report
+        from benchhouse.html_report import range_link, report
         from benchhouse.ingest.export import write_whole
+        from benchhouse.questions import Scope
         from benchhouse.warehouse.report.html.contents import Extras
 
         settings = self._settings

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from benchhouse._judging import stored_commit
 from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
 from benchhouse.ingest.ops.torch_code import torch_call
 from benchhouse.ingest.schema.messages import OpInfo
+from benchhouse.questions import stored_commit
 from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
 from benchhouse.warehouse.core.policy import Policy

@@ -9,9 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from benchhouse import _git
-from benchhouse._reporter import Command, Gathered, only_entries, run_command
-from benchhouse._worktree import Worktree, worktree
+from benchhouse import git
 from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.options import Labels
@@ -32,6 +30,8 @@ from benchhouse.warehouse.core.units import STANDARD_METRICS, stored_unit
 from benchhouse.warehouse.core.words import percent, scaled, short_commit, some
 from benchhouse.warehouse.sql.session import in_session
 from benchhouse.warehouse.store.batches import Store
+from benchhouse.workflows.command import Command, Gathered, only_entries, run_command
+from benchhouse.workflows.worktree import Worktree, worktree
 
 _LOG_LINES = 15
 # A commit that explains less of the range's change than this is not the whole story.
@@ -53,7 +53,7 @@ class Hunt:
     def key(self) -> str:
         """Runs are reused only if they were made in the same way, on the same kind of machine."""
         way = [self.command.arguments, self.build, self.build_mode, self.benchmark]
-        place = [_git.must("rev-parse", "--show-prefix"), self.labels.suite, self.labels.machine]
+        place = [git.must("rev-parse", "--show-prefix"), self.labels.suite, self.labels.machine]
         host = describe_host()
         text = json.dumps([way, place, hardware_of(host), host.software.get("driver")])
         return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -187,7 +187,7 @@ class _Bench:
         return None
 
     def _store(self, commit: str, run: TestResults) -> None:
-        run.commit_id.commit_time = _git.commit_time(commit)
+        run.commit_id.commit_time = git.commit_time(commit)
         run.build_configuration.mode = self._hunt.build_mode or ""
         ours = Labels(commit=commit, run_mode=RunMode.CULPRIT.value, tags={"bisection": self._key})
         apply_labels(run, ours.over(self._hunt.labels))
@@ -221,7 +221,7 @@ def bisect(
 ) -> Bisection:
     if hunt.max_runs < 2:
         raise UsageError("the number of runs must be at least 2")
-    line = _git.line_between(*ends)
+    line = git.line_between(*ends)
     labels = hunt.labels
     suite = labels.suite or hunt.command.suite
     key = SeriesKey(suite, hunt.benchmark, hunt.metric, labels.machine, None, None, None)
@@ -245,7 +245,7 @@ def bisect(
         unit=bench.unit,
         better=policy.limits(key, bench.better).better,
         commit_id=found,
-        subject=found and _git.subject(found),
+        subject=found and git.subject(found),
         candidates=() if located.finish is Finish.NO_DIFFERENCE else located.candidates,
         probability=located.probability and float(located.probability),
         before=before,
@@ -274,13 +274,13 @@ def _search_into_merges(
             bench.skipped.pop(commit, None)
         located = search(line, bench, min_effect)
     merge = located.candidates[0]
-    parents = _git.parents_of(merge) if located.finish is Finish.FOUND else ()
+    parents = git.parents_of(merge) if located.finish is Finish.FOUND else ()
     for tip in (parent for parent in parents if parent != located.last_before):
-        fork = _git.merge_base(located.last_before, tip)
+        fork = git.merge_base(located.last_before, tip)
         if fork in (None, tip):
             continue
         try:
-            inner, notes = _search_into_merges(_git.line_between(fork, tip), bench, min_effect)
+            inner, notes = _search_into_merges(git.line_between(fork, tip), bench, min_effect)
         except BenchhouseError as error:
             cause = str(error).partition("\n")[0]
             return located, [f"this is a merge, and its branch could not be searched: {cause}"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchhouse._git import git, must
+from benchhouse.git import git, must
 
 
 class Worktree:

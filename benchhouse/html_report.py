@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
-from benchhouse._judging import Scope, open_gate, stored_commit
 from benchhouse._queries import commit_for
+from benchhouse.questions import Scope, open_gate, stored_commit
 from benchhouse.warehouse.analysis.overview import Overview, overview
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
 from benchhouse.warehouse.core.policy import Policy
@@ -75,8 +75,8 @@ def _ops(session: Session, policy: Policy, scope: Scope) -> list[dict[str, objec
 def _with_models(
     store: Store, policy: Policy, found: Overview, extras: Extras, machines: set[str | None]
 ) -> tuple[Overview, Extras]:
-    from benchhouse._models import Question, bound, with_models
     from benchhouse.ingest.ops.onnx_layers import load_model
+    from benchhouse.models import Question, bound, with_models
     from benchhouse.warehouse.models.layer_times import Variant
 
     bounds: list[Bound] = []

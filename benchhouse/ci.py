@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchhouse import _git
+from benchhouse import git
 from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.terms import RunMode
@@ -36,8 +36,8 @@ def _github(variables: Mapping[str, str]) -> Labels:
     if event == "merge_group":
         base = payload.get("merge_group", {}).get("base_sha")
         return Labels(commit=commit, base=base, run_mode=RunMode.PRESUBMIT.value)
-    checked_out = _git.resolve_ref("HEAD")
-    if checked_out and checked_out != commit and (_git.resolve_ref(commit) or event != "push"):
+    checked_out = git.resolve_ref("HEAD")
+    if checked_out and checked_out != commit and (git.resolve_ref(commit) or event != "push"):
         # As with workflow_run or issue_comment, where GITHUB_SHA is the default branch's tip.
         return Labels(commit=checked_out, run_mode=RunMode.PRESUBMIT.value)
     ref = variables.get("GITHUB_REF", "")
@@ -49,17 +49,17 @@ def _github(variables: Mapping[str, str]) -> Labels:
 
 def _pull_request(variables: Mapping[str, str], event: str, request: dict[str, Any]) -> Labels:
     head, target = (request.get(side, {}).get("sha") for side in ("head", "base"))
-    commit, checked_out = variables["GITHUB_SHA"], _git.resolve_ref("HEAD")
+    commit, checked_out = variables["GITHUB_SHA"], git.resolve_ref("HEAD")
     if head and checked_out == head:
         # The branch itself was measured: what the target has gained since is not in it.
-        commit, base = head, target and (_git.merge_base(head, target) or target)
+        commit, base = head, target and (git.merge_base(head, target) or target)
     else:
         if event == "pull_request_target":  # its GITHUB_SHA is the target branch's
-            if not checked_out or head not in _git.parents_of(checked_out):
+            if not checked_out or head not in git.parents_of(checked_out):
                 raise UsageError("--ci: this job has not checked out the pull request's code")
             commit = checked_out
         # A trial merge was measured. The event's base can be older than its first parent.
-        base = next(iter(_git.parents_of(commit)), target)
+        base = next(iter(git.parents_of(commit)), target)
     return Labels(
         commit=commit,
         base=base,

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchhouse import _git
-from benchhouse._ci import ci_labels
-from benchhouse._reporter import Command, run_command
+from benchhouse import git
+from benchhouse.ci import ci_labels
 from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.export import write_whole
 from benchhouse.ingest.options import Labels
@@ -19,6 +18,7 @@ from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.store.commits import same_commit
+from benchhouse.workflows.command import Command, run_command
 
 _LONGEST_STEM = 80
 
@@ -71,11 +71,11 @@ def _require_writable(folder: Path) -> None:
 def _source(labels: Labels) -> tuple[TestResults, list[str]]:
     """The part of a run that says what was measured, and what the user should know about it."""
     run, notes = TestResults(run_mode=RunMode.CBUILD.value), []
-    commit, checked_out = run.commit_id, _git.resolve_ref("HEAD")
+    commit, checked_out = run.commit_id, git.resolve_ref("HEAD")
     if checked_out and same_commit(labels.commit or checked_out, checked_out):
-        edits = _git.local_edits()
+        edits = git.local_edits()
         commit.hash, commit.dirty = checked_out, edits is not None
-        commit.branch, commit.commit_time = _git.branch() or "", _git.commit_time(checked_out)
+        commit.branch, commit.commit_time = git.branch() or "", git.commit_time(checked_out)
         # A snapshot sets a presubmit run apart, and CI's shards must stay together.
         if edits and labels.run_mode != RunMode.PRESUBMIT:
             commit.snapshot = edits

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from benchhouse import _git
-from benchhouse._reporter import Command, only_entries, run_command
+from benchhouse import git
 from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import CommitId, TestResults
@@ -17,6 +16,7 @@ from benchhouse.warehouse.core.terms import Verdict
 from benchhouse.warehouse.core.words import counted, group_name, short_commit, some
 from benchhouse.warehouse.sql.runs import stored_messages
 from benchhouse.warehouse.store.batches import Store
+from benchhouse.workflows.command import Command, only_entries, run_command
 
 Judge = Callable[[], tuple[Check, Sequence[RunRow]]]
 # A suite, a machine and a build mode.
@@ -85,15 +85,15 @@ def _run_counts(check: Check) -> dict[SeriesKey, int]:
 
 def _require_checkout(measured: CommitId) -> None:
     """A rerun of other code would clear a real regression."""
-    judged, here = _git.resolve_ref(measured.hash), _git.resolve_ref("HEAD")
+    judged, here = git.resolve_ref(measured.hash), git.resolve_ref("HEAD")
     if not judged:
         return
     if judged != here:
         raise UsageError(
             f"cannot rerun {short_commit(judged)} while {short_commit(here)} is checked out"
         )
-    edits = _git.local_edits()
-    if measured.snapshot.startswith(_git.EDITS):
+    edits = git.local_edits()
+    if measured.snapshot.startswith(git.EDITS):
         same = edits == measured.snapshot
     else:
         same = bool(edits) == bool(measured.dirty or measured.snapshot)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchhouse import _git
+from benchhouse import git
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.replay import Replay, replay
@@ -46,7 +46,7 @@ def stored_commit(session: Session, text: str) -> str:
     try:
         return resolve(session, "commit_id", text)
     except NotFoundError:
-        if not (hashed := _git.resolve_ref(text)):
+        if not (hashed := git.resolve_ref(text)):
             raise
     with suppress(NotFoundError):
         return resolve(session, "commit_id", hashed)
@@ -58,7 +58,7 @@ def _any_commit(session: Session, text: str) -> str:
     try:
         return stored_commit(session, text)
     except NotFoundError:
-        return _git.resolve_ref(text) or text
+        return git.resolve_ref(text) or text
 
 
 def measured_ancestor(session: Session, text: str) -> str:
@@ -66,7 +66,7 @@ def measured_ancestor(session: Session, text: str) -> str:
     try:
         return stored_commit(session, text)
     except NotFoundError:
-        commit = _git.resolve_ref(text) or text
+        commit = git.resolve_ref(text) or text
         gate = open_gate(session, Policy(), Scope(), commit)
         tip = gate.ancestry.full_id(commit)
         line = gate.ancestry.ancestors(tip) if tip else set()
@@ -81,7 +81,7 @@ def open_gate(session: Session, policy: Policy, scope: Scope, base: str | None =
         raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
     named = [name for (name,) in session.rows("named_commits")]
     stored = read_commits(session.store, session.batches)
-    ancestry = Ancestry(stored, _git.ancestry_of([*named, base]))
+    ancestry = Ancestry(stored, git.ancestry_of([*named, base]))
     machine = scope.machine and resolve(session, "machine", scope.machine)
     runs = [
         run
@@ -182,7 +182,7 @@ def _is_file(store: Store, text: str) -> bool:
     if text == "-" or (path.exists() and not path.is_dir()):
         return True
     if path.is_dir():
-        return text.endswith("/") or not (store.exists() and _git.resolve_ref(text))
+        return text.endswith("/") or not (store.exists() and git.resolve_ref(text))
     if "=" not in text and not store.exists():
         raise BenchhouseError(f"{text}: no such file, and no warehouse at {store.root}")
     return False

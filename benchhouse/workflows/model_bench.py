@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchhouse._models import unmeasured
-from benchhouse._reporter import Command
-from benchhouse._run import Reported, run_and_report
 from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.ops.onnx_layers import Loaded
 from benchhouse.ingest.ops.torch_code import benchmark_file
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import BuildConfiguration
+from benchhouse.models import unmeasured
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.models.layers import Layer
 from benchhouse.warehouse.store.batches import Store
+from benchhouse.workflows.command import Command
+from benchhouse.workflows.run import Reported, run_and_report
 
 _PROBE = "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 10)"
 _NO_CUDA = 10

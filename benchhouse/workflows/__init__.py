@@ -1,0 +1,1 @@
+"""The work that starts benchmark commands: running, confirming, bisecting and timing layers."""
