@@ -4,18 +4,10 @@ from datetime import date
 
 from benchhouse._toml import Section
 from benchhouse.git import pinned
-from benchhouse.warehouse.core.policy import (
-    FEWEST_RUNS,
-    Acceptance,
-    ListedModel,
-    Mute,
-    Pattern,
-    Peak,
-    Policy,
-    Rename,
-    Rule,
-)
-from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.policy import FEWEST_RUNS, Acceptance, Mute, Policy, Rename, Rule
+from benchhouse.warehouse.core.project import ListedModel, Peak
+from benchhouse.warehouse.core.series import Pattern
+from benchhouse.warehouse.core.units import Better
 
 
 def read_policy(top: Section) -> Policy:
@@ -36,8 +28,6 @@ def read_policy(top: Section) -> Policy:
         renames=tuple(map(_rename, top.sections("rename"))),
         mutes=tuple(map(_mute, top.sections("mute"))),
         acceptances=tuple(map(_acceptance, top.sections("accept"))),
-        models=tuple(map(_model, top.sections("model"))),
-        peaks=tuple(map(_peak, top.sections("peak"))),
     )
 
 

@@ -6,20 +6,22 @@ from typing import Any
 from duckdb import DuckDBPyRelation
 
 from benchhouse.questions import measured_ancestor, stored_commit
-from benchhouse.warehouse.core.policy import Policy
+from benchhouse.settings import Settings
 from benchhouse.warehouse.sql.files import Parameter, named_query
 from benchhouse.warehouse.sql.lookup import run_named
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
 
 
-def query(store: Store, policy: Policy, name: str, given: Mapping[str, Any]) -> DuckDBPyRelation:
+def query(
+    store: Store, settings: Settings, name: str, given: Mapping[str, Any]
+) -> DuckDBPyRelation:
     named = named_query(name)
 
     def run(session: Session) -> DuckDBPyRelation:
         session.limit_memory()
-        session.set_peaks(policy.peaks)
-        session.set_renames(policy)
+        session.set_peaks(settings.peaks)
+        session.set_renames(settings.policy)
         return run_named(session, named, given, commit_for)
 
     return in_session(store, run)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from benchhouse.ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
 from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError, WarehouseError
-from benchhouse.warehouse.core.policy import Pattern
+from benchhouse.warehouse.core.series import Pattern
 from benchhouse.warehouse.store.batches import Store
 
 if TYPE_CHECKING:
@@ -171,11 +171,11 @@ class Warehouse:
 
             runner, add = self._command(command, timeout), partial(self._add, "<rerun>")
             found = confirm(self._store, policy, judge, runner, reruns, add)
-        if not policy.models:
+        if not self._settings.models:
             return found
         from benchhouse.models import with_models
 
-        return with_models(self._store, policy, found)
+        return with_models(self._store, self._settings, found)
 
     def model_bound(
         self,
@@ -328,7 +328,7 @@ class Warehouse:
         settings = self._settings
         link = range_link(repository or settings.repository)
         extras = Extras(title=title or settings.title or "Benchmarks", range_link=link)
-        page, has_runs = report(self._store, settings.policy, Scope(machine, suite), extras, commit)
+        page, has_runs = report(self._store, settings, Scope(machine, suite), extras, commit)
         write_whole(Path(path), page.encode())
         return has_runs
 
@@ -347,7 +347,7 @@ class Warehouse:
         """Run a named query."""
         from benchhouse._queries import query
 
-        return query(self._store, self._settings.policy, name, parameters)
+        return query(self._store, self._settings, name, parameters)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
@@ -366,7 +366,9 @@ class Warehouse:
         from benchhouse._queries import commit_for
         from benchhouse.warehouse.sql.spark import SparkViews
 
-        return SparkViews(spark, self._store, self._settings.policy, commit_for)
+        return SparkViews(
+            spark, self._store, self._settings.policy, self._settings.peaks, commit_for
+        )
 
     def info(self) -> Info:
         """Sum up what the warehouse holds."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchhouse.warehouse.core.commits import SHORTEST_HASH, Commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
-from benchhouse.warehouse.store.commits import SHORTEST_HASH, Commit
 
 EDITS = "edits-"
 # How far back ancestry is read at one time: years of most projects' history.

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from benchhouse._queries import commit_for
 from benchhouse.questions import Scope, open_gate, stored_commit
+from benchhouse.settings import Settings
 from benchhouse.warehouse.analysis.overview import Overview, overview
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.models.bound import Bound
 from benchhouse.warehouse.report.html import render_page
 from benchhouse.warehouse.report.html.contents import Extras, contents, frame
@@ -41,39 +41,39 @@ def range_link(repository: str | None) -> str | None:
 
 
 def report(
-    store: Store, policy: Policy, scope: Scope, extras: Extras, commit: str | None
+    store: Store, settings: Settings, scope: Scope, extras: Extras, commit: str | None
 ) -> tuple[str, bool]:
     """The page, and whether it has any runs."""
 
     def gather(session: Session) -> str | None:
         judged = commit and stored_commit(session, commit)
-        gate = open_gate(session, policy, scope)
+        gate = open_gate(session, settings.policy, scope)
         if not gate.runs:
             return None
         found = overview(gate, judged)
         machines = {run.machine for run in gate.runs}
         given = {"machine": scope.machine, "suite": scope.suite}
         options = [f"--{name}={value}" for name, value in given.items() if value is not None]
-        whole = replace(extras, scope=options, ops=_ops(session, policy, scope))
-        if policy.models:
-            found, whole = _with_models(store, policy, found, whole, machines)
-        table = SeriesTable(session, policy, found)
+        whole = replace(extras, scope=options, ops=_ops(session, settings, scope))
+        if settings.models:
+            found, whole = _with_models(store, settings, found, whole, machines)
+        table = SeriesTable(session, settings.policy, found)
         return render_page(partial(contents, found, table, whole), table.largest())
 
     page = in_session(store, gather) if store.exists() else None
     return page or render_page(lambda _: frame(extras), Limits()), page is not None
 
 
-def _ops(session: Session, policy: Policy, scope: Scope) -> list[dict[str, object]]:
+def _ops(session: Session, settings: Settings, scope: Scope) -> list[dict[str, object]]:
     """The costliest first, for when not all of them fit."""
-    session.set_peaks(policy.peaks)
+    session.set_peaks(settings.peaks)
     given = {"machine": scope.machine, "suite": scope.suite}
     found = run_named(session, named_query("roofline"), given, commit_for).filter("op IS NOT NULL")
     return list(found.order("seconds DESC, machine, benchmark").to_dicts())
 
 
 def _with_models(
-    store: Store, policy: Policy, found: Overview, extras: Extras, machines: set[str | None]
+    store: Store, settings: Settings, found: Overview, extras: Extras, machines: set[str | None]
 ) -> tuple[Overview, Extras]:
     from benchhouse.ingest.ops.onnx_layers import load_model
     from benchhouse.models import Question, bound, with_models
@@ -81,7 +81,7 @@ def _with_models(
 
     bounds: list[Bound] = []
     notes = []
-    for listed in policy.models:
+    for listed in settings.models:
         try:
             model = load_model(**listed._asdict()).model
             with suppress(NotFoundError):
@@ -93,7 +93,7 @@ def _with_models(
         except BenchhouseError as error:
             notes.append(f"a model is not shown: {error}")
     main, proposal = (
-        [replace(v, check=with_models(store, policy, v.check)) for v in own if v]
+        [replace(v, check=with_models(store, settings, v.check)) for v in own if v]
         for own in (found.main, [found.proposal])
     )
     found = replace(found, main=main, proposal=next(iter(proposal), None))

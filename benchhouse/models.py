@@ -7,13 +7,13 @@ from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
 from benchhouse.ingest.ops.torch_code import torch_call
 from benchhouse.ingest.schema.messages import OpInfo
 from benchhouse.questions import stored_commit
-from benchhouse.warehouse.analysis.check.results import Check
+from benchhouse.settings import Settings
+from benchhouse.warehouse.analysis.check.results import Check, Impact
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
 from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.models.bound import (
     Bound,
-    Impact,
     against_measurement,
     by_machine,
     impact,
@@ -86,17 +86,17 @@ def _bound(session: Session, model: Model, variant: Variant, question: Question)
     return Bound(model.name, tuple(bounds), tuple(notes))
 
 
-def with_models(store: Store, policy: Policy, check: Check) -> Check:
+def with_models(store: Store, settings: Settings, check: Check) -> Check:
     """A model that cannot be read costs a note, never the verdicts."""
     impacts: list[Impact] = []
     notes = []
-    for listed in policy.models:
+    for listed in settings.models:
         try:
             model = load_model(**listed._asdict()).model
         except BenchhouseError as error:
             notes.append(f"no line for a model: {error}")
             continue
-        found = in_session(store, lambda s, m=model: list(_impacts(s, policy, m, check)))  # type: ignore[misc]
+        found = in_session(store, lambda s, m=model: list(_impacts(s, settings.policy, m, check)))  # type: ignore[misc]
         notes += [f"no layer of the model {model.name} has a time here and in the baseline"] * (
             not found
         )

@@ -21,13 +21,16 @@ from benchhouse.warehouse.analysis.compare.sides import (
 )
 from benchhouse.warehouse.analysis.findings.circumstances import Circumstances
 from benchhouse.warehouse.analysis.series import RunRow, runs_in_order, to_judge
+from benchhouse.warehouse.core.commits import Ancestry
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.core.policy import Pattern, Policy
-from benchhouse.warehouse.core.terms import RunMode, Verdict
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Pattern
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.lookup import resolve
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
-from benchhouse.warehouse.store.commits import Ancestry, read_commits
+from benchhouse.warehouse.store.commits import read_commits
 
 _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
 _SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")

@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchhouse._policy import read_policy
+from benchhouse._policy import _model, _peak, read_policy
 from benchhouse._toml import Section, read_toml
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.project import ListedModel, Peak
 
 FILE_NAME = "benchhouse.toml"
 _DEFAULT_WAREHOUSE = "bench-warehouse"
@@ -23,6 +24,8 @@ class Settings:
     title: str | None = None
     repository: str | None = None
     compact: bool = True
+    models: tuple[ListedModel, ...] = ()
+    peaks: tuple[Peak, ...] = ()
 
     def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path | str:
         if given == "":
@@ -64,6 +67,8 @@ def _settings(top: Section, folder: Path) -> Settings:
         report.value("title", str),
         report.value("repository", str),
         ingest.value("compact", bool) is not False,
+        tuple(map(_model, top.sections("model"))),
+        tuple(map(_peak, top.sections("peak"))),
     )
     top.refuse_unread_keys()
     return settings

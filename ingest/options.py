@@ -8,7 +8,8 @@ from enum import StrEnum
 from typing import TypeVar
 
 from benchhouse.warehouse.core.errors import UsageError
-from benchhouse.warehouse.core.terms import Better, RunMode
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.units import Better
 
 Choice = TypeVar("Choice", bound=StrEnum)
 

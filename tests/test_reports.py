@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support import add, configured, make_run, noisy_history, proposal
 
-from benchhouse.warehouse.core.words import scaled
+from benchhouse.warehouse.core.units import scaled
 from benchhouse.warehouse.report.check import check_markdown
 
 NASTY = "<img src=x> | `a` @all #1 ]]> & 100%\n::error::x\x00"

@@ -23,11 +23,13 @@ from benchhouse.warehouse.analysis.bisection import (
     median_change,
     search,
 )
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
-from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.core.terms import RunMode
-from benchhouse.warehouse.core.units import STANDARD_METRICS, stored_unit
-from benchhouse.warehouse.core.words import percent, scaled, short_commit, some
+from benchhouse.warehouse.core.units import STANDARD_METRICS, percent, scaled, stored_unit
+from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.session import in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command, Gathered, only_entries, run_command
@@ -224,8 +226,8 @@ def bisect(
     line = git.line_between(*ends)
     labels = hunt.labels
     suite = labels.suite or hunt.command.suite
-    key = SeriesKey(suite, hunt.benchmark, hunt.metric, labels.machine, None, None, None)
-    min_effect = policy.limits(key, None).min_effect
+    key = SeriesKey(suite, hunt.benchmark, hunt.metric, labels.machine)
+    min_effect = policy.thresholds(key, None).min_effect
     with termination_as_interrupt(), worktree(line[0]) as tree:
         bench = _Bench(hunt, tree, ingest, progress)
         if hunt.resume and store.exists():
@@ -243,7 +245,7 @@ def bisect(
         benchmark=hunt.benchmark,
         metric=hunt.metric,
         unit=bench.unit,
-        better=policy.limits(key, bench.better).better,
+        better=policy.thresholds(key, bench.better).better,
         commit_id=found,
         subject=found and git.subject(found),
         candidates=() if located.finish is Finish.NO_DIFFERENCE else located.candidates,

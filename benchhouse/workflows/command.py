@@ -12,7 +12,7 @@ from typing import IO
 
 from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.options import MessageType
-from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Rejected
 from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.host import describe_host
@@ -136,9 +136,9 @@ def _gather(folder: Path, gathered: Gathered) -> None:
 
 def _read_report(data: bytes, name: str) -> TestResults:
     try:
-        reading = readers.read(data, name, MessageType.BENCHMARK_ENTRIES)
+        reading = registry.read(data, name, MessageType.BENCHMARK_ENTRIES)
     except (Rejected, NotResults):
-        reading = readers.read(data, name)
+        reading = registry.read(data, name)
     if len(reading.runs) != 1 or reading.cut_short:
         raise Rejected(reading.cut_short or "it holds several runs")
     return TestResults.FromString(reading.runs[0].wire)

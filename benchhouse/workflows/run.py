@@ -15,9 +15,9 @@ from benchhouse.ingest.export import write_whole
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.tracing import parse_options
 from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
+from benchhouse.warehouse.core.commits import same_commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 from benchhouse.warehouse.core.terms import RunMode
-from benchhouse.warehouse.store.commits import same_commit
 from benchhouse.workflows.command import Command, run_command
 
 _LONGEST_STEM = 80

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from benchhouse.ingest.convert.columns import Indices, Nested, validity
 from benchhouse.ingest.convert.entries import Entries, labels, text_codes
 from benchhouse.ingest.schema.messages import MetricEntry
-from benchhouse.warehouse.core.terms import Better
-from benchhouse.warehouse.core.units import STANDARD_METRICS, stored_unit
+from benchhouse.warehouse.core.units import STANDARD_METRICS, Better, stored_unit
 from benchhouse.warehouse.store.tables import build_table
 
 Floats = NDArray[np.float64]

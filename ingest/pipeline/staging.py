@@ -15,7 +15,7 @@ from benchhouse.ingest.pipeline.known_files import FileIdentity, KnownFiles
 from benchhouse.ingest.pipeline.path_pattern import PathPattern
 from benchhouse.ingest.pipeline.sources import Source, load
 from benchhouse.ingest.pipeline.summary import FileNote
-from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, runs_table, stage_removal
@@ -50,7 +50,7 @@ class Staged:
         self.commits.update(c for run in runs for c in (run.commit_id, run.base_commit_id) if c)
 
     def note_refusal(self, source: Source, refusal: Rejected | NotResults) -> None:
-        is_other = isinstance(refusal, NotResults) or readers.is_clutter(source.name, refusal)
+        is_other = isinstance(refusal, NotResults) or registry.is_clutter(source.name, refusal)
         if is_other and source.piped is None:
             self.passed_over.append(FileNote(source.name, str(refusal)))
         else:
@@ -125,7 +125,9 @@ class Stager:
     def _parse(self, source: Source, data: bytes) -> Reading:
         path = Path(source.path).absolute() if source.piped is None else None
         options = self._options
-        return readers.read(data, source.name, options.message_type, path=path, table=options.table)
+        return registry.read(
+            data, source.name, options.message_type, path=path, table=options.table
+        )
 
     def _labels(self, source: Source, data: bytes) -> Labels:
         given = self._options.labels

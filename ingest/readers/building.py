@@ -11,8 +11,7 @@ from benchhouse.ingest.readers.files import File
 from benchhouse.ingest.readers.tables.cells import unix_seconds
 from benchhouse.ingest.readers.tables.delimited import plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, GPUInfo, MetricEntry, TestResults
-from benchhouse.warehouse.core.terms import Better
-from benchhouse.warehouse.core.units import STANDARD_METRICS, in_seconds, is_rate, is_time
+from benchhouse.warehouse.core.units import STANDARD_METRICS, Better, in_seconds, is_rate, is_time
 
 UNKNOWN_DIRECTION = (
     "the file does not say which way is better for some metrics, so they cannot regress; "

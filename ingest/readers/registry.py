@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 from google.protobuf.message import Error as ProtobufError
 
 from benchhouse.ingest.options import MessageType, TableOptions
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run
 from benchhouse.ingest.readers.tables import runs as table_runs

@@ -29,7 +29,8 @@ from benchhouse.ingest.schema.messages import (
     TraceOpts,
 )
 from benchhouse.warehouse.core.errors import UsageError
-from benchhouse.warehouse.core.words import counted, plus_or_minus, scaled
+from benchhouse.warehouse.core.units import plus_or_minus, scaled
+from benchhouse.warehouse.core.words import counted
 
 
 @dataclass

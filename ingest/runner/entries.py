@@ -7,7 +7,7 @@ from typing import Any
 from unittest import SkipTest
 
 from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry
-from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import Better
 
 _LONGEST_MESSAGE = 2000
 

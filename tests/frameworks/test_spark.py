@@ -11,9 +11,10 @@ from support import configured, full_run, make_run, rows, whole_days, write
 from tangled import MACHINES, commit, tangled_history
 
 from benchhouse import NotFoundError, Selection, Warehouse, WarehouseError
+from benchhouse.warehouse.core.commits import Commit
 from benchhouse.warehouse.sql.files import named_queries
 from benchhouse.warehouse.store.batches import Store
-from benchhouse.warehouse.store.commits import Commit, record_commits
+from benchhouse.warehouse.store.commits import record_commits
 from benchhouse.warehouse.store.tables import VIEWED_TABLES
 
 pyspark = pytest.importorskip("pyspark")

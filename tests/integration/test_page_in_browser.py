@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import ROOT, add, configured, make_run, noisy_history, proposal
 
 from benchhouse import Warehouse
-from benchhouse.warehouse.core.words import PREFIXES, scaled
+from benchhouse.warehouse.core.units import PREFIXES, scaled
 
 pytestmark = pytest.mark.integration
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='//h.invalid'>&amp;{{data}}<!--"

@@ -9,14 +9,16 @@ from itertools import chain
 import numpy as np
 
 from benchhouse.warehouse.analysis.check.judgements import finite
-from benchhouse.warehouse.analysis.check.results import Finding, SeriesRow
+from benchhouse.warehouse.analysis.check.results import Finding
 from benchhouse.warehouse.analysis.findings import find
 from benchhouse.warehouse.analysis.findings.circumstances import Circumstances, Setups, just_before
 from benchhouse.warehouse.analysis.findings.grouping import load_traits
 from benchhouse.warehouse.analysis.series import RunRow, SeriesData, by_point, series_in_parts
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import Pattern, Policy
-from benchhouse.warehouse.core.terms import RunMode, Verdict, worse_sign
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Pattern, SeriesRow
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.verdicts import Verdict, verdict_of_change
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.alignment import Placing, aligned
 from benchhouse.warehouse.stats.arrays import Integers
@@ -113,7 +115,7 @@ def _changes(
         strict=True,
     ):
         key = data.keys[rows[row]]
-        limits = policy.limits(key, data.better[rows[row]], policy.smallest_step)
+        limits = policy.thresholds(key, data.better[rows[row]], policy.smallest_step)
         if abs(size) >= limits.min_effect:
             change = Change(
                 **key._asdict(),
@@ -122,7 +124,7 @@ def _changes(
                 change=finite(size),
                 before=float(before),
                 after=float(after),
-                verdict=_verdict(size, limits.better),
+                verdict=verdict_of_change(size, limits.better),
             )
             own, moves = places[row], sorted(np.flatnonzero(~np.isnan(costs)) - REACH, key=abs)
             placings = [
@@ -154,9 +156,3 @@ def _by_span(
 def _leading_up_to(changes: Sequence[Change], at: Sequence[Sequence[RunRow]]) -> list[RunRow]:
     groups = {(change.suite, change.machine) for change in changes}
     return just_before(run for run in chain.from_iterable(at) if run.group in groups)
-
-
-def _verdict(size: float, better: str | None) -> Verdict:
-    if better is None:
-        return Verdict.SUSPECT
-    return Verdict.REGRESSED if worse_sign(better) * size > 0 else Verdict.IMPROVED

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.series import RunRow, over_runs
-from benchhouse.warehouse.core.policy import Pattern, Policy, SeriesKey
-from benchhouse.warehouse.core.terms import Status, Verdict
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Pattern, SeriesKey
+from benchhouse.warehouse.core.terms import Status
 from benchhouse.warehouse.core.units import STANDARD_METRICS
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.session import Session
 
 _HEADLINE = "wall_time"

@@ -11,7 +11,6 @@ from benchhouse.warehouse.analysis.changes import Changes, find_changes
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.analysis.series import (
-    Group,
     RunRow,
     SeriesData,
     by_group,
@@ -21,8 +20,9 @@ from benchhouse.warehouse.analysis.series import (
     to_judge,
 )
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import Pattern, SeriesKey
-from benchhouse.warehouse.core.terms import RunMode, Verdict
+from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.verdicts import Verdict
 
 # Suites can end at hundreds of commits. Past this many, each is checked without its neighbours.
 _WHOLE_CHECKS = 12

@@ -10,14 +10,13 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.commits import Ancestry
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Group, SeriesKey
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
-from benchhouse.warehouse.store.commits import Ancestry
 
-# A suite and a machine: the series in one share their runs, and so their bad days.
-Group = tuple[str | None, str | None]
 _MOST_SAMPLES = 201
 _VALUES_AT_ONCE = 6_000_000
 

@@ -1,55 +1,15 @@
 """What a project has decided about its benchmarks: thresholds, renames, mutes, accepted changes."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.series import Pattern, SeriesKey, wildcards
+from benchhouse.warehouse.core.units import Better
 
 # With less history than this, a series' noise is not known.
 FEWEST_RUNS = 8
-
-
-class SeriesKey(NamedTuple):
-    """The fields of `series` in queries/views.sql, and the unit."""
-
-    suite: str | None
-    benchmark: str
-    metric: str
-    machine: str | None
-    build_mode: str | None
-    timing_method: str | None
-    unit: str | None
-
-    def order(self) -> tuple[str, ...]:
-        return tuple(part or "" for part in self)
-
-
-@cache
-def _wildcards(pattern: str) -> re.Pattern[str]:
-    """Only * is special, since benchmark names are full of brackets."""
-    return re.compile("(.*)".join(map(re.escape, pattern.split("*"))), re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Pattern:
-    benchmark: str = "*"
-    metric: str = "*"
-    machine: str = "*"
-    suite: str = "*"
-
-    def matches(self, key: SeriesKey) -> bool:
-        return all(
-            pattern == "*" or _wildcards(pattern).fullmatch(getattr(key, name) or "")
-            for name, pattern in vars(self).items()
-        )
-
-    def __str__(self) -> str:
-        return ", ".join(f"{k}={v}" for k, v in vars(self).items() if v != "*") or "everything"
 
 
 @dataclass(frozen=True)
@@ -67,11 +27,11 @@ class Rename:
     suite: str = "*"
 
     def applied(self, key: SeriesKey) -> SeriesKey:
-        found = _wildcards(self.old).fullmatch(key.benchmark)
+        found = wildcards(self.old).fullmatch(key.benchmark)
         if not found or not Pattern(suite=self.suite).matches(key):
             return key
         # "gemm*" to "gemm_v2*" must leave the new names alone, though they match the old pattern.
-        if len(self.new) > len(self.old) and _wildcards(self.new).fullmatch(key.benchmark):
+        if len(self.new) > len(self.old) and wildcards(self.new).fullmatch(key.benchmark):
             return key
         pieces = zip(self.new.split("*"), [*found.groups(), ""], strict=True)
         return key._replace(benchmark="".join(text + kept for text, kept in pieces))
@@ -92,28 +52,6 @@ class Acceptance:
     commit: str | None = None
 
 
-class ListedModel(NamedTuple):
-    path: Path
-    name: str | None = None
-    batch_size: int | None = None
-    dtype: str | None = None
-    sizes: dict[str, int] | None = None
-
-
-@dataclass(frozen=True)
-class Peak:
-    """`flops` is for one type, or for all if that is None. Both rates are per second."""
-
-    machine: str
-    dtype: str | None
-    flops: float | None
-    bandwidth: float | None
-
-    @property
-    def regex(self) -> str:
-        return f"^{_wildcards(self.machine).pattern}$"
-
-
 class _HasPattern(Protocol):
     @property
     def pattern(self) -> Pattern: ...
@@ -126,7 +64,7 @@ def matching(items: Iterable[Item], key: SeriesKey) -> list[Item]:
     return [item for item in items if item.pattern.matches(key)]
 
 
-class Limits(NamedTuple):
+class Thresholds(NamedTuple):
     min_effect: float
     fallback_threshold: float
     better: str | None
@@ -143,8 +81,6 @@ class Policy:
     renames: tuple[Rename, ...] = ()
     mutes: tuple[Mute, ...] = ()
     acceptances: tuple[Acceptance, ...] = ()
-    models: tuple[ListedModel, ...] = ()
-    peaks: tuple[Peak, ...] = ()
 
     def renamed(self, key: SeriesKey) -> SeriesKey:
         for rename in self.renames:
@@ -152,9 +88,11 @@ class Policy:
         return key
 
     def new_name(self, suite: str | None, benchmark: str) -> str:
-        return self.renamed(SeriesKey(suite, benchmark, "", None, None, None, None)).benchmark
+        return self.renamed(SeriesKey(suite, benchmark, "")).benchmark
 
-    def limits(self, key: SeriesKey, better: str | None, min_effect: float | None = None) -> Limits:
+    def thresholds(
+        self, key: SeriesKey, better: str | None, min_effect: float | None = None
+    ) -> Thresholds:
         """Of the rules that match, the last to set a value wins."""
         effect = self.min_effect if min_effect is None else min_effect
         fallback = self.fallback_threshold
@@ -162,4 +100,4 @@ class Policy:
             effect = effect if rule.min_effect is None else rule.min_effect
             fallback = fallback if rule.fallback_threshold is None else rule.fallback_threshold
             better = rule.better.value if rule.better else better
-        return Limits(effect, max(fallback, effect), better)
+        return Thresholds(effect, max(fallback, effect), better)

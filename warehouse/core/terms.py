@@ -20,29 +20,6 @@ class RunMode(StrEnum):
     CULPRIT = "culprit"
 
 
-class Better(StrEnum):
-    LOWER = "lower"
-    HIGHER = "higher"
-
-
-def worse_sign(better: str | None) -> int:
-    """What to multiply a value by so that higher is worse."""
-    return -1 if better == Better.HIGHER else 1
-
-
-class Verdict(StrEnum):
-    """In the order in which reports show them."""
-
-    FAILED = "failed"
-    REGRESSED = "regressed"
-    SUSPECT = "suspect"
-    MISSING = "missing"
-    ACCEPTED = "accepted"
-    IMPROVED = "improved"
-    NEW = "new"
-    UNCHANGED = "unchanged"
-
-
 class Status(StrEnum):
     OK = "ok"
     ERROR = "error"

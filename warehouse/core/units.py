@@ -1,10 +1,21 @@
-"""Units and directions: the standard metrics, and how other units map to stored ones."""
+"""Units and directions: how values are stored, and how they are shown."""
 
+import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 
-from benchhouse.warehouse.core.terms import Better
+
+class Better(StrEnum):
+    LOWER = "lower"
+    HIGHER = "higher"
+
+
+def worse_sign(better: str | None) -> int:
+    """What to multiply a value by so that higher is worse."""
+    return -1 if better == Better.HIGHER else 1
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,14 @@ _TIME_FACTORS = {
     name: size.as_integer_ratio() for name, (base, size) in _BASE_UNITS.items() if base == "s"
 }
 
+# For each stored unit, the prefixes that values are shown with, largest first.
+_DECIMAL_PREFIXES = [(float(size), p) for p, size in reversed(_DECIMAL.items()) if p != "K"]
+PREFIXES = {
+    "s": [(1.0, ""), (1e-3, "m"), (1e-6, "\u00b5"), (1e-9, "n")],
+    "B": [*((float(size), p) for p, size in reversed(_BINARY.items())), (1.0, "")],
+    **dict.fromkeys(("B/s", "FLOP/s", ""), _DECIMAL_PREFIXES),
+}
+
 
 def stored_unit(metric: str, unit: str) -> tuple[str | None, Fraction]:
     """The unit that a metric is stored in, and the factor from `unit` to it.
@@ -88,3 +107,27 @@ def in_seconds(value: float, unit: str) -> float:
     """Dividing by 1000 rounds once; multiplying by 0.001 would round twice."""
     up, down = _TIME_FACTORS[unit]
     return value * up / down
+
+
+def percent(fraction: float | None, digits: int = 1) -> str:
+    return "?" if fraction is None else f"{fraction:+.{digits}%}"
+
+
+def plus_or_minus(fraction: float | None) -> str:
+    if fraction is None:
+        return ""
+    return f"\u00b1 {fraction:.1%}" if fraction < 0.0095 else f"\u00b1 {fraction:.0%}"
+
+
+def scaled(values: Iterable[float | None], unit: str | None) -> list[str]:
+    """The values with one prefix, chosen so that the smallest shows four digits."""
+    numbers = list(values)
+    if unit == "MB/s":
+        numbers, unit = [None if v is None else v * 1e6 for v in numbers], "B/s"
+    smallest = min((abs(v) for v in numbers if v), default=1.0)
+    prefixes = PREFIXES.get(unit or "", [(1.0, "")])
+    size, prefix = next((p for p in prefixes if smallest >= p[0] * 0.99995), prefixes[-1])
+    digits = max(0, 3 - math.floor(math.log10(smallest / size * 1.00005)))
+    style = f".{digits}f" if digits <= 7 and smallest / size < 1e9 else ".3e"
+    suffix = f" {prefix}{unit}" if unit else prefix
+    return ["" if v is None else f"{v / size:{style}}{suffix}" for v in numbers]

@@ -4,36 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from benchhouse.warehouse.analysis.check.results import Impact, LayerChange
 from benchhouse.warehouse.models.layer_times import Catalogue, LayerTime, Timing, Variant
 from benchhouse.warehouse.models.layers import Model
 
 _MOST_LISTED = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class LayerChange:
-    """All the layers of one key. `share` is what they add to the bound's change, as a fraction."""
-
-    names: tuple[str, ...]
-    op: str
-    op_key: str
-    base_s: float
-    head_s: float
-    change: float
-    share: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Impact:
-    """Both sums are over the layers that both sides have alike."""
-
-    model: str
-    machine: str | None
-    base_s: float
-    head_s: float
-    change: float
-    unmatched: int
-    layers: tuple[LayerChange, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

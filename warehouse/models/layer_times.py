@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchhouse.warehouse.core.policy import SeriesKey
+from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.models.layers import Layer, Role
 from benchhouse.warehouse.sql.session import Session
 

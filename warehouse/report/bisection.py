@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from benchhouse.warehouse.analysis.bisection import Bisection, Finish
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.terms import Verdict, worse_sign
-from benchhouse.warehouse.core.words import counted, percent, scaled, short_commit, some
+from benchhouse.warehouse.core.units import percent, scaled
+from benchhouse.warehouse.core.verdicts import verdict_of_change
+from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.findings import markdown_text
 
@@ -20,10 +22,8 @@ def _lines(found: Bisection) -> Iterator[str]:
     moved = f"{found.benchmark} {found.metric}: {before} -> {after} ({percent(found.change)})"
     candidates = list(map(short_commit, found.candidates))
     if found.outcome is Finish.FOUND:
-        worse = worse_sign(found.better) * (found.after - found.before) > 0
-        verdict = (
-            "changed" if not found.better else Verdict.REGRESSED if worse else Verdict.IMPROVED
-        )
+        rise = found.after - found.before
+        verdict = verdict_of_change(rise, found.better) if found.better else "changed"
         yield f"{verdict} at {found.commit_id}: {found.subject}"
     elif found.outcome is Finish.NO_DIFFERENCE:
         yield "no commit was found: the two ends do not clearly differ"

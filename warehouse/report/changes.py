@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchhouse.warehouse.analysis.changes import Change, Changes, Range
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.words import counted, percent, scaled, short_commit
+from benchhouse.warehouse.core.units import percent, scaled
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,
     ROWS_IN_A_TERMINAL,

@@ -3,19 +3,13 @@
 from collections.abc import Hashable, Iterator
 
 from benchhouse.warehouse.analysis.check.replay import Replay
-from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement, Outcome
+from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.terms import Verdict
-from benchhouse.warehouse.core.words import (
-    counted,
-    duration,
-    group_name,
-    percent,
-    plus_or_minus,
-    scaled,
-    short_commit,
-    some,
-)
+from benchhouse.warehouse.core.series import group_name
+from benchhouse.warehouse.core.units import percent, plus_or_minus, scaled
+from benchhouse.warehouse.core.verdicts import Outcome, Verdict
+from benchhouse.warehouse.core.words import counted, duration, some
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.findings import (
     COMMENT_BYTES,

@@ -13,16 +13,11 @@ from benchhouse.warehouse.analysis.compare.comparison import (
     SideInfo,
     table_of,
 )
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_markdown, for_terminal
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.words import (
-    counted,
-    percent,
-    plus_or_minus,
-    scaled,
-    short_commit,
-    some,
-)
+from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.units import percent, plus_or_minus, scaled
+from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.findings import COMMENT_BYTES, largest_that_fits, markdown_text
 from benchhouse.warehouse.report.rows import aligned, markdown_table

@@ -4,9 +4,11 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from benchhouse.warehouse.analysis.check.results import Finding, SeriesRow
+from benchhouse.warehouse.analysis.check.results import Finding
 from benchhouse.warehouse.core.escape import for_markdown, for_terminal
-from benchhouse.warehouse.core.words import counted, percent, some
+from benchhouse.warehouse.core.series import SeriesRow
+from benchhouse.warehouse.core.units import percent
+from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report.rows import aligned, markdown_table
 
 # GitHub refuses a comment over 65,536 characters. This is in bytes, and leaves room to add to it.
@@ -74,7 +76,7 @@ def markdown_text(text: str) -> str:
 
 
 def series_name(row: SeriesRow) -> str:
-    detail = ", ".join(filter(None, [row.build_mode, row.timing_method]))
+    detail = ", ".join(row.key.qualifiers)
     return f"{row.benchmark} ({detail})" if detail else row.benchmark
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from benchhouse.warehouse.analysis.check.results import Check, Outcome
+from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report.check import describe
 from benchhouse.warehouse.report.findings import clipped, headline, series_name, title

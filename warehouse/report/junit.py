@@ -3,10 +3,10 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from benchhouse.warehouse.analysis.check.results import Check, Outcome
+from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.terms import Verdict
-from benchhouse.warehouse.core.words import group_name
+from benchhouse.warehouse.core.series import group_name
+from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.report.check import check_text, describe, totals
 from benchhouse.warehouse.report.findings import series_name
 

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from benchhouse.warehouse.analysis.check.results import Impact
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.words import counted, percent, scaled, some
-from benchhouse.warehouse.models.bound import Bound, Impact, MachineBound
+from benchhouse.warehouse.core.units import percent, scaled
+from benchhouse.warehouse.core.words import counted, some
+from benchhouse.warehouse.models.bound import Bound, MachineBound
 from benchhouse.warehouse.models.layers import Layer, Role, Shapes, Survey
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.findings import markdown_text

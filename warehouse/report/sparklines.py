@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import Any
 
 from benchhouse.warehouse.core.escape import for_terminal
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.words import counted, scaled
+from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.units import scaled
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report.rows import aligned
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
@@ -34,7 +35,7 @@ def history_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
         series[SeriesKey(*(row[name] for name in SeriesKey._fields))].append(row["value"])
     cells = []
     for key, values in series.items():
-        parts = key.metric, key.machine, key.suite, key.build_mode, key.timing_method
+        parts = key.metric, key.machine, key.suite, *key.qualifiers
         low, high = scaled([min(values), max(values)], key.unit)
         facts = f"{low} to {high}, {counted(len(values), 'commit')}"
         cells.append(

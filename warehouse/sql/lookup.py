@@ -6,15 +6,14 @@ from typing import Any
 
 import duckdb
 
+from benchhouse.warehouse.core.commits import may_mean
 from benchhouse.warehouse.core.errors import NotFoundError, UsageError
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.files import NamedQuery, Parameter
 from benchhouse.warehouse.sql.session import Session
-from benchhouse.warehouse.store.commits import same_commit
 
 # Columns of `runs` whose values may be shortened, as in git.
 _ABBREVIATED = ("commit_id", "run_id")
-_SHORTEST_PREFIX = 4
 # Parameters that name something in the results, and not in the runs.
 NAME_COLUMNS = ("benchmark", "metric")
 _MOST_SHOWN = 8
@@ -35,21 +34,13 @@ def resolve(session: Session, column: str, text: str) -> str:
     if text in known:
         return text
     if column in _ABBREVIATED:
-        matches = [value for value in known if _abbreviates(text, value)]
+        matches = [value for value in known if may_mean(text, value)]
         if len(matches) == 1:
             return str(matches[0])
         if matches:
             raise UsageError(f"{noun} {text!r} is ambiguous: {_listed(matches)}")
         raise NotFoundError(f"the warehouse has no {noun} {text!r}")
     raise NotFoundError(f"the warehouse has no {noun} {text!r}; it has: {_listed(known)}")
-
-
-def _abbreviates(text: str, value: str) -> bool:
-    return (
-        same_commit(text, value, _SHORTEST_PREFIX)
-        if len(text) <= len(value)
-        else same_commit(text, value)
-    )
 
 
 def _listed(values: Sequence[str]) -> str:

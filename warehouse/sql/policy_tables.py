@@ -5,7 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from benchhouse.warehouse.core.policy import Peak, Policy
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.project import Peak
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import duckdb
 
 from benchhouse.warehouse.core.errors import UsageError, WarehouseError
-from benchhouse.warehouse.core.policy import Peak, Policy
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.project import Peak
 from benchhouse.warehouse.sql.files import definitions, sql_text, tables_behind, tables_named_in
 from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
 from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store, refuse_newer_format

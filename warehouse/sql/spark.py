@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from benchhouse.warehouse.core.errors import NotFoundError, WarehouseError
 from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.project import Peak
 from benchhouse.warehouse.sql.files import named_query, sql_text
 from benchhouse.warehouse.sql.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
 from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
@@ -33,17 +34,22 @@ class SparkViews:
     """The batches that were published when the views were registered."""
 
     def __init__(
-        self, spark: SparkSession, store: Store, policy: Policy, commit_for: CommitFinder
+        self,
+        spark: SparkSession,
+        store: Store,
+        policy: Policy,
+        peaks: Sequence[Peak],
+        commit_for: CommitFinder,
     ) -> None:
         self._spark, self._store, self._commit_for = spark, store, commit_for
-        store.reading(partial(self._register, policy))
+        store.reading(partial(self._register, policy, peaks))
 
-    def _register(self, policy: Policy, batches: list[str]) -> None:
+    def _register(self, policy: Policy, peaks: Sequence[Peak], batches: list[str]) -> None:
         self._store.require_files(batches)
         read_index(self._store, batches)  # refuses a newer format
         self._batches = batches
         self._frames = {f"_stored_{table}": self._read(table) for table in VIEWED_TABLES}
-        self._frames["_configured_peaks"] = self._frame(peaks_table(policy.peaks))
+        self._frames["_configured_peaks"] = self._frame(peaks_table(peaks))
         templates = view_templates("views", self._frames)
         self._define(templates)
         if policy.renames:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchhouse.warehouse.core.policy import FEWEST_RUNS
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.stats import gate
 from benchhouse.warehouse.stats.arrays import (
     Flags,
@@ -22,7 +24,9 @@ from benchhouse.warehouse.stats.bars import Budget
 from benchhouse.warehouse.stats.noise import RECENT
 from benchhouse.warehouse.stats.scores import agreed_value, majority_value
 
-IMPROVED, UNCHANGED, SUSPECT, REGRESSED = -1, 0, 1, 2
+# The verdicts for three conditions on a series, of which the first that holds counts.
+_VERDICTS = [np.array(v, object) for v in (Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED)]
+_OTHERWISE = np.array(Verdict.UNCHANGED, object)
 FEWEST_SAMPLES = 4
 _CLEAR_RANGES = 2  # of a short history
 _CLEAR_STEP = 4  # standard deviations
@@ -44,7 +48,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Judged:
-    level: Integers
+    verdict: NDArray[np.object_]
     base: Floats
     head: Floats
     noise: Floats
@@ -57,7 +61,7 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     """Every series must have at least one value in its history and one run."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
     base, head = median(history[:, -RECENT:]), median(runs)
-    level, by_samples = _by_threshold(evidence, base)
+    verdict, by_samples = _by_threshold(evidence, base)
     noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
     by_history = count(history) >= FEWEST_RUNS
     groups = np.unique(evidence.group[by_history])
@@ -71,20 +75,21 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
         mostly = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
-        level[rows] = np.select(
+        verdict[rows] = np.select(
             [
                 worse & scores.regressed,
                 (mostly >= least) & scores.suspect,
                 better & scores.improved,
             ],
-            [REGRESSED, SUSPECT, IMPROVED],
+            _VERDICTS,
+            _OTHERWISE,
         )
         noise[rows] = scores.noise
         with np.errstate(over="ignore"):  # so wild that no change can be detected
             detectable[rows] = np.maximum(
                 np.abs(np.expm1(sign[rows, 0] * scores.detectable)), least
             )
-    return Judged(level, base, head, noise, detectable, by_history, by_samples & ~by_history)
+    return Judged(verdict, base, head, noise, detectable, by_history, by_samples & ~by_history)
 
 
 def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
@@ -104,7 +109,7 @@ def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
     return worse, better
 
 
-def _by_threshold(evidence: Evidence, base: Floats) -> tuple[Integers, Flags]:
+def _by_threshold(evidence: Evidence, base: Floats) -> tuple[NDArray[np.object_], Flags]:
     """For too short a history to know the noise: a plain threshold, and any samples."""
     sign, threshold = evidence.sign[:, None], evidence.fallback_threshold
     recent = sign * evidence.history[:, -FEWEST_RUNS:]
@@ -120,12 +125,13 @@ def _by_threshold(evidence: Evidence, base: Floats) -> tuple[Integers, Flags]:
     apart_below = ~sampled | (quantile(new, 0.75) < quantile(old, 0.25))
     suspect = (worse >= threshold) & (beyond_worst > 0)
     settled = count(evidence.runs) >= gate.DECISIVE_RUNS
-    level = np.select(
+    verdict = np.select(
         [
             suspect & (settled | (beyond_worst >= clear) & apart_above),
             suspect,
             (beyond_best >= clear) & apart_below,
         ],
-        [REGRESSED, SUSPECT, IMPROVED],
+        _VERDICTS,
+        _OTHERWISE,
     )
-    return level, sampled
+    return verdict, sampled

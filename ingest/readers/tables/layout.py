@@ -9,8 +9,7 @@ from benchhouse.ingest.options import TableOptions
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import is_numeric, name_and_unit
 from benchhouse.ingest.readers.tables.delimited import Table, plain
-from benchhouse.warehouse.core.terms import Better
-from benchhouse.warehouse.core.units import STANDARD_METRICS
+from benchhouse.warehouse.core.units import STANDARD_METRICS, Better
 
 # For each role, the headers that can fill it, best first.
 _ROLES = {

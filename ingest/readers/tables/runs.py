@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.readers.tables.cells import name_and_unit, spelt_unit, unix_seconds_of
 from benchhouse.ingest.readers.tables.delimited import Row, plain
 from benchhouse.ingest.readers.tables.layout import Layout, ValueColumn, is_inductors, lay_out
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.core.terms import Better
-from benchhouse.warehouse.core.units import STANDARD_METRICS, is_time, stored_unit
+from benchhouse.warehouse.core.units import STANDARD_METRICS, Better, is_time, stored_unit
 
 _RUN_ROLES = ("suite", "commit", "machine", "gpu", "host", "run_mode", "build_mode", "branch")
 _NOTHING = re.compile(r"|-+|\u2013|\u2014|#?n/?a|nan|null|none|skip(ped)?", re.IGNORECASE)

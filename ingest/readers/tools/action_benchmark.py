@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.schema.messages import TestResults
-from benchhouse.warehouse.core.terms import Better
-from benchhouse.warehouse.core.units import is_rate, is_time
+from benchhouse.warehouse.core.units import Better, is_rate, is_time
 
 _STATED = {
     **dict.fromkeys(("pytest", "benchmarkjs", "customBiggerIsBetter"), Better.HIGHER),

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.json_documents import json_documents
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import Better
 
 _NEWEST_VERSION = 2
 _MOST_COMBINATIONS = 100_000

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from benchhouse.ingest.ops.layer_names import op_named
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.readers.tables.cells import unix_seconds
 from benchhouse.ingest.readers.tables.delimited import Table
 from benchhouse.ingest.schema.messages import BenchmarkEntry, MetricEntry, TestResults

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.readers.tables.delimited import Row, Table, plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.core.terms import Better
+from benchhouse.warehouse.core.units import Better
 
 SAMPLE_FOLDERS = (".json-bin", ".json-freqs-bin")
 _COLD, _HOST, _BATCH = "nv/cold/time/gpu/mean", "nv/cold/time/cpu/mean", "nv/batch/time/gpu/mean"

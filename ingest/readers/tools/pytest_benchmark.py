@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.schema.messages import TestResults
 
 _KEPT_STATISTICS = ("min", "max", "mean", "stddev", "iqr", "rounds")

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.json_documents import flattened
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.readers.tables.cells import name_and_unit
 from benchhouse.ingest.readers.tables.delimited import plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults

@@ -11,9 +11,9 @@ from typing import Any
 
 import orjson
 
+from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.registry import building
 from benchhouse.ingest.schema.chrome_trace import KERNEL, events_of
 from benchhouse.ingest.schema.messages import TestResults
 

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.series import Group, RunRow, SeriesData, by_point
+from benchhouse.warehouse.analysis.series import RunRow, SeriesData, by_point
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
-from benchhouse.warehouse.core.words import group_name, percent, short_commit
+from benchhouse.warehouse.core.series import Group, group_name
+from benchhouse.warehouse.core.units import percent
 from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from benchhouse.warehouse.analysis.series import RunRow
+from benchhouse.warehouse.core.commits import Ancestry, same_commit
 from benchhouse.warehouse.core.errors import NotFoundError
 from benchhouse.warehouse.core.terms import RunMode
-from benchhouse.warehouse.store.commits import Ancestry, same_commit
 
 BY_ANCESTRY = "git ancestry"
 BY_TIME = "time order"

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from benchhouse.warehouse.analysis.check.judgements import RUNS_DISAGREE
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
-from benchhouse.warehouse.analysis.series import Group
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
-from benchhouse.warehouse.core.terms import Verdict, worse_sign
-from benchhouse.warehouse.core.words import counted, group_name, percent, some
+from benchhouse.warehouse.core.series import Group, group_name
+from benchhouse.warehouse.core.units import percent, worse_sign
+from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.core.words import counted, some
 
 _FEWEST_FOR_A_COMMON_SHIFT = 10
 _LARGE_MOVE = 0.25
@@ -32,7 +33,7 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
         if r.verdict is Verdict.UNCHANGED
         and r.better
         and (worse_by := _worse_by(r)) >= _LARGE_MOVE
-        and worse_by >= policy.limits(r.key, None).min_effect
+        and worse_by >= policy.thresholds(r.key, None).min_effect
     ]
     if large:
         yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import date
 
 from benchhouse.warehouse.analysis.check.results import Judgement
-from benchhouse.warehouse.core.policy import Pattern, Policy, matching
-from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.policy import Policy, matching
+from benchhouse.warehouse.core.series import Pattern
+from benchhouse.warehouse.core.verdicts import Verdict
 
 _ACCEPTABLE = (Verdict.REGRESSED, Verdict.SUSPECT)
 _MUTABLE = (*_ACCEPTABLE, Verdict.FAILED, Verdict.MISSING)

@@ -9,17 +9,19 @@ from benchhouse.warehouse.analysis.check.baseline import History, choose_history
 from benchhouse.warehouse.analysis.check.caveats import caveats, results_by_group
 from benchhouse.warehouse.analysis.check.decisions import decided, expired_mutes, idle_renames
 from benchhouse.warehouse.analysis.check.judgements import judge_series
-from benchhouse.warehouse.analysis.check.results import Baseline, Check, Finding, Judgement, Outcome
+from benchhouse.warehouse.analysis.check.results import Baseline, Check, Finding, Judgement
 from benchhouse.warehouse.analysis.failures import with_failures
 from benchhouse.warehouse.analysis.findings import find
 from benchhouse.warehouse.analysis.findings.circumstances import Circumstances
 from benchhouse.warehouse.analysis.findings.grouping import load_traits
-from benchhouse.warehouse.analysis.series import Group, RunRow, by_group, newest_points
-from benchhouse.warehouse.core.policy import Pattern, Policy
-from benchhouse.warehouse.core.terms import WHOLE_COMMAND, Verdict
-from benchhouse.warehouse.core.words import group_name, some
+from benchhouse.warehouse.analysis.series import RunRow, by_group, newest_points
+from benchhouse.warehouse.core.commits import Ancestry
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Group, Pattern, group_name
+from benchhouse.warehouse.core.terms import WHOLE_COMMAND
+from benchhouse.warehouse.core.verdicts import ALWAYS_FAILING, Verdict, outcome_of
+from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.session import Session
-from benchhouse.warehouse.store.commits import Ancestry
 
 # A run that lacks more than half of its suite, and more than this many, was meant as a subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
@@ -53,13 +55,10 @@ class Gate:
             if not any(Pattern(benchmark=name).matches(result.key) for result in results)
         ]
         notes += [f"no benchmark matches {name}" for name in unmatched]
-        failing = (Verdict.FAILED, Verdict.REGRESSED, *self.fail_on)
+        failing = (*ALWAYS_FAILING, *self.fail_on)
         counts = Counter(result.verdict for result in results)
-        if any(counts[verdict] for verdict in failing) or (absent and Verdict.MISSING in failing):
-            outcome = Outcome.FAILED
-        else:
-            judged = any(result.method for result in results) and not unmatched
-            outcome = Outcome.PASSED if judged else Outcome.NOTHING_TO_JUDGE
+        found = [*counts, *[Verdict.MISSING] * bool(absent)]
+        judged = any(result.method for result in results) and not unmatched
         moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
         keys, changes = [result.key for result in results], [result.change for result in results]
         before = [run for runs in histories.values() for run in runs]
@@ -72,7 +71,7 @@ class Gate:
             commit_id=head[0].point,
             base_commit_id=chosen.base_commit_id,
             runs=dict(Counter(run.run_mode for run in head)),
-            outcome=outcome,
+            outcome=outcome_of(found, failing, judged=judged),
             failing_verdicts=failing,
             counts={verdict: counts[verdict] for verdict in Verdict},
             baselines=tuple(self._baseline(chosen, histories[g], groups[g]) for g in histories),

@@ -8,7 +8,6 @@ import numpy as np
 from benchhouse.warehouse.analysis.check.bad_days import BadDay, find_bad_days, set_aside
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
 from benchhouse.warehouse.analysis.series import (
-    Group,
     RunRow,
     SeriesData,
     by_point,
@@ -17,8 +16,10 @@ from benchhouse.warehouse.analysis.series import (
     newest_points,
     numbered,
 )
-from benchhouse.warehouse.core.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
-from benchhouse.warehouse.core.terms import Verdict, worse_sign
+from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
+from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey
+from benchhouse.warehouse.core.units import worse_sign
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats import verdicts
 from benchhouse.warehouse.stats.arrays import Floats, change, count, highest, lowest, median
@@ -26,12 +27,6 @@ from benchhouse.warehouse.stats.noise import RECENT
 
 UNKNOWN_DIRECTION = "it moved, and which way is better is not known; set `better` in a [[rule]]"
 RUNS_DISAGREE = "its runs disagree, so the move was not confirmed"
-_VERDICTS = {
-    verdicts.IMPROVED: Verdict.IMPROVED,
-    verdicts.UNCHANGED: Verdict.UNCHANGED,
-    verdicts.SUSPECT: Verdict.SUSPECT,
-    verdicts.REGRESSED: Verdict.REGRESSED,
-}
 # How much further back to look for a benchmark that runs on few commits.
 _DEEPER = 10
 _DISAGREEMENT = 4  # standard deviations
@@ -76,7 +71,7 @@ def judge_series(
             **data.keys[row]._asdict(),
             verdict=Verdict.NEW,
             head=float(heads[row]),
-            better=policy.limits(data.keys[row], data.better[row]).better,
+            better=policy.thresholds(data.keys[row], data.better[row]).better,
             runs=int(run_counts[row]),
         )
         for row in np.flatnonzero(measured & ~known)
@@ -117,7 +112,7 @@ def _compared(
 ) -> list[Judgement]:
     if not keys:
         return []
-    limits = list(map(policy.limits, keys, directions))
+    limits = list(map(policy.thresholds, keys, directions))
     groups: dict[Group, int] = {}
     evidence = verdicts.Evidence(
         history,
@@ -138,7 +133,7 @@ def _compared(
     disagree = change(lowest(runs), highest(runs)) > _DISAGREEMENT * judged.noise
     results = []
     for row, (key, limit) in enumerate(zip(keys, limits, strict=True)):
-        verdict, reason = _VERDICTS[int(judged.level[row])], None
+        verdict, reason = judged.verdict[row], None
         if limit.better is None and verdict is not Verdict.UNCHANGED:
             # Neither way can fail the check, so only a clear move is worth a word.
             clear = verdict is not Verdict.SUSPECT

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchhouse.warehouse.analysis.check.gate import Gate
-from benchhouse.warehouse.analysis.check.results import Judgement, Method, Outcome, SeriesRow
+from benchhouse.warehouse.analysis.check.results import Judgement, Method
 from benchhouse.warehouse.analysis.series import by_point, newest_points
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.terms import RunMode, Verdict
+from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,41 +2,15 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import attrgetter
 
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.terms import Verdict
-from benchhouse.warehouse.models.bound import Impact
-
-_key_fields = attrgetter(*SeriesKey._fields)
+from benchhouse.warehouse.core.series import SeriesRow
+from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 
 
 class Method(StrEnum):
     HISTORY = "history"
     SAMPLES = "samples"
     THRESHOLD = "threshold"
-
-
-class Outcome(StrEnum):
-    PASSED = "passed"
-    FAILED = "failed"
-    NOTHING_TO_JUDGE = "nothing to judge"
-    NOT_CONFIRMED = "could not confirm its suspects"
-
-
-@dataclass(frozen=True, kw_only=True)
-class SeriesRow:
-    suite: str | None
-    benchmark: str
-    metric: str
-    machine: str | None
-    build_mode: str | None
-    timing_method: str | None
-    unit: str | None
-
-    @property
-    def key(self) -> SeriesKey:
-        return SeriesKey._make(_key_fields(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +60,32 @@ class Baseline:
     age_s: float
     commits: int
     runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerChange:
+    """All the layers of one key. `share` is what they add to the bound's change, as a fraction."""
+
+    names: tuple[str, ...]
+    op: str
+    op_key: str
+    base_s: float
+    head_s: float
+    change: float
+    share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Impact:
+    """Both sums are over the layers that both sides have alike."""
+
+    model: str
+    machine: str | None
+    base_s: float
+    head_s: float
+    change: float
+    unmatched: int
+    layers: tuple[LayerChange, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from enum import StrEnum
 import numpy as np
 
 from benchhouse.warehouse.analysis.check.judgements import finite
-from benchhouse.warehouse.analysis.check.results import SeriesRow
 from benchhouse.warehouse.analysis.compare.sides import Side
 from benchhouse.warehouse.analysis.failures import benchmark_of
-from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.stats import difference
 from benchhouse.warehouse.stats.arrays import Floats, change, count, median, relative_scale
@@ -109,7 +109,7 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
             Compared(
                 **key._asdict(),
                 **{name: values[row]},
-                better=policy.limits(side.keys[row], side.better[row]).better,
+                better=policy.thresholds(side.keys[row], side.better[row]).better,
                 reason=reasons.get(benchmark_of(key)),
             )
             for key, row in own.items()
@@ -183,7 +183,7 @@ def _matched(
     before, after = map(median, values)
     changes = change(before, after)
     for row, (key, old, new) in enumerate(pairs):
-        limits = policy.limits(head.keys[new], head.better[new] or base.better[old])
+        limits = policy.thresholds(head.keys[new], head.better[new] or base.better[old])
         large = bool(abs(changes[row]) >= limits.min_effect)
         yield Compared(
             **key._asdict(),

@@ -17,7 +17,8 @@ from benchhouse.warehouse.analysis.series import (
     numbered,
 )
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import FEWEST_RUNS, Pattern, Policy, SeriesKey
+from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
+from benchhouse.warehouse.core.series import Pattern, SeriesKey
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats import noise

@@ -12,8 +12,8 @@ from benchhouse.warehouse.analysis.findings.grouping import (
     others_named,
     shared_traits,
 )
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.verdicts import Verdict
 
 _WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
 

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from benchhouse.warehouse.analysis.series import (
-    Group,
     RunRow,
     by_group,
     newest_points,
     numbered,
     over_runs,
 )
-from benchhouse.warehouse.core.policy import SeriesKey
+from benchhouse.warehouse.core.series import Group, SeriesKey
 from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.session import Session

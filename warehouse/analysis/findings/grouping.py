@@ -8,7 +8,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from benchhouse.warehouse.analysis.series import RunRow, numbered, over_runs
-from benchhouse.warehouse.core.policy import Policy, SeriesKey
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.sql.session import Session
 
 Traits = Mapping[tuple[str | None, str | None, str], Mapping[str, str]]

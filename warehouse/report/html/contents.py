@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from benchhouse.warehouse.analysis.check.results import Finding, Outcome, SeriesRow
+from benchhouse.warehouse.analysis.check.results import Finding
 from benchhouse.warehouse.analysis.overview import Overview, Verdicts
 from benchhouse.warehouse.analysis.series import RunRow
-from benchhouse.warehouse.core.policy import SeriesKey
-from benchhouse.warehouse.core.terms import Verdict
-from benchhouse.warehouse.core.words import PREFIXES, short_commit
+from benchhouse.warehouse.core.commits import short_commit
+from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
+from benchhouse.warehouse.core.units import PREFIXES
+from benchhouse.warehouse.core.verdicts import Verdict, outcome_of
 from benchhouse.warehouse.models.bound import Bound
 from benchhouse.warehouse.report.findings import clipped, headline
 from benchhouse.warehouse.report.html.series import Limits, SeriesTable, brief
@@ -144,19 +145,15 @@ def _check(verdicts: Verdicts, rows: _Rows) -> Data:
                 "suite": suite,
                 "machine": machine,
                 "counts": counts,
-                "outcome": _outcome(verdicts, counts, (suite, machine) in judged),
+                "outcome": outcome_of(
+                    counts, check.failing_verdicts, judged=(suite, machine) in judged
+                ),
             }
             for (suite, machine), counts in verdicts.counts()
         ],
         "findings": findings,
         "notes": [*map(impact_line, check.models), *check.notes],
     }
-
-
-def _outcome(verdicts: Verdicts, counts: Mapping[Verdict, int], is_judged: bool) -> Outcome:
-    if counts.keys() & set(verdicts.check.failing_verdicts):
-        return Outcome.FAILED
-    return Outcome.PASSED if is_judged else Outcome.NOTHING_TO_JUDGE
 
 
 def _ranges(found: Overview, rows: _Rows, cuts: list[str]) -> Iterator[Data]:

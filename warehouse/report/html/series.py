@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.overview import Overview
-from benchhouse.warehouse.analysis.series import Group, RunRow, load_samples, numbered, over_runs
-from benchhouse.warehouse.core.policy import Policy, SeriesKey
-from benchhouse.warehouse.core.terms import Verdict
+from benchhouse.warehouse.analysis.series import RunRow, load_samples, numbered, over_runs
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Group, SeriesKey
+from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.arrays import Flags, Floats, median
 
@@ -182,13 +183,15 @@ class SeriesTable:
     def _notable(self, key: SeriesKey) -> float:
         """The smallest change that `check` could tell from noise."""
         result = self._judged.get(key)
-        return (result and result.detectable) or self._policy.limits(key, None).fallback_threshold
+        return (result and result.detectable) or self._policy.thresholds(
+            key, None
+        ).fallback_threshold
 
     def _kinds(self, keys: Sequence[SeriesKey]) -> list[tuple[Any, ...]]:
         return [
             (
                 *(getattr(key, name) for name in _KIND),
-                self._policy.limits(key, self._directions.get(key)).better,
+                self._policy.thresholds(key, self._directions.get(key)).better,
             )
             for key in keys
         ]

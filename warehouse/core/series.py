@@ -1,0 +1,91 @@
+"""What makes a series: the fields that must be equal for two values to be comparable.
+
+The SQL in queries/ takes its list of these fields from `SeriesKey`, so a new field is added here
+and given a value in the view `_measurements`.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from typing import NamedTuple
+
+# A suite and a machine. The series of one group are measured by the same runs.
+Group = tuple[str | None, str | None]
+
+
+class SeriesKey(NamedTuple):
+    """The unit is part of the key, so that values in different units are never pooled."""
+
+    suite: str | None
+    benchmark: str
+    metric: str
+    machine: str | None = None
+    build_mode: str | None = None
+    timing_method: str | None = None
+    unit: str | None = None
+
+    @property
+    def group(self) -> Group:
+        return self.suite, self.machine
+
+    @property
+    def qualifiers(self) -> list[str]:
+        """What tells this series from others with its suite, benchmark, metric and machine."""
+        return [value for value in (self.build_mode, self.timing_method) if value]
+
+    def order(self) -> tuple[str, ...]:
+        return tuple(part or "" for part in self)
+
+    def of_whole_benchmark(self) -> "SeriesKey":
+        """The key without the fields that a benchmark which failed cannot report."""
+        return self._replace(metric="", timing_method=None, unit=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesRow:
+    """The base of every result that is about one series. It has the fields of `SeriesKey`."""
+
+    suite: str | None
+    benchmark: str
+    metric: str
+    machine: str | None
+    build_mode: str | None
+    timing_method: str | None
+    unit: str | None
+
+    @property
+    def key(self) -> SeriesKey:
+        return SeriesKey._make(_key_fields(self))
+
+
+_key_fields = attrgetter(*SeriesKey._fields)
+
+
+def group_name(suite: str | None, machine: str | None) -> str:
+    return f"{suite or 'the unnamed suite'} on {machine or 'an unnamed machine'}"
+
+
+@cache
+def wildcards(pattern: str) -> re.Pattern[str]:
+    """Only * is special, because benchmark names often contain brackets."""
+    return re.compile("(.*)".join(map(re.escape, pattern.split("*"))), re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Chooses series by their fields. In each field, * stands for any text."""
+
+    benchmark: str = "*"
+    metric: str = "*"
+    machine: str = "*"
+    suite: str = "*"
+
+    def matches(self, key: SeriesKey) -> bool:
+        return all(
+            pattern == "*" or wildcards(pattern).fullmatch(getattr(key, name) or "")
+            for name, pattern in vars(self).items()
+        )
+
+    def __str__(self) -> str:
+        return ", ".join(f"{k}={v}" for k, v in vars(self).items() if v != "*") or "everything"
