@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.text import as_utf8, decode
+from benchhouse.ingest.readers.text import decode
 from benchhouse.warehouse.core.errors import UsageError
 
 T = TypeVar("T")
@@ -104,9 +104,7 @@ def read_toml(path: Path) -> Section:
     import tomllib  # most commands run with no file to read
 
     try:
-        data = path.read_bytes()
-        text = as_utf8(data)
-        return Section(path, tomllib.loads(decode(data if text is None else text)))
+        return Section(path, tomllib.loads(decode(path.read_bytes())))
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from error
     except (Rejected, tomllib.TOMLDecodeError) as error:

@@ -21,6 +21,9 @@ SAVED_AS = {
     "byte-order mark": lambda data: codecs.BOM_UTF8 + data,
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "utf-16 with no mark": lambda data: data.decode().encode("utf-16-be"),
+    "little-endian utf-16 with no mark": lambda data: data.decode().encode("utf-16-le"),
+    "two byte-order marks": lambda data: 2 * codecs.BOM_UTF8 + data,
+    "DOS end-of-file character": lambda data: data + b"\x1a",
     "utf-32": lambda data: data.decode().encode("utf-32"),
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "leading blank line": lambda data: b"\n" + data,
@@ -56,6 +59,19 @@ def test_a_lone_entry_is_not_taken_for_text_or_another_type(length):
     # Its length byte can be "{", "#" or a newline, and the whole can be valid UTF-8.
     entries = benchhouse.BenchmarkEntries(entry=[{"name": "n" * length, "wall_time": 2.0}])
     assert readers.read(encode(entries), "f").runs[0].message_type == "BenchmarkEntries"
+
+
+@pytest.mark.parametrize(
+    ("data", "message_type"),
+    [
+        (delimited(1, b"") + encode(make_run({"a": 1.1})), "TestResults"),
+        (delimited(1, b"") + encode(make_run({"ab": 1.1})), "TestResults"),
+        (encode(benchhouse.TraceOpts(duration=5)), "TraceOpts"),
+    ],
+)
+def test_a_message_whose_second_byte_is_zero_is_not_taken_for_utf16(data, message_type):
+    (run,) = readers.read(data, "f").runs
+    assert (run.format, run.message_type) == ("tensorflow-binary", message_type)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -181,6 +197,7 @@ BAD_FILES = {
     "two spellings": (with_entry_field(b'"wallTime": 1, "wall_time": 2'), "two spellings"),
     "fraction for a count": (with_entry_field(b'"iters": 1.5'), "iters"),
     "bad number in text": (b'entry {\n name: "a"\n wall_time: fast\n}', "line 3"),
+    "cut UTF-16": (encode(RUN, "json").decode().encode("utf-16")[:-1], "UTF-16 text is cut short"),
     "Latin-1": (b'{"entry": [{"name": "\xe9"}]}', "UTF-8"),
 }
 

@@ -9,7 +9,7 @@ import typer
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import print_lines, print_rows
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.text import as_utf8, decode
+from benchhouse.ingest.readers.text import decode
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.report import Format
 
@@ -79,9 +79,7 @@ def _read_sql(file: Path | None) -> str:
     if file is None and sys.stdin.isatty():
         raise UsageError("give the SQL as an argument, with --file, or on stdin")
     try:
-        data = file.read_bytes() if file else sys.stdin.buffer.read()
-        text = as_utf8(data)
-        return decode(data if text is None else text)
+        return decode(file.read_bytes() if file else sys.stdin.buffer.read())
     except OSError as error:
         raise UsageError(f"{file}: cannot be read: {error.strerror}") from error
     except Rejected as error:

@@ -12,7 +12,7 @@ from benchhouse.ingest.readers.tables import runs as table_runs
 from benchhouse.ingest.readers.tensorflow import binary as tensorflow_binary
 from benchhouse.ingest.readers.tensorflow import json_format as tensorflow_json
 from benchhouse.ingest.readers.tensorflow import text_format as tensorflow_text
-from benchhouse.ingest.readers.text import as_utf8
+from benchhouse.ingest.readers.text import as_utf8, has_control_bytes, is_text
 from benchhouse.ingest.readers.tools import (
     action_benchmark,
     asv,
@@ -67,11 +67,14 @@ def read(
     """Read a whole file, or raise Rejected or NotResults. `path` leads to its side files."""
     if path and path.parent.name.endswith(nvbench.SAMPLE_FOLDERS):
         raise NotResults("nvbench's samples, which are read with their JSON")
-    text = as_utf8(data)
-    if text is None:
-        return tensorflow_binary.read(data, forced)
+    if has_control_bytes(data):
+        try:
+            return tensorflow_binary.read(data, forced)
+        except Rejected:
+            if not is_text(data):  # UTF-16 and UTF-32 have zero bytes too
+                raise
     try:
-        reading = _read_text(text, name, forced, path, table or TableOptions())
+        reading = _read_text(as_utf8(data), name, forced, path, table or TableOptions())
     except (Rejected, NotResults) as refusal:
         # A short binary message can consist of printable bytes alone.
         if reading := tensorflow_binary.read_if_exact(data, forced):
