@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 from benchhouse.warehouse.stats import arrays, difference, gate, noise
-from benchhouse.warehouse.stats.bars import Budget
 from benchhouse.warehouse.stats.steps import find_steps
 from benchhouse.warehouse.stats.thresholds import normal_threshold
 
@@ -39,24 +38,24 @@ def test_the_narrow_median_is_the_median_to_the_bit(rng, width):
 
 def test_noise_is_a_standard_deviation_and_knows_its_own_error(rng):
     history = rng.normal(0, 0.05, (3000, 30))
-    alone = [noise.noise_of(blips[None]) for blips in noise.blips(history)]
+    alone = [noise.noise_of(residuals[None]) for residuals in noise.residuals(history)]
     logs = np.log([estimate.sigma[0] for estimate in alone])
     assert np.exp(logs.mean()) == pytest.approx(0.05, rel=0.03)
     assert logs.std() == pytest.approx(alone[0].uncertainty[0], rel=0.1)
 
 
-def test_a_step_is_not_noise_but_a_spike_is(rng):
+def test_a_step_is_not_noise_but_an_outlier_is(rng):
     history = np.tile(rng.normal(0, 0.01, 40), (3, 1))
     history[1, 20:] += 0.5
     history[2, 20] += 0.5
-    plain, stepped, spiked = noise.noise_of(noise.blips(history)).sigma
+    plain, stepped, with_outlier = noise.noise_of(noise.residuals(history)).sigma
     assert stepped == pytest.approx(plain, rel=0.2)
-    assert spiked > 5 * plain
+    assert with_outlier > 5 * plain
 
 
-def test_a_quiet_series_keeps_its_own_noise_among_loud_ones(rng):
+def test_a_quiet_series_keeps_its_own_noise_among_noisy_ones(rng):
     sigmas = np.repeat([0.003, 0.1], 50)
-    found = noise.noise_of(noise.blips(rng.normal(size=(100, 60)) * sigmas[:, None])).sigma
+    found = noise.noise_of(noise.residuals(rng.normal(size=(100, 60)) * sigmas[:, None])).sigma
     assert np.median(found[:50]) == pytest.approx(0.003, rel=0.15)
 
 
@@ -69,35 +68,38 @@ def test_the_normal_threshold_is_exceeded_as_often_as_asked(rng, runs, uncertain
     assert exceeded == pytest.approx(0.005, rel=0.1)
 
 
-def bar(history):
-    budget = Budget(0.05, len(history), 1)
-    scores = gate.score_suite(history, history[:, -1:], np.full(len(history), 0.02), budget)
-    return np.median(scores.detectable / scores.noise) - 1.16  # the usual lead of the highest
+def threshold(history):
+    check = gate.WholeCheck(0.05, len(history), 1)
+    scores = gate.score_suite(history, history[:, -1:], np.full(len(history), 0.02), check)
+    return np.median(scores.detectable / scores.noise) - 1.16  # the mean of the highest of five
 
 
-def test_false_alarms_in_the_past_raise_the_bar_and_real_steps_do_not(rng):
-    calm = rng.normal(0, 0.01, (200, 60))
-    wild, stepped = calm.copy(), calm.copy()
+def test_false_alarms_in_the_past_raise_the_threshold_and_real_steps_do_not(rng):
+    quiet = rng.normal(0, 0.01, (200, 60))
+    noisy, stepped = quiet.copy(), quiet.copy()
     for row, column in enumerate(range(10, 55, 3)):
-        wild[row, column] += 0.3
+        noisy[row, column] += 0.3
         stepped[row, column:] += 0.3
-    assert bar(wild) > 3 * bar(calm)
-    assert bar(stepped) == pytest.approx(bar(calm), rel=0.15)
+    assert threshold(noisy) > 3 * threshold(quiet)
+    assert threshold(stepped) == pytest.approx(threshold(quiet), rel=0.15)
 
 
-def test_more_suites_in_a_check_raise_a_wild_suites_bar_past_its_record(rng):
+def test_a_noisy_suites_threshold_grows_with_the_number_of_suites(rng):
     history = rng.normal(0, 0.01, (200, 30))
     history[np.arange(20), np.arange(6, 26)] += rng.uniform(0.1, 0.4, 20)
 
     def detectable(suites):
-        budget = Budget(0.05, 200, suites)
-        return gate.score_suite(history, history[:, -1:], np.full(200, 0.02), budget).detectable[-1]
+        check = gate.WholeCheck(0.05, 200, suites)
+        return gate.score_suite(history, history[:, -1:], np.full(200, 0.02), check).detectable[-1]
 
     assert detectable(1) < detectable(4) < detectable(40)
 
 
-def test_a_larger_suite_has_a_higher_bar(rng):
-    assert bar(rng.normal(0, 0.002, (3000, 30))) > bar(rng.normal(0, 0.002, (30, 30))) + 0.5
+def test_a_larger_suite_has_a_higher_threshold(rng):
+    assert (
+        threshold(rng.normal(0, 0.002, (3000, 30)))
+        > threshold(rng.normal(0, 0.002, (30, 30))) + 0.5
+    )
 
 
 @pytest.mark.parametrize(("m", "n", "digits"), [(4, 4, 9), (5, 12, 9), (10, 10, 1), (60, 45, 9)])

@@ -20,9 +20,15 @@ from benchhouse.warehouse.core.series import Pattern, SeriesRow
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Verdict, verdict_of_change
 from benchhouse.warehouse.sql.session import Session
-from benchhouse.warehouse.stats.alignment import Placing, aligned
 from benchhouse.warehouse.stats.arrays import Integers
-from benchhouse.warehouse.stats.steps import FEWEST_POINTS, REACH, costs_nearby, find_steps
+from benchhouse.warehouse.stats.steps import (
+    FEWEST_POINTS,
+    REACH,
+    Placing,
+    aligned,
+    costs_nearby,
+    find_steps,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

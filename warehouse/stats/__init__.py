@@ -1,4 +1,4 @@
-"""Statistics. They take arrays with a row for each series, return frozen values, and never print.
+"""Statistics on NumPy arrays that have one row for each series. Nothing here reads or prints.
 
-A matrix of history has the oldest value on the left. Shorter series are padded there with NaN.
+In a matrix of history the oldest value is on the left, where shorter series are padded with NaN.
 """

@@ -1,4 +1,4 @@
-"""Row-wise helpers that skip NaN. NumPy's own `nanmedian` loops over rows in Python."""
+"""Row-wise functions that skip NaN. NumPy's own `nanmedian` loops over the rows in Python."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,12 +10,11 @@ Flags = NDArray[np.bool_]
 
 
 def count(values: Floats) -> Integers:
-    counts: Integers = np.count_nonzero(~np.isnan(values), axis=-1)
-    return counts
+    return np.asarray(np.count_nonzero(~np.isnan(values), axis=-1))
 
 
 def pick(values: Floats, positions: Integers) -> Floats:
-    """From each row, the value at its own position."""
+    """Take one value from each row, at the position given for that row."""
     return np.take_along_axis(values, np.maximum(positions, 0)[..., None], axis=-1)[..., 0]
 
 
@@ -28,7 +27,7 @@ def quantile(values: Floats, share: float) -> Floats:
 
 
 def _between(low: Floats, high: Floats, share: Floats | float = 0.5) -> Floats:
-    """Scaled first, since the distance between two finite values can overflow."""
+    """Interpolate. Each value is scaled first, because `high - low` can overflow."""
     return low + (share * high - share * low)
 
 
@@ -37,7 +36,7 @@ def median(values: Floats) -> Floats:
 
 
 def grouped_median(groups: Integers, values: Floats) -> tuple[Integers, Floats]:
-    """The distinct groups in order, and the median of each one's values."""
+    """Return the distinct groups in order, and the median of each one's values."""
     order = np.argsort(groups, kind="stable")
     firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     if len(firsts) == len(values):
@@ -49,8 +48,7 @@ def grouped_median(groups: Integers, values: Floats) -> tuple[Integers, Floats]:
 
 
 def highest(values: Floats) -> Floats:
-    top: Floats = np.fmax.reduce(values, axis=-1)
-    return top
+    return np.asarray(np.fmax.reduce(values, axis=-1))
 
 
 def lowest(values: Floats) -> Floats:
@@ -58,7 +56,7 @@ def lowest(values: Floats) -> Floats:
 
 
 def preceding(values: Floats, width: int) -> Floats:
-    """For each column, the `width` values before it, along a new last axis."""
+    """Return the `width` values before each column, along a new last axis."""
     padded = np.pad(values, ((0, 0), (width, 0)), constant_values=np.nan)
     return sliding_window_view(padded, width, axis=1)[:, :-1]
 
@@ -68,10 +66,10 @@ def following(values: Floats, width: int) -> Floats:
 
 
 def narrow_median(windows: Floats) -> Floats:
-    """`median` for a last axis of a few values, where a sort of each row is mostly overhead."""
+    """Return the same as `median`, faster when the last axis holds only a few values."""
     ordered: list[Floats] = []
     for column in np.moveaxis(windows, -1, 0):
-        # `fmin` drops a NaN and `maximum` keeps it, so they sink to the end as in a sort.
+        # This is an insertion sort. `fmin` drops a NaN and `maximum` keeps it, so NaNs end last.
         for place, held in enumerate(ordered):
             ordered[place], column = np.fmin(held, column), np.maximum(held, column)
         ordered.append(column)
@@ -83,7 +81,7 @@ def narrow_median(windows: Floats) -> Floats:
 
 
 def padded_rows(values: Floats, lengths: Integers) -> Floats:
-    """Rows of the given lengths, from their values end to end."""
+    """Cut `values` into rows of the given lengths, and pad each row on the left with NaN."""
     width = max(int(lengths.max(initial=0)), 1)
     matrix = np.full((len(lengths), width), np.nan)
     matrix[np.arange(width) >= width - lengths[:, None]] = values
@@ -91,10 +89,10 @@ def padded_rows(values: Floats, lengths: Integers) -> Floats:
 
 
 def relative_scale(values: Floats) -> Floats:
-    """Values in units where a difference of 0.01 is about 1%.
+    """Convert values to a scale on which a difference of 0.01 is about 1%.
 
     That is their logarithm. A series that reaches zero or below has none, and is divided by
-    its largest size instead.
+    its largest absolute value instead.
     """
     size = highest(np.abs(values))[:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -103,6 +101,6 @@ def relative_scale(values: Floats) -> Floats:
 
 
 def change(base: Floats, head: Floats) -> Floats:
-    """As a fraction; a rise is positive. It is infinite from a base of zero."""
+    """Return the change as a fraction of `base`. A rise is positive, and from zero is infinite."""
     with np.errstate(all="ignore"):
         return np.where(base == head, 0, (head - base) / np.abs(base))

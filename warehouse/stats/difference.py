@@ -1,40 +1,31 @@
-"""Whether two sets of values differ, for many series at once. Each test is two-sided."""
+"""Two-sided tests of whether two sets of values differ, for many series at once."""
 
 import math
 from functools import cache
 
 import numpy as np
 
-from benchhouse.warehouse.stats.arrays import Floats, count, median, quantile
+from benchhouse.warehouse.stats.arrays import Floats, count
 
 FEWEST_FOR_A_RANK_TEST = 4
 _MOST_FOR_AN_EXACT_TEST = 20
 _ROWS_AT_ONCE = 128
-_NORMAL_IQR = 1.349
 
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
 def normal_p(scores: Floats) -> Floats:
-    chances: Floats = _erfc(np.abs(scores) / math.sqrt(2))
-    return chances
+    return np.asarray(_erfc(np.abs(scores) / math.sqrt(2)))
 
 
 def student_p(scores: Floats, freedom: Floats) -> Floats:
-    """By Wallace's approximation, which is within a fifth of the true p down to 0.001."""
+    """Approximate Student's p by Wallace's formula, which is within 20% of it down to 0.001."""
     shrink = (8 * freedom + 1) / (8 * freedom + 3)
     return normal_p(shrink * np.sqrt(freedom * np.log1p(scores**2 / freedom)))
 
 
-def spread(values: Floats) -> Floats:
-    """A standard deviation that outliers leave alone, as a fraction of the median."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        width = (quantile(values, 0.75) - quantile(values, 0.25)) / _NORMAL_IQR
-        return np.where(count(values) > 1, width / np.abs(median(values)), np.nan)
-
-
 def rank_p(one: Floats, other: Floats) -> Floats:
-    """The Mann-Whitney test: exact for small sets without ties, else by the normal curve."""
+    """Return the Mann-Whitney p: exact for small sets without ties, else a normal approximation."""
     parts = range(0, len(one), _ROWS_AT_ONCE)
     chunks = [_rank_p(one[n : n + _ROWS_AT_ONCE], other[n : n + _ROWS_AT_ONCE]) for n in parts]
     return np.concatenate([np.empty(0), *chunks])
@@ -59,7 +50,7 @@ def _rank_p(one: Floats, other: Floats) -> Floats:
 
 @cache
 def _distribution(m: int, n: int) -> Floats:
-    """The chance of each number of pairs in which the first set's value is the higher."""
+    """Return the distribution of U, the number of pairs in which the first set is the higher."""
     if m == 0 or n == 0:
         return np.ones(1)
     # The highest value of all is either the first set's, and beats n others, or the second's.

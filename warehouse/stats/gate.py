@@ -4,83 +4,91 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchhouse.warehouse.stats import noise
-from benchhouse.warehouse.stats.arrays import (
-    Flags,
-    Floats,
-    count,
-    highest,
-    median,
+from benchhouse.warehouse.stats import thresholds
+from benchhouse.warehouse.stats.arrays import Flags, Floats, count, highest, median
+from benchhouse.warehouse.stats.noise import RECENT, noise_of, residuals, without_rare_outliers
+from benchhouse.warehouse.stats.scores import (
+    agreed_value,
+    majority_value,
+    score_of,
+    since_improvement,
 )
-from benchhouse.warehouse.stats.bars import Budget, crowd_size, normal_bars, replayed_bar
-from benchhouse.warehouse.stats.noise import RECENT
-from benchhouse.warehouse.stats.scores import agreed_value, majority_value, score_of, since_a_drop
 
-# With this many runs that agree, a suspect is settled.
+# A suspect is `regressed` once this many runs agree on it.
 DECISIVE_RUNS = 3
 _LEAST_SUSPECT_SCORE = 2.0
-# With spikes set aside, two runs must reach this many times the bar for one.
-_CALM_MARGIN = 2.0
-# Normal noise may use only this much of the budget, since real noise always has heavier tails.
+# Against a history without outliers, two runs must reach this many times the threshold for one.
+_TWO_RUN_MARGIN = 2.0
+# Normal noise may use only this share of the false-alarm rate, since real noise has heavier tails.
 _NORMAL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
+class WholeCheck:
+    """The false-alarm rate of a check, and the numbers of series and suites that share it."""
+
+    false_alarm_rate: float
+    series: int
+    suites: int
+
+
+@dataclass(frozen=True)
 class Scores:
-    """For each series, in the units of the history given. Higher is worse."""
+    """The outcome for each series. Sizes are in the units of the history that was scored."""
 
     regressed: Flags
     suspect: Flags
     improved: Flags
     noise: Floats
-    # With rare spikes set aside.
-    calm_noise: Floats
-    # How far above its usual level one run must lie to be `regressed`.
-    detectable: Floats
+    trimmed_noise: Floats  # without rare outliers
+    detectable: Floats  # how far above its usual level one run must lie to be `regressed`
 
 
-def score_suite(history: Floats, runs: Floats, least_rise: Floats, budget: Budget) -> Scores:
-    """Judge the series of one suite on one machine. Both matrices are on a relative scale."""
-    distances = noise.blips(history)
-    estimate = noise.noise_of(distances)
+def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
+    """Judge one suite on one machine. Values are on a relative scale, and higher is worse."""
+    errors = residuals(history)
+    noise = noise_of(errors)
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
-    rarely = _NORMAL_SHARE * budget.per_verdict / budget.series_in_check
-    suspect_bar = np.maximum(
-        normal_bars(1 / budget.series_in_check, 1, estimate.uncertainty), _LEAST_SUSPECT_SCORE
-    )
+    # A check can fail twice: on the first run, and on the run that confirms a suspect.
+    rate = check.false_alarm_rate / 2
+    per_series, per_suite = _NORMAL_SHARE * rate / check.series, rate / check.suites
+    once_in_a_check = thresholds.normal_thresholds(1 / check.series, 1, noise.uncertainty)
+    suspect_threshold = np.maximum(once_in_a_check, _LEAST_SUSPECT_SCORE)
 
-    def bar_for(number: int) -> Floats:
-        replayed = replayed_bar(history, distances, estimate.sigma, least_rise, number, budget)
-        return np.maximum(normal_bars(rarely, number, estimate.uncertainty), replayed)
+    def threshold_for(n: int) -> Floats:
+        return np.maximum(
+            thresholds.normal_thresholds(per_series, n, noise.uncertainty),
+            thresholds.empirical_thresholds(history, errors, noise.sigma, least_rise, n, per_suite),
+        )
 
-    one_run_bar = np.maximum(bar_for(1), suspect_bar)
-    bar = one_run_bar
+    threshold = one_run_threshold = np.maximum(threshold_for(1), suspect_threshold)
     for number in np.unique(run_counts[run_counts > 1]).tolist():
-        bar = np.where(run_counts == number, bar_for(number), bar)
+        threshold = np.where(run_counts == number, threshold_for(number), threshold)
 
     value = agreed_value(runs)
-    score = score_of(history, value, estimate.sigma)
-    # A past spike rightly keeps one run from failing the check, but must not hide a regression.
-    calm = noise.without_rare_spikes(history, median(runs))
-    calm_noise = noise.noise_of(noise.blips(calm)).sigma
-    calm = since_a_drop(calm, calm_noise)
-    calm_score = np.maximum(score, score_of(calm, value, calm_noise))
-    confirming_bar = np.select(
+    score = score_of(history, value, noise.sigma)
+    # A past outlier rightly keeps one run from failing the check, but it must not hide a
+    # regression that repeats. So the runs are also scored against a history without outliers.
+    trimmed = without_rare_outliers(history, median(runs))
+    trimmed_noise = noise_of(residuals(trimmed)).sigma
+    trimmed = since_improvement(trimmed, trimmed_noise)
+    trimmed_score = np.maximum(score, score_of(trimmed, value, trimmed_noise))
+    majority_score = score_of(trimmed, majority_value(runs), trimmed_noise)
+    confirmed = trimmed_score >= np.select(
         [run_counts == 1, run_counts < DECISIVE_RUNS],
-        [np.inf, _CALM_MARGIN * one_run_bar],
-        suspect_bar,
+        [np.inf, _TWO_RUN_MARGIN * one_run_threshold],
+        suspect_threshold,
     )
     recent = history[:, -RECENT:]
-    suspect = calm_score >= suspect_bar
-    crowd = np.count_nonzero(suspect & (value - median(recent) >= least_rise))
-    is_crowd = crowd >= crowd_size(
-        history, distances, np.maximum(least_rise, suspect_bar * calm_noise)
-    )
+    suspect = trimmed_score >= suspect_threshold
+    suspects = np.count_nonzero(suspect & (value - median(recent) >= least_rise))
+    least_outlier = np.maximum(least_rise, suspect_threshold * trimmed_noise)
+    widespread = suspects >= thresholds.widespread_count(history, errors, least_outlier)
     return Scores(
-        regressed=(score >= bar) | (calm_score >= confirming_bar) | (suspect & is_crowd),
-        suspect=suspect | (score_of(calm, majority_value(runs), calm_noise) >= suspect_bar),
-        improved=score_of(-history, agreed_value(-runs), estimate.sigma) >= bar,
-        noise=estimate.sigma,
-        calm_noise=calm_noise,
-        detectable=highest(recent) - median(recent) + one_run_bar * estimate.sigma,
+        regressed=(score >= threshold) | confirmed | (suspect & widespread),
+        suspect=suspect | (majority_score >= suspect_threshold),
+        improved=score_of(-history, agreed_value(-runs), noise.sigma) >= threshold,
+        noise=noise.sigma,
+        trimmed_noise=trimmed_noise,
+        detectable=highest(recent) - median(recent) + one_run_threshold * noise.sigma,
     )

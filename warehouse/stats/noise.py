@@ -1,4 +1,13 @@
-"""How much each series moves from run to run when nothing has changed."""
+"""Estimates of how much a series varies when nothing has changed.
+
+There are three, because their users need different things:
+
+- `noise_of` serves `check`, and `compare` when there is history. Outliers count in full, because
+  the next outlier would be a false alarm.
+- `noise_from_differences` serves `changes`. It ignores outliers, which the search for steps
+  deals with itself, and which would otherwise hide small steps.
+- `relative_spread` serves `compare` when there is no history, so the values have no order.
+"""
 
 from dataclasses import dataclass
 
@@ -8,77 +17,93 @@ from benchhouse.warehouse.stats.arrays import (
     Floats,
     count,
     following,
+    median,
     narrow_median,
     preceding,
     quantile,
 )
 
-RECENT = 5
-LOOK_AHEAD = 3
-# No series is trusted to better than this, however constant it has been.
-FLOOR = 0.001
-# For normal noise: what turns the blips' RMS into a standard deviation, and the variance of its
-# logarithm times the number of blips. A test holds both against a simulation.
-_TO_SIGMA = 1.17
-_SAMPLING_VARIANCE = 0.8
-_SPIKE = 10  # times an ordinary blip
-MOST_RARE_SPIKES = 3
+# How many values give the level before a point, and the level after it.
+RECENT, LOOK_AHEAD = 5, 3
+# Outliers count as rare in a series that has at most this many.
+MOST_RARE_OUTLIERS = 3
+_OUTLIER_FACTOR = 10  # times the 80th percentile of the residuals
+# However constant a series has been, its noise is at least this, for `check` and for `changes`.
+_FLOOR, _FLOOR_FOR_STEPS = 0.001, 0.003
+# For normal noise, these are the standard deviation over the residuals' RMS, and the variance of
+# its logarithm times the number of residuals. A test checks both against a simulation.
+_TO_SIGMA, _SAMPLING_VARIANCE = 1.17, 0.8
+# The median distance between two normal values, and their interquartile range, in sigmas.
+_MEDIAN_DISTANCE, _NORMAL_IQR = 0.954, 1.349
 _FEWEST_TO_POOL = 20
+_LAGS = (1, 2, 3)
 
 
 @dataclass(frozen=True)
 class Noise:
     sigma: Floats
-    # The standard error of log(sigma): a short history leaves the noise itself uncertain.
-    uncertainty: Floats
+    uncertainty: Floats  # the standard error of log(sigma), which is large for a short history
 
 
-def blips(history: Floats) -> Floats:
-    """How far each value lies from the nearer of the levels before and after it.
+def residuals(history: Floats) -> Floats:
+    """Return each value's distance from the nearer of the levels before and after it.
 
-    A spike counts in full. A real step does not count at all, since its values agree with one
-    side. The newest value could be either, so it is left out.
+    An outlier is far from both. The values around a real step are close to one of the two, so a
+    step adds no noise. The newest value could be either, so its residual is NaN.
     """
     before = np.abs(history - narrow_median(preceding(history, RECENT)))
     after = np.abs(history - narrow_median(following(history, LOOK_AHEAD)))
-    distance: Floats = np.minimum(before, after)
-    return distance
+    return np.asarray(np.minimum(before, after))
 
 
-def without_rare_spikes(history: Floats, newest: Floats) -> Floats:
-    """The history with each spike put back to its level, in series that have only a few.
+def without_rare_outliers(history: Floats, newest: Floats) -> Floats:
+    """Replace each outlier with the level before it, in the series that have only a few.
 
-    Higher is worse. `newest` is what came next, which tells whether a last rise was a spike.
+    Higher is worse. `newest` follows the history, and shows whether its last rise was an outlier.
     """
     levels = narrow_median(preceding(history, RECENT))
-    followed = blips(np.column_stack([history, newest]))[:, :-1]
-    # A fall that `newest` undoes is left standing: the undoing may be the regression.
-    distances = np.where(history > levels, followed, blips(history))
-    ordinary = np.hypot(quantile(distances, 0.8), FLOOR)[:, None]
-    spikes = distances > _SPIKE * ordinary
-    rare = spikes.sum(axis=1, keepdims=True) <= MOST_RARE_SPIKES
-    return np.where(spikes & rare, levels, history)
+    with_newest = residuals(np.column_stack([history, newest]))[:, :-1]
+    # `newest` may not turn an improvement into an outlier, since undoing one is a regression.
+    distances = np.where(history > levels, with_newest, residuals(history))
+    outliers = distances > _OUTLIER_FACTOR * np.hypot(quantile(distances, 0.8), _FLOOR)[:, None]
+    rare = outliers.sum(axis=1, keepdims=True) <= MOST_RARE_OUTLIERS
+    return np.where(outliers & rare, levels, history)
 
 
-def estimate(squares: Floats, counts: Floats) -> Noise:
-    """From each series' sum of squared blips and their number. The first axis is the series.
+def noise_of(residuals: Floats) -> Noise:
+    return pooled_noise(np.nansum(residuals**2, axis=1), count(residuals).astype(np.float64))
 
-    Each estimate is drawn towards the suite's as far as the series are alike: almost all the
-    way if they differ no more than chance explains, and hardly at all otherwise.
+
+def pooled_noise(squares: Floats, counts: Floats) -> Noise:
+    """Estimate noise from each series' sum of squared residuals and their number.
+
+    Each estimate is shrunk towards the suite's mean: almost fully if the series differ no more
+    than sampling error explains, and hardly at all if they differ much more.
     """
     known = counts > 0
     counts = np.maximum(counts, 1)
-    own = np.log(np.hypot(_TO_SIGMA * np.sqrt(np.maximum(squares, 0) / counts), FLOOR))
+    own = np.log(np.hypot(_TO_SIGMA * np.sqrt(np.maximum(squares, 0) / counts), _FLOOR))
     sampling = _SAMPLING_VARIANCE / counts
     if len(own) < _FEWEST_TO_POOL:
         return Noise(np.where(known, np.exp(own), np.nan), np.sqrt(sampling))
-    chance = sampling.mean(axis=0)
-    # Never zero, so that a series keeps some say of its own.
-    real_spread = np.maximum(own.var(axis=0) - chance, chance / 2)
-    weight = real_spread / (real_spread + sampling)
+    mean_sampling = sampling.mean(axis=0)
+    # This is kept above zero, so that a series' own estimate always has some weight.
+    between_series = np.maximum(own.var(axis=0) - mean_sampling, mean_sampling / 2)
+    weight = between_series / (between_series + sampling)
     pooled = weight * own + (1 - weight) * own.mean(axis=0)
     return Noise(np.where(known, np.exp(pooled), np.nan), np.sqrt(weight * sampling))
 
 
-def noise_of(distances: Floats) -> Noise:
-    return estimate(np.nansum(distances**2, axis=1), count(distances).astype(np.float64))
+def noise_from_differences(history: Floats) -> Floats:
+    """Estimate a standard deviation from the median distance between nearby values."""
+    # Direct neighbours alone would understate noise that lasts for a few runs.
+    earlier = preceding(history, max(_LAGS))
+    distance = np.mean([median(np.abs(history - earlier[..., -lag])) for lag in _LAGS], axis=0)
+    return np.asarray(np.hypot(distance / _MEDIAN_DISTANCE, _FLOOR_FOR_STEPS))
+
+
+def relative_spread(values: Floats) -> Floats:
+    """Estimate a standard deviation from the interquartile range, as a fraction of the median."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        width = (quantile(values, 0.75) - quantile(values, 0.25)) / _NORMAL_IQR
+        return np.where(count(values) > 1, width / np.abs(median(values)), np.nan)

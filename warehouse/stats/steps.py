@@ -1,7 +1,11 @@
-"""Where series stepped from one level to another. docs/method.md explains the rule."""
+"""Finding where series stepped from one level to another. docs/method.md explains the rule."""
 
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,29 +17,25 @@ from benchhouse.warehouse.stats.arrays import (
     count,
     grouped_median,
     median,
-    preceding,
     relative_scale,
 )
+from benchhouse.warehouse.stats.noise import noise_from_differences
 
 FEWEST_POINTS = 6
-# In standard deviations. A point further than this from its level costs no more for it.
+# A residual costs no more than one of this many standard deviations, which limits outliers.
 _CAP = 3.0
-# Times the logarithm of the series' length. A level must outlast a few outliers to pay for it.
+# A step costs this times the logarithm of the series' length, which is more than a few outliers do.
 _PENALTY = 6.0
-_LEAST_NOISE = 0.003
-# For normal noise, the median distance between two values, in standard deviations.
-_MEDIAN_DISTANCE = 0.954
-_LAGS = (1, 2, 3)
 _LEVEL_SPACING = 0.4
 _MOST_LEVELS = 256
 _SERIES_AT_ONCE = 1024
-# How many points away from its best place a step is also tried.
-REACH = 6
+# A step may move by up to `REACH` points, to where at least this many series stepped.
+REACH, _FEWEST_TO_ALIGN = 6, 10
 
 
 @dataclass(frozen=True)
 class Steps:
-    """For each step: its series' row, the column where the new level starts, and the levels."""
+    """Each step has its series' row, the column where the new level starts, and both levels."""
 
     row: Integers
     column: Integers
@@ -47,18 +47,26 @@ class Steps:
         return change(self.before, self.after)
 
 
+class Placing(NamedTuple):
+    """One position that a step may have."""
+
+    first: int  # the first point at the new level
+    last: int  # the last point at the old level
+    cost: float  # the sum of squared residuals, less that of the series' own best position
+
+
 def find_steps(history: Floats) -> Steps:
     starts = np.zeros(history.shape, bool)
     for first in range(0, len(history), _SERIES_AT_ONCE):
         rows = slice(first, first + _SERIES_AT_ONCE)
         starts[rows] = _level_starts(_standardised(history[rows]))
-    return _between_levels(history, starts)
+    return _steps_at(history, starts)
 
 
 def costs_nearby(history: Floats, steps: Steps) -> Floats:
-    """For each step, what moving it by -REACH to REACH columns adds to its squared distances.
+    """Return what moving each step by -REACH to REACH columns adds to the squared residuals.
 
-    These are not capped, so a clear step stays. It is NaN from halfway to the next step on.
+    These are not capped, so a clear step stays put. From halfway to the next step they are NaN.
     """
     rows, firsts, sizes = np.unique(steps.row, return_index=True, return_counts=True)
     costs = np.full((len(steps.row), 2 * REACH + 1), np.nan)
@@ -75,35 +83,44 @@ def costs_nearby(history: Floats, steps: Steps) -> Floats:
     return costs
 
 
+def aligned(kinds: Sequence[Hashable], choices: Sequence[Sequence[Placing]]) -> list[Placing]:
+    """Choose each step's likeliest position, given that its first choice fits its series best.
+
+    A position's prior is proportional to the number of steps of the same kind that chose it.
+    """
+    votes = Counter((kind, own[0].first) for kind, own in zip(kinds, choices, strict=True))
+
+    def likeliest(kind: Hashable, own: Sequence[Placing]) -> Placing:
+        common = [p for p in own[1:] if votes[kind, p.first] >= _FEWEST_TO_ALIGN]
+        return min([own[0], *common], key=lambda p: p.cost - 2 * math.log(votes[kind, p.first]))
+
+    return list(map(likeliest, kinds, choices))
+
+
 def _standardised(history: Floats) -> Floats:
     values = relative_scale(history)
-    # Neighbours alone understate noise that lingers for a few runs.
-    earlier = preceding(values, max(_LAGS))
-    distance = np.mean([median(np.abs(values - earlier[..., -lag])) for lag in _LAGS], axis=0)
-    sigma = np.hypot(distance / _MEDIAN_DISTANCE, _LEAST_NOISE)
-    scaled: Floats = (values - median(values)[:, None]) / sigma[:, None]
-    return scaled
+    return (values - median(values)[:, None]) / noise_from_differences(values)[:, None]
 
 
 def _candidate_levels(values: Floats) -> Floats:
-    """The values rounded to a fine grid, once each: the best level is always near a value."""
+    """Return the distinct values on a fine grid, since the best level is always near a value."""
     spacing = np.full((len(values), 1), _LEVEL_SPACING)
     while True:
         levels = np.sort(np.round(values / spacing) * spacing, axis=1)
         levels[:, 1:][levels[:, 1:] == levels[:, :-1]] = np.nan
-        crowded = count(levels) > _MOST_LEVELS
-        if not crowded.any():
+        too_many = count(levels) > _MOST_LEVELS
+        if not too_many.any():
             return np.sort(levels, axis=1)[:, : max(count(levels).max(), 1)]
-        spacing[crowded] *= 2
+        spacing[too_many] *= 2
 
 
 def _level_starts(values: Floats) -> Flags:
-    """The split that costs least: capped squared distances, plus a penalty for each step."""
+    """Find the split with the least sum of capped squared residuals and penalties for steps."""
     series, length = values.shape
     levels = np.nan_to_num(_candidate_levels(values), nan=1e9).astype(np.float32)
     penalty = (_PENALTY * np.log(np.maximum(count(values), 2))).astype(np.float32)[:, None]
     rows = np.arange(series)
-    # For each level: the least cost of ending on it now, and the column where it then began.
+    # These hold the least cost of ending on each level now, and the column where it then began.
     cost = np.zeros_like(levels)
     began = np.zeros(levels.shape, np.int32)
     best_start = np.zeros((length, series), np.int32)
@@ -123,8 +140,8 @@ def _level_starts(values: Floats) -> Flags:
     return starts & (count(values) >= FEWEST_POINTS)[:, None]
 
 
-def _between_levels(history: Floats, starts: Flags) -> Steps:
-    """A level is the median of its values."""
+def _steps_at(history: Floats, starts: Flags) -> Steps:
+    """Describe the steps at `starts`, taking each level as the median of its values."""
     stepped = np.flatnonzero(starts.any(axis=1))
     history, starts = history[stepped], starts[stepped]
     opens = starts.copy()

@@ -1,38 +1,50 @@
-"""The score that normal noise reaches with a given chance."""
+"""How high a score must be, so that a whole check keeps to its false-alarm rate."""
 
 import math
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from benchhouse.warehouse.stats.arrays import Floats
-from benchhouse.warehouse.stats.noise import RECENT
+from benchhouse.warehouse.stats.arrays import (
+    Floats,
+    count,
+    following,
+    highest,
+    narrow_median,
+    preceding,
+)
+from benchhouse.warehouse.stats.noise import LOOK_AHEAD, RECENT, pooled_noise
+from benchhouse.warehouse.stats.scores import discounted_score
 
+# The normal distribution's upper tail, and the grids that `normal_threshold` integrates over.
 _GRID = np.linspace(-12, 12, 2401)
 _LOG_TAIL = np.log([math.erfc(x / math.sqrt(2)) / 2 for x in _GRID])
 _HIGHS = np.linspace(-4, 6, 101)
 _ERRORS = np.linspace(-6, 6, 49)
 
+_OUTLIER_CAP = 2  # times the second highest false alarm
+_SCORES_IN_TAIL = 5
+# A series is quiet if it has at most twice the suite's median noise. If 100 are, they get a
+# threshold of their own, which may use a fifth of the suite's false-alarm rate.
+_QUIET, _FEWEST_QUIET, _QUIET_SHARE = 2, 100, 0.2
+_FEWEST_WIDESPREAD, _WIDESPREAD_FACTOR = 20, 4
+
 
 def _tail(values: Floats) -> Floats:
-    chances: Floats = np.exp(np.interp(values, _GRID, _LOG_TAIL))
-    return chances
-
-
-def _weights(density: Floats) -> Floats:
-    weights: Floats = density / density.sum()
-    return weights
+    return np.asarray(np.exp(np.interp(values, _GRID, _LOG_TAIL)))
 
 
 @cache
 def normal_threshold(chance: float, runs: int, uncertainty: float) -> float:
-    """The score that `runs` new values all exceed with this chance, if nothing has changed.
+    """Return the score that `runs` new values all exceed with this chance, in normal noise.
 
     A score is the distance above the highest recent value, in estimated standard deviations.
-    This sums over where that highest value may lie, and how far off the estimate may be.
+    So this integrates over where that value may lie, and over the error of the estimate.
     """
-    high_weights = _weights(np.exp(-(_HIGHS**2) / 2) * (1 - _tail(_HIGHS)) ** (RECENT - 1))
-    error_weights = _weights(np.exp(-(_ERRORS**2) / 2))
+    highs = np.exp(-(_HIGHS**2) / 2) * (1 - _tail(_HIGHS)) ** (RECENT - 1)
+    errors = np.exp(-(_ERRORS**2) / 2)
+    high_weights, error_weights = highs / highs.sum(), errors / errors.sum()
     ratios = np.exp(uncertainty * _ERRORS)
     low, high = 0.0, 100.0
     for _ in range(16):
@@ -40,3 +52,69 @@ def normal_threshold(chance: float, runs: int, uncertainty: float) -> float:
         exceeded = high_weights @ _tail(_HIGHS[:, None] + score * ratios) ** runs @ error_weights
         low, high = (score, high) if exceeded > chance else (low, score)
     return high
+
+
+def normal_thresholds(chance: float, runs: int, uncertainty: Floats) -> Floats:
+    distinct, which = np.unique(np.round(uncertainty, 2), return_inverse=True)
+    return np.take([normal_threshold(chance, runs, error) for error in distinct.tolist()], which)
+
+
+def empirical_thresholds(
+    history: Floats, residuals: Floats, noise: Floats, least_rise: Floats, runs: int, chance: float
+) -> Floats:
+    """Return the score that this suite's past false alarms exceeded with the given chance.
+
+    Each window of `runs` past values is scored as if it were new. If the series then came back
+    down, that score would have been a false alarm. A rise that lasted was real.
+    """
+
+    def windows(values: Floats) -> Floats:
+        return sliding_window_view(values, runs, axis=1)
+
+    value = windows(history).min(axis=2)
+    width = value.shape[1]
+    before = preceding(history, RECENT)[:, :width]
+    level = narrow_median(before)
+    later = narrow_median(following(history, LOOK_AHEAD))[:, runs - 1 :]
+    # The scored window is left out of its own noise estimate, and of the series' highest value.
+    squares = np.nan_to_num(residuals**2)
+    sigma = pooled_noise(
+        squares.sum(axis=1, keepdims=True) - windows(squares).sum(axis=2),
+        (count(residuals)[:, None] - count(windows(residuals))).astype(np.float64),
+    ).sigma
+    earlier = np.fmax.accumulate(preceding(history, 1)[..., 0], axis=1)[:, :width]
+    afterwards = np.fmax.accumulate(following(history, 1)[:, ::-1, 0], axis=1)[:, ::-1]
+    highest_ever = np.fmax(earlier, afterwards[:, runs - 1 :])
+    scores = discounted_score(value, level, highest(before), highest_ever, sigma)
+    scorable = (count(before) == RECENT) & ~np.isnan(later)
+    false_alarm = scorable & (value - level >= least_rise[:, None]) & (later < (level + value) / 2)
+    alarms, scored = np.where(false_alarm, scores, 0), scorable.any(axis=0)
+    if not scored.any():
+        return np.zeros(len(history))
+    threshold = _exceeded_with_chance(alarms.max(axis=0)[scored], chance)
+    # A few very noisy series should not raise the threshold of all the quiet ones.
+    limit = _QUIET * np.nanmedian(noise)
+    if np.count_nonzero(noise <= limit) < _FEWEST_QUIET:
+        return np.full(len(history), threshold)
+    quiet_alarms = np.where(sigma <= limit, alarms, 0).max(axis=0)[scored]
+    quiet_threshold = _exceeded_with_chance(quiet_alarms, _QUIET_SHARE * chance)
+    return np.where(noise <= limit, min(threshold, quiet_threshold), threshold)
+
+
+def _exceeded_with_chance(scores: Floats, chance: float) -> float:
+    """Return a quantile, extrapolated with an exponential tail if the scores are too few for it."""
+    scores = np.sort(scores)
+    # Cap the largest outlier, so that it cannot inflate the threshold for weeks.
+    scores[-1] = min(scores[-1], _OUTLIER_CAP * scores[-2:][0])
+    # The highest of n scores is exceeded once in n + 1 tries.
+    times_rarer = 1 / (chance * (len(scores) + 1))
+    if times_rarer <= 1:
+        return float(np.quantile(scores, 1 - chance))
+    top = scores[-_SCORES_IN_TAIL:]
+    return float(top[-1] + (top.mean() - top[0]) * np.log(times_rarer))
+
+
+def widespread_count(history: Floats, residuals: Floats, least: Floats) -> int:
+    """Return how many suspects are too many for chance: far more than any past run's outliers."""
+    high = (residuals >= least[:, None]) & (history > narrow_median(preceding(history, RECENT)))
+    return max(_FEWEST_WIDESPREAD, _WIDESPREAD_FACTOR * int(high.sum(axis=0).max()))

@@ -1,4 +1,4 @@
-"""From scores to verdicts, for all the series of a check at once."""
+"""Turning scores into verdicts, for all the series of a check at once."""
 
 from dataclasses import dataclass
 
@@ -20,28 +20,24 @@ from benchhouse.warehouse.stats.arrays import (
     quantile,
     relative_scale,
 )
-from benchhouse.warehouse.stats.bars import Budget
 from benchhouse.warehouse.stats.noise import RECENT
 from benchhouse.warehouse.stats.scores import agreed_value, majority_value
 
-# The verdicts for three conditions on a series, of which the first that holds counts.
-_VERDICTS = [np.array(v, object) for v in (Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED)]
-_OTHERWISE = np.array(Verdict.UNCHANGED, object)
 FEWEST_SAMPLES = 4
-_CLEAR_RANGES = 2  # of a short history
+_CLEAR_RANGES = 2  # times the range of a short history
 _CLEAR_STEP = 4  # standard deviations
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A row for each series. `sign` makes higher worse, and `group` numbers suites on machines."""
+    """What a check knows, with one row for each series."""
 
     history: Floats
     runs: Floats
     history_samples: Floats
     run_samples: Floats
-    sign: Floats
-    group: Integers
+    sign: Floats  # 1 where higher is worse, and -1 where lower is
+    group: Integers  # the same number for the series of one suite on one machine
     min_effect: Floats
     fallback_threshold: Floats
 
@@ -58,59 +54,60 @@ class Judged:
 
 
 def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
-    """Every series must have at least one value in its history and one run."""
+    """Give each series a verdict. Each needs at least one value in its history, and one run."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
     base, head = median(history[:, -RECENT:]), median(runs)
     verdict, by_samples = _by_threshold(evidence, base)
     noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
     by_history = count(history) >= FEWEST_RUNS
     groups = np.unique(evidence.group[by_history])
-    budget = Budget(false_alarm_rate, int(by_history.sum()), len(groups))
+    check = gate.WholeCheck(false_alarm_rate, int(by_history.sum()), len(groups))
     past, new = np.hsplit(sign * relative_scale(np.hstack([history, runs])), [history.shape[1]])
     for group in groups:
         rows = by_history & (evidence.group == group)
         least = evidence.min_effect[rows]
-        scores = gate.score_suite(past[rows], new[rows], np.log1p(least), budget)
-        stepped = _newest_is_the_level(past[rows], new[rows], scores.calm_noise)
+        scores = gate.score_suite(past[rows], new[rows], np.log1p(least), check)
+        stepped = _newest_is_the_level(past[rows], new[rows], scores.trimmed_noise)
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
         mostly = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
-        verdict[rows] = np.select(
-            [
-                worse & scores.regressed,
-                (mostly >= least) & scores.suspect,
-                better & scores.improved,
-            ],
-            _VERDICTS,
-            _OTHERWISE,
+        verdict[rows] = _verdicts(
+            regressed=worse & scores.regressed,
+            suspect=(mostly >= least) & scores.suspect,
+            improved=better & scores.improved,
         )
         noise[rows] = scores.noise
-        with np.errstate(over="ignore"):  # so wild that no change can be detected
-            detectable[rows] = np.maximum(
-                np.abs(np.expm1(sign[rows, 0] * scores.detectable)), least
-            )
+        with np.errstate(over="ignore"):  # In a very noisy series, no change is detectable.
+            fraction = np.abs(np.expm1(sign[rows, 0] * scores.detectable))
+        detectable[rows] = np.maximum(fraction, least)
     return Judged(verdict, base, head, noise, detectable, by_history, by_samples & ~by_history)
 
 
+def _verdicts(regressed: Flags, suspect: Flags, improved: Flags) -> NDArray[np.object_]:
+    """Give each series the first of these verdicts that holds for it, or else `unchanged`."""
+    choices = [Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED, Verdict.UNCHANGED]
+    first_that_holds = np.select([regressed, suspect, improved], [0, 1, 2], 3)
+    return np.array(choices, object)[first_that_holds]
+
+
 def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
-    """A step that has only just landed is not yet the median, and is not this commit's doing."""
+    """Find steps too new to have moved the median, so that the head is not blamed for them."""
     usual, newest, value = median(past[:, -RECENT:]), past[:, -1], median(new)
     stands_out = np.abs(newest - usual) > _CLEAR_STEP * noise
     held = np.abs(newest - past[:, -2]) < np.abs(usual - past[:, -2])
     with np.errstate(divide="ignore", invalid="ignore"):
         reached_again = (value - usual) / (newest - usual) > 0.75
-    found: Flags = stands_out & (held | reached_again)
-    return found
+    return np.asarray(stands_out & (held | reached_again))
 
 
 def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
-    """By what fraction the runs agree on being worse than `base`, and on being better."""
+    """Return the fractions by which the runs agree on being worse than `base`, and better."""
     worse, better = (change(s[:, 0] * base, agreed_value(s * runs)) for s in (sign, -sign))
     return worse, better
 
 
 def _by_threshold(evidence: Evidence, base: Floats) -> tuple[NDArray[np.object_], Flags]:
-    """For too short a history to know the noise: a plain threshold, and any samples."""
+    """Judge by a fixed threshold and any samples, for histories too short to estimate noise."""
     sign, threshold = evidence.sign[:, None], evidence.fallback_threshold
     recent = sign * evidence.history[:, -FEWEST_RUNS:]
     worse, _ = _sizes(base, evidence.runs, sign)
@@ -124,14 +121,6 @@ def _by_threshold(evidence: Evidence, base: Floats) -> tuple[NDArray[np.object_]
     apart_above = ~sampled | (quantile(new, 0.25) > quantile(old, 0.75))
     apart_below = ~sampled | (quantile(new, 0.75) < quantile(old, 0.25))
     suspect = (worse >= threshold) & (beyond_worst > 0)
-    settled = count(evidence.runs) >= gate.DECISIVE_RUNS
-    verdict = np.select(
-        [
-            suspect & (settled | (beyond_worst >= clear) & apart_above),
-            suspect,
-            (beyond_best >= clear) & apart_below,
-        ],
-        _VERDICTS,
-        _OTHERWISE,
-    )
-    return verdict, sampled
+    repeated = count(evidence.runs) >= gate.DECISIVE_RUNS
+    regressed = suspect & (repeated | (beyond_worst >= clear) & apart_above)
+    return _verdicts(regressed, suspect, (beyond_best >= clear) & apart_below), sampled

@@ -27,7 +27,7 @@ from benchhouse.warehouse.stats.arrays import (
     preceding,
     relative_scale,
 )
-from benchhouse.warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_SPIKES, RECENT
+from benchhouse.warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_OUTLIERS, RECENT
 
 _FEWEST_SERIES = 20
 _STANDS_OUT = 5  # times the suite's ordinary shift
@@ -76,7 +76,7 @@ def find_bad_days(
         )
         ordinary = float(np.quantile(np.abs(shifts), 0.8)) if len(shifts) else 0
         bad = shifts >= max(policy.min_effect, _STANDS_OUT * ordinary)
-        if np.count_nonzero(bad) > MOST_RARE_SPIKES:
+        if np.count_nonzero(bad) > MOST_RARE_OUTLIERS:
             continue
         now = values[:, -1] - median(values[:, -RECENT - 1 : -1])
         middle, upper = np.nanquantile(now, [0.5, _CALM_SHARE])
@@ -97,7 +97,7 @@ def set_aside(
 
 
 def _long_enough(history: Floats) -> Flags:
-    return count(history) >= FEWEST_RUNS + MOST_RARE_SPIKES
+    return count(history) >= FEWEST_RUNS + MOST_RARE_OUTLIERS
 
 
 def _shifts(history: Floats, points: Integers) -> tuple[Integers, Floats]:

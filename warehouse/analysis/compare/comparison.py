@@ -14,6 +14,7 @@ from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.stats import difference
 from benchhouse.warehouse.stats.arrays import Floats, change, count, median, relative_scale
+from benchhouse.warehouse.stats.noise import relative_spread
 
 SIGNIFICANCE = 0.05
 _FEWEST = difference.FEWEST_FOR_A_RANK_TEST
@@ -177,8 +178,8 @@ def _matched(
         p[basis == number] = difference.rank_p(*(side[basis == number] for side in sets))
     spreads, sizes = [], []
     for runs, sampled, sigma in zip(values, samples, noise, strict=True):
-        choices = [sigma, difference.spread(sampled)]
-        spreads.append(np.select([basis == 0, basis == 2], choices, difference.spread(runs)))
+        choices = [sigma, relative_spread(sampled)]
+        spreads.append(np.select([basis == 0, basis == 2], choices, relative_spread(runs)))
         sizes.append(np.where(basis == 2, count(sampled), count(runs)))
     before, after = map(median, values)
     changes = change(before, after)

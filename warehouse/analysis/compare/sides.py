@@ -109,7 +109,7 @@ def load_side(
         past = load_series(session, numbered(newest_points(main[group], policy.history)), policy)
         history = past.matrix(last=policy.history)
         usable = (count(history) >= FEWEST_RUNS) & np.array([k in rows for k in past.keys], bool)
-        estimate = noise.noise_of(noise.blips(relative_scale(history[usable])))
+        estimate = noise.noise_of(noise.residuals(relative_scale(history[usable])))
         positions = [rows[past.keys[row]] for row in np.flatnonzero(usable)]
         sigma[positions], uncertainty[positions] = estimate.sigma, estimate.uncertainty
     samples = load_samples(session, chosen, policy, data.keys)
