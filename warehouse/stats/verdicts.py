@@ -87,7 +87,7 @@ def _verdicts(regressed: Flags, suspect: Flags, improved: Flags) -> NDArray[np.o
     """Give each series the first of these verdicts that holds for it, or else `unchanged`."""
     choices = [Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED, Verdict.UNCHANGED]
     first_that_holds = np.select([regressed, suspect, improved], [0, 1, 2], 3)
-    return np.array(choices, object)[first_that_holds]
+    return np.take(np.array(choices, object), first_that_holds)
 
 
 def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
