@@ -15,7 +15,7 @@ from benchhouse.warehouse.core.commits import Commit
 from benchhouse.warehouse.sql.files import named_queries
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.commits import record_commits
-from benchhouse.warehouse.store.tables import VIEWED_TABLES
+from benchhouse.warehouse.store.tables import viewed_tables
 
 pyspark = pytest.importorskip("pyspark")
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
@@ -107,7 +107,7 @@ def assert_same(frame, relation):
     assert found
 
 
-@pytest.mark.parametrize("view", VIEWED_TABLES)
+@pytest.mark.parametrize("view", viewed_tables())
 def test_a_view_has_the_same_rows(spark, untidy, view):
     assert_same(spark.table(view), untidy[0].sql(f"FROM {view}"))
 

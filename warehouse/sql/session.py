@@ -18,7 +18,7 @@ from benchhouse.warehouse.core.project import Peak
 from benchhouse.warehouse.sql.files import definitions, sql_text, tables_behind, tables_named_in
 from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
 from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store, refuse_newer_format
-from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, VIEWED_TABLES
+from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, viewed_tables
 from benchhouse.warehouse.store.verification import verify
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
@@ -46,16 +46,16 @@ class Session:
         self.store = store
         self.batches = batches
         self.connection = connect()
-        self._files: dict[str, dict[str, str]] = {table: {} for table in VIEWED_TABLES}
+        self._files: dict[str, dict[str, str]] = {table: {} for table in viewed_tables()}
         self._shown: dict[str, Sequence[str]] = {}
         if lasting:
             self._copy_small_batches()
         # The views are made over empty tables, which need no file.
-        for table in VIEWED_TABLES:
+        for table in viewed_tables():
             empty = SCHEMAS[table].empty_table()
             self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
         self.connection.execute(sql_text("views"))
-        for table in VIEWED_TABLES if batches else ():
+        for table in viewed_tables() if batches else ():
             self.connection.unregister(f"_stored_{table}")
         for batch, version in self.rows("newest_format"):
             refuse_newer_format(store.path("runs", batch), version)
@@ -114,7 +114,7 @@ class Session:
 
     def whole(self) -> duckdb.DuckDBPyConnection:
         """The connection, ready for any SQL."""
-        self._show(dict.fromkeys(VIEWED_TABLES, self.batches))
+        self._show(dict.fromkeys(viewed_tables(), self.batches))
         # So that a file with the wrong columns fails here, and not as a fault of the statement.
         return self.connection.execute(sql_text("views"))
 
@@ -184,7 +184,7 @@ def shell_script(store: Store) -> str:
     store.require()
     root = _literal_glob(store.root) if isinstance(store.root, Path) else glob.escape(store.root)
     lines = ["SET TimeZone = 'UTC';"]
-    for table in VIEWED_TABLES:
+    for table in viewed_tables():
         pattern = f"{root}/{table}/[!.]*.parquet".replace("'", "''")
         lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
     return "\n".join([*lines, "", sql_text("files"), sql_text("views")])

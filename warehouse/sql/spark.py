@@ -20,7 +20,7 @@ from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.sql.spark_dialect import query_template, view_templates
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import read_index
-from benchhouse.warehouse.store.tables import SCHEMAS, VIEWED_TABLES
+from benchhouse.warehouse.store.tables import SCHEMAS, viewed_tables
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -48,7 +48,7 @@ class SparkViews:
         self._store.require_files(batches)
         read_index(self._store, batches)  # refuses a newer format
         self._batches = batches
-        self._frames = {f"_stored_{table}": self._read(table) for table in VIEWED_TABLES}
+        self._frames = {f"_stored_{table}": self._read(table) for table in viewed_tables()}
         self._frames["_configured_peaks"] = self._frame(peaks_table(peaks))
         templates = view_templates("views", self._frames)
         self._define(templates)
@@ -56,7 +56,7 @@ class SparkViews:
             names = self._sql(sql_text("internal/benchmark_names"), {}).collect()
             self._frames["_renames"] = self._frame(renames_table(policy, names))
             self._define(templates | view_templates("renamed", self._frames))
-        for name in VIEWED_TABLES:
+        for name in viewed_tables():
             self._frames[name].createOrReplaceTempView(name)
 
     def query(self, name: str, /, **parameters: str | int | None) -> DataFrame:

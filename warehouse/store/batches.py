@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import filterfalse
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,12 @@ from benchhouse.warehouse.core.errors import WarehouseError
 from benchhouse.warehouse.store.folder import Folder
 from benchhouse.warehouse.store.parquet import QUICK, read_parquet, write_parquet
 from benchhouse.warehouse.store.storage import Storage, aside
-from benchhouse.warehouse.store.tables import DEPENDENT_TABLES, FORMAT_VERSION, SCHEMAS
+from benchhouse.warehouse.store.tables import (
+    FORMAT_VERSION,
+    SCHEMAS,
+    dependent_tables,
+    is_later_table,
+)
 
 MARKER = "benchhouse.json"
 _SUFFIX = ".parquet"
@@ -139,11 +145,28 @@ class Store:
     def still_published(self, batches: Iterable[str]) -> bool:
         return set(batches) <= set(self.batches())
 
+    def holding(self, table: str, batches: Iterable[str]) -> list[str]:
+        """Those of the batches that have a file of `table`. Format 1's tables are in them all."""
+        batches = list(batches)
+        if not is_later_table(table):
+            return batches
+        with self._failing_to("read"):
+            lacking = set(batches).difference(self._names(table))
+        # A batch that was compacted away meanwhile must not be taken for one without the table.
+        if lacking and not self.still_published(lacking):
+            raise FileNotFoundError(errno.ENOENT, "absent", self.path("runs", min(lacking)))
+        return [batch for batch in batches if batch not in lacking]
+
     def read(
         self, table: str, batch: str, columns: Sequence[str] | None = None
     ) -> Iterator[pa.Table]:
-        (path,) = self.local(table, [batch])
-        return read_parquet(path, self.path(table, batch), SCHEMAS[table], columns)
+        """Read one file in parts. A later table that the batch lacks gives none."""
+        try:
+            (path,) = self.local(table, [batch])
+            yield from read_parquet(path, self.path(table, batch), table, columns)
+        except FileNotFoundError:
+            if self.holding(table, [batch]):
+                raise
 
     def stage(
         self, tables: Mapping[str, Iterable[pa.Table]], after: str = "", level: int = QUICK
@@ -151,10 +174,13 @@ class Store:
         """Write a batch that nobody sees until `publish`. Its name sorts above `after`."""
         self.create()
         batch = _new_batch_name(after)
-        names = [aside(_file("runs", batch)), *(_file(t, batch) for t in DEPENDENT_TABLES)]
+        others = [
+            table for table in dependent_tables() if table in tables or not is_later_table(table)
+        ]
+        names = [aside(_file("runs", batch)), *(_file(table, batch) for table in others)]
         try:
             with self._failing_to("write"), self._storage.writing(names) as paths:
-                for table, path in zip(("runs", *DEPENDENT_TABLES), paths, strict=True):
+                for table, path in zip(("runs", *others), paths, strict=True):
                     write_parquet(path, SCHEMAS[table], tables.get(table, ()), level)
         except BaseException:
             self.discard(batch)
@@ -191,7 +217,7 @@ class Store:
             self._erase(batch)
 
     def _erase(self, batch: str) -> None:
-        for table in DEPENDENT_TABLES:
+        for table in dependent_tables():
             self._storage.unwrite(_file(table, batch))
         for ending in ("tmp", _DEAD):
             self._storage.unlink(aside(_file("runs", batch), ending))
@@ -223,7 +249,7 @@ class Store:
     def require_files(self, batches: Sequence[str]) -> None:
         """Raise FileNotFoundError for the first file that a batch lacks."""
         with self._failing_to("read"):
-            for table in DEPENDENT_TABLES:
+            for table in filterfalse(is_later_table, dependent_tables()):
                 for batch in set(batches).difference(self._names(table)):
                     if not self._storage.stat(_file(table, batch)):
                         raise FileNotFoundError(errno.ENOENT, "absent", self.path(table, batch))

@@ -79,9 +79,11 @@ def _compact(store: Store, batches: list[str]) -> None:
 
 
 def _merge(store: Store, group: list[str], winners: Mapping[str, list[str]], newest: str) -> str:
-    tables = {name: _regrouped(_rows(store, name, group, winners)) for name in SCHEMAS}
-    for name in ("entries", "results"):
-        tables[name] = _sorted(_rows(store, name, group, winners))
+    tables = {}
+    for name in SCHEMAS:
+        if batches := store.holding(name, group):
+            arrange = _sorted if name in ("entries", "results") else _regrouped
+            tables[name] = arrange(_rows(store, name, batches, winners))
     tables["commits"] = iter([commits_table(read_commits(store, group).values())])
     # The copy outranks its inputs by name, so racing compactions agree on what to keep.
     store.publish(copy := store.stage(tables, after=newest, level=THOROUGH))
@@ -110,8 +112,11 @@ def _groups(sizes: Mapping[str, int], results: Mapping[str, int]) -> list[list[s
 def _rows(
     store: Store, table: str, batches: Sequence[str], winners: Mapping[str, list[str]]
 ) -> Iterator[pa.Table]:
+    """The rows of the runs that each batch wins, or every row if the table is not about runs."""
     for batch in batches:
-        if winners[batch]:
+        if "run_id" not in SCHEMAS[table].names:
+            yield from store.read(table, batch)
+        elif winners[batch]:
             kept = pa.array(winners[batch])
             for part in store.read(table, batch):
                 yield part.filter(pc.is_in(part["run_id"], kept))

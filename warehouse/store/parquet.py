@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchhouse.warehouse.core.errors import WarehouseError
+from benchhouse.warehouse.store.tables import SCHEMAS, later_columns
 
 # zstd levels. Ingest is waited for; compaction can take its time.
 QUICK, THOROUGH = -3, 3
@@ -70,23 +71,31 @@ def _leaves(path: str, kind: pa.DataType) -> list[str]:
 
 
 def read_parquet(
-    path: Path, name: str, schema: pa.Schema, columns: Sequence[str] | None = None
+    path: Path, name: str, table: str, columns: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
-    """Read a file in parts of bounded size, checking each page against its checksum.
+    """Read a file of `table` in parts of bounded size, checking each page against its checksum.
 
-    Raises FileNotFoundError if the file is gone and WarehouseError if it is damaged.
+    A later column that the file lacks reads as NULL. Raises FileNotFoundError if the file is gone
+    and WarehouseError if it is damaged. Both errors call the file `name`.
     """
+    schema = SCHEMAS[table]
     wanted = pa.schema(schema.field(name) for name in columns or schema.names)
     rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
     with _naming_damage(name), pa.OSFile(str(path)) as file:
         # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
         reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-        if absent := set(wanted.names) - set(reader.schema_arrow.names):
-            raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(absent))}")
-        for part in reader.iter_batches(rows, columns=wanted.names, use_threads=False):
-            table = pa.Table.from_batches([part]).cast(wanted)
-            table.validate(full=True)
-            yield table
+        absent = set(wanted.names) - set(reader.schema_arrow.names)
+        if lost := absent - later_columns(table):
+            raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(lost))}")
+        present = [column for column in wanted.names if column not in absent]
+        for stored in reader.iter_batches(rows, columns=present, use_threads=False):
+            arrays = [
+                pa.nulls(len(stored), field.type) if field.name in absent else stored[field.name]
+                for field in wanted
+            ]
+            part = pa.table(arrays, names=wanted.names).cast(wanted)
+            part.validate(full=True)
+            yield part
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The stored tables. Every batch has one Parquet file of each; docs/storage.md explains them."""
+"""The schemas of the stored tables. docs/storage.md explains them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -37,7 +37,9 @@ ROW_COUNTS = {
     "trace_events": "event_count",
 }
 
-SCHEMAS: dict[str, pa.Schema] = {
+# Every batch has these tables with these columns, so one that is absent means damage.
+# Never edit this: additions go in SCHEMAS below.
+_FORMAT_1: dict[str, pa.Schema] = {
     "runs": pa.schema(
         [
             _RUN_ID,
@@ -157,18 +159,49 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
 }
 
-# The tables whose files count only once their batch's `runs` file is there.
-DEPENDENT_TABLES = tuple(name for name in SCHEMAS if name != "runs")
-VIEWED_TABLES = tuple(name for name in SCHEMAS if name != "messages")
+# Today's tables. Each later table or nullable column is one entry after `_FORMAT_1`, such as
+#     "runs": _FORMAT_1["runs"].append(pa.field("note", pa.string())),
+# A batch that lacks a later table reads as having no rows, and a later column as NULL.
+SCHEMAS: dict[str, pa.Schema] = {
+    **_FORMAT_1,
+}
+
+
+def dependent_tables() -> list[str]:
+    """The tables whose files are read only once their batch has a `runs` file."""
+    return [name for name in SCHEMAS if name != "runs"]
+
+
+def viewed_tables() -> list[str]:
+    """The tables that SQL can read."""
+    return [name for name in SCHEMAS if name != "messages"]
+
+
+def is_later_table(table: str) -> bool:
+    """Whether the table was added after format 1, so that a batch may have no file of it."""
+    return table not in _FORMAT_1
+
+
+def later_columns(table: str) -> set[str]:
+    """The nullable columns that were added after format 1, which a file may therefore lack."""
+    original = () if is_later_table(table) else _FORMAT_1[table].names
+    return {field.name for field in SCHEMAS[table] if field.nullable and field.name not in original}
+
+
+def has_later_columns(table: str) -> bool:
+    """Whether the files of this table may differ in their columns."""
+    return bool(later_columns(table))
 
 
 def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:
-    """Order and type `columns` as the table has them. Text may stay dictionary-encoded."""
+    """Give `columns` the order and types of the table. Later columns may be left out."""
+    rows = len(next(iter(columns.values())))
+    columns = {**dict.fromkeys(later_columns(name), pa.nulls(rows)), **columns}
     fields, arrays = [], []
     for field in SCHEMAS[name]:
         array = columns[field.name]
         if field.type == pa.string() and pa.types.is_dictionary(array.type):
-            field = field.with_type(array.type)
+            field = field.with_type(array.type)  # dictionary-encoded text is faster to write
         fields.append(field)
         arrays.append(array if array.type == field.type else array.cast(field.type))
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))

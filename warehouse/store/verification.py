@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from benchhouse.warehouse.core.errors import WarehouseError
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import filed_rows
-from benchhouse.warehouse.store.tables import DEPENDENT_TABLES, ROW_COUNTS
+from benchhouse.warehouse.store.tables import ROW_COUNTS, dependent_tables
 
 # Gives the run id of each stored message. It comes from the ingest side, which owns the schema.
 Identify = Callable[[Sequence[bytes]], list[str]]
@@ -35,10 +35,10 @@ def verify(store: Store, identify: Identify | None = None) -> Verification:
 
 def _problems(store: Store, batch: str, identify: Identify | None) -> Iterator[str]:
     expected: dict[str, Counter[str]] = {}
-    for table in ("runs", *DEPENDENT_TABLES):
+    for table in ("runs", *dependent_tables()):
         path = store.path(table, batch)
         try:
-            store.local(table, [batch], fresh=True)
+            store.local(table, store.holding(table, [batch]), fresh=True)
             if table == "runs":
                 expected = _expected_rows(store, batch)
                 continue
