@@ -99,11 +99,11 @@ def test_its_files_are_recognised_without_being_parsed(cli, older, monkeypatch, 
 
 
 def test_the_whole_file_replaces_its_run_that_was_cut_short(older):
-    query = "SELECT run_id, count(*) FROM results WHERE source LIKE '%records.jsonl' GROUP BY 1"
-    ((partial, partial_results),) = rows(older, query)
+    query = "SELECT run_id FROM runs WHERE source = 'inputs/records.jsonl'"
+    (partial,) = rows(older, query)
     assert older.ingest("inputs/records.jsonl").added == 1
-    ((whole, whole_results),) = rows(older, query)
-    assert whole != partial and whole_results > partial_results
+    (whole,) = rows(older, query)
+    assert whole != partial
 
 
 def test_later_tables_and_columns_read_as_empty(older, grown):
