@@ -1,11 +1,9 @@
-"""benchhouse.toml: finding it and reading it."""
+"""A project's settings, their defaults, and the search for its benchhouse.toml."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchhouse._policy import _model, _peak, read_policy
-from benchhouse._toml import Section, read_toml
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.policy import Policy
@@ -28,6 +26,7 @@ class Settings:
     peaks: tuple[Peak, ...] = ()
 
     def warehouse_path(self, given: str | os.PathLike[str] | None) -> Path | str:
+        """Choose the argument, else the environment variable, the setting or the default."""
         if given == "":
             raise UsageError("the warehouse path is empty")
         chosen = given or os.environ.get("BENCHHOUSE_WAREHOUSE") or self.warehouse
@@ -42,33 +41,13 @@ class Settings:
 
 
 def load_settings() -> Settings:
-    """From the working folder or the nearest one above it, within the git repository."""
+    """Read the nearest benchhouse.toml at or above the working folder, within the repository."""
     here = Path.cwd()
     for folder in (here, *here.parents):
         if (folder / FILE_NAME).is_file():
-            return _settings(read_toml(folder / FILE_NAME), folder)
+            from benchhouse.settings_file import read_settings
+
+            return Settings(**read_settings(folder / FILE_NAME))
         if (folder / ".git").exists():
             break
     return Settings()
-
-
-def _settings(top: Section, folder: Path) -> Settings:
-    warehouse = top.value("warehouse", str)
-    if warehouse and "://" not in warehouse:
-        warehouse = str(folder / Path(warehouse).expanduser())
-    ingest = top.section("ingest")
-    limit = ingest.value("max_file_mb", int)
-    report = top.section("report")
-    settings = Settings(
-        warehouse,
-        ingest.texts("keep_env"),
-        DEFAULT_MAX_FILE_MB if limit is None else limit,
-        read_policy(top),
-        report.value("title", str),
-        report.value("repository", str),
-        ingest.value("compact", bool) is not False,
-        tuple(map(_model, top.sections("model"))),
-        tuple(map(_peak, top.sections("peak"))),
-    )
-    top.refuse_unread_keys()
-    return settings
