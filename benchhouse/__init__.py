@@ -1,78 +1,71 @@
 """A result warehouse for GPU benchmarks.
 
-Names are loaded on first use, so a runner that only builds messages never loads Arrow or DuckDB.
+The imports below are the public API. Type checkers read them as written. At run time each one is
+made on first use, so a benchmark program that only builds messages never loads Arrow or DuckDB.
 """
 
+import ast
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from benchhouse._layers import model_layers
-    from benchhouse.api import Warehouse
-    from benchhouse.ingest.options import TableOptions
-    from benchhouse.ingest.pipeline.summary import IngestSummary
-    from benchhouse.ingest.runner.benchmark import Benchmark
-    from benchhouse.ingest.runner.main import main
-    from benchhouse.ingest.schema.messages import (
-        BenchmarkEntries,
-        BenchmarkEntry,
-        GPUInfo,
-        MetricEntry,
-        OpInfo,
-        OpPerformance,
-        OpPerformanceList,
-        TestResults,
-        TraceOpts,
-    )
-    from benchhouse.warehouse.core.errors import (
-        BenchhouseError,
-        NotFoundError,
-        UsageError,
-        WarehouseError,
-    )
-    from benchhouse.warehouse.sql.runs import Selection
-
-__all__ = [
-    "BenchhouseError",
-    "Benchmark",
-    "BenchmarkEntries",
-    "BenchmarkEntry",
-    "GPUInfo",
-    "IngestSummary",
-    "MetricEntry",
-    "NotFoundError",
-    "OpInfo",
-    "OpPerformance",
-    "OpPerformanceList",
-    "Selection",
-    "TableOptions",
-    "TestResults",
-    "TraceOpts",
-    "UsageError",
-    "Warehouse",
-    "WarehouseError",
-    "main",
-    "model_layers",
-]
-
-_HOMES = {
-    "Benchmark": "benchhouse.ingest.runner.benchmark",
-    "model_layers": "benchhouse._layers",
-    "main": "benchhouse.ingest.runner.main",
-    "IngestSummary": "benchhouse.ingest.pipeline.summary",
-    "Selection": "benchhouse.warehouse.sql.runs",
-    "TableOptions": "benchhouse.ingest.options",
-    "Warehouse": "benchhouse.api",
-    **{name: "benchhouse.warehouse.core.errors" for name in __all__ if name.endswith("Error")},
-}
-
-if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid
+    from benchhouse._layers import model_layers as model_layers
+    from benchhouse.api import Warehouse as Warehouse
+    from benchhouse.ingest.options import TableOptions as TableOptions
+    from benchhouse.ingest.pipeline.summary import IngestSummary as IngestSummary
+    from benchhouse.ingest.runner.benchmark import Benchmark as Benchmark
+    from benchhouse.ingest.runner.main import main as main
+    from benchhouse.ingest.schema.messages import BenchmarkEntries as BenchmarkEntries
+    from benchhouse.ingest.schema.messages import BenchmarkEntry as BenchmarkEntry
+    from benchhouse.ingest.schema.messages import GPUInfo as GPUInfo
+    from benchhouse.ingest.schema.messages import MetricEntry as MetricEntry
+    from benchhouse.ingest.schema.messages import OpInfo as OpInfo
+    from benchhouse.ingest.schema.messages import OpPerformance as OpPerformance
+    from benchhouse.ingest.schema.messages import OpPerformanceList as OpPerformanceList
+    from benchhouse.ingest.schema.messages import TestResults as TestResults
+    from benchhouse.ingest.schema.messages import TraceOpts as TraceOpts
+    from benchhouse.warehouse.analysis.bisection import Bisection as Bisection
+    from benchhouse.warehouse.analysis.changes import Change as Change
+    from benchhouse.warehouse.analysis.changes import Changes as Changes
+    from benchhouse.warehouse.analysis.check.replay import Replay as Replay
+    from benchhouse.warehouse.analysis.check.replay import Sensitivity as Sensitivity
+    from benchhouse.warehouse.analysis.check.results import Check as Check
+    from benchhouse.warehouse.analysis.check.results import Finding as Finding
+    from benchhouse.warehouse.analysis.check.results import Judgement as Judgement
+    from benchhouse.warehouse.analysis.compare.comparison import Compared as Compared
+    from benchhouse.warehouse.analysis.compare.comparison import Comparison as Comparison
+    from benchhouse.warehouse.core.errors import BenchhouseError as BenchhouseError
+    from benchhouse.warehouse.core.errors import NotFoundError as NotFoundError
+    from benchhouse.warehouse.core.errors import UsageError as UsageError
+    from benchhouse.warehouse.core.errors import WarehouseError as WarehouseError
+    from benchhouse.warehouse.core.verdicts import Outcome as Outcome
+    from benchhouse.warehouse.core.verdicts import Verdict as Verdict
+    from benchhouse.warehouse.models.bound import Bound as Bound
+    from benchhouse.warehouse.models.bound import MachineBound as MachineBound
+    from benchhouse.warehouse.models.layers import Layer as Layer
+    from benchhouse.warehouse.models.layers import Survey as Survey
+    from benchhouse.warehouse.sql.runs import Info as Info
+    from benchhouse.warehouse.sql.runs import RunInfo as RunInfo
+    from benchhouse.warehouse.sql.runs import Selection as Selection
+    from benchhouse.warehouse.sql.spark import SparkViews as SparkViews
+    from benchhouse.warehouse.store.compaction import Compaction as Compaction
+    from benchhouse.warehouse.store.verification import Verification as Verification
+else:  # hidden from type checkers, which would accept any misspelt name after seeing __getattr__
+    _MODULES = {
+        alias.asname: node.module
+        for node in ast.walk(ast.parse(__spec__.loader.get_source(__name__)))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if alias.asname
+    }
+    # SparkViews needs the Spark extra, and `import *` must work without that.
+    __all__ = sorted(name for name in _MODULES if name != "SparkViews" or find_spec("sqlglot"))
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_HOMES.get(name, "benchhouse.ingest.schema.messages")), name)
+        return getattr(import_module(_MODULES[name]), name)
 
-
-def __dir__() -> list[str]:
-    return list(__all__)
+    def __dir__() -> list[str]:
+        return list(__all__)

@@ -23,7 +23,7 @@ def benchmark_a(self):
 
 def suite(*methods):
     body = textwrap.indent("".join(methods), "    ")
-    header = "import os, subprocess, sys, time\nfrom benchhouse import *\nclass B(Benchmark):"
+    header = "import os, sys\nfrom benchhouse import Benchmark, main\nclass B(Benchmark):"
     write(f"{header}{body}\nmain()\n".encode(), "bench.py")
     return "--", sys.executable, "bench.py"
 
