@@ -10,7 +10,7 @@ from benchhouse.cli.output import Exit, note, print_lines, print_record, progres
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB, MessageType
 from benchhouse.ingest.pipeline.summary import IngestSummary
 from benchhouse.warehouse.core.words import counted
-from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report import Format, contract
 
 _MOST_NAMED = 5
 _MOST_WARNINGS = 20
@@ -80,7 +80,7 @@ def ingest(
     if form is Format.TABLE:
         print_lines([_sentence(summary)])
     else:
-        print_record(summary, form)
+        print_record(contract.INGEST, summary, form)
     if not summary.ok:
         raise typer.Exit(Exit.INCOMPLETE)
 

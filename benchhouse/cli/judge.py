@@ -19,7 +19,7 @@ from benchhouse.cli.output import (
     write_file,
 )
 from benchhouse.warehouse.core.errors import UsageError
-from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report import Format, contract
 
 if TYPE_CHECKING:
     from benchhouse.warehouse.analysis.check.results import Check
@@ -57,7 +57,7 @@ def compare(
 
     table = options.table_options(key, value, unit, better, decimal)
     found = open_warehouse(warehouse).compare(base, head, table=table)
-    print_report(found, found.results, comparison_lines(found, form), form)
+    print_report(contract.COMPARISON, found, comparison_lines(found, form), form)
     for line in found.cut_short:
         note(f"warning: {line}")
     if found.cut_short or not found.matched:
@@ -112,7 +112,7 @@ def check(
 
         with progress_bar("replaying commits") as progress:
             replayed = opened.replay(last=last, progress=progress, **scope)
-        print_report(replayed, replayed.results, replay_lines(replayed, Format(form)), Format(form))
+        print_report(contract.REPLAY, replayed, replay_lines(replayed, Format(form)), Format(form))
         return
     scope |= {"command": command or None, "reruns": reruns, "timeout": timeout}
     found = opened.check(commit, base=base, ci=ci, **scope)
@@ -147,7 +147,7 @@ def changes(
     if form is Format.MARKDOWN:
         print_lines(changes_markdown(found).splitlines())
     else:
-        print_report(found, found.changes, changes_text(found, everything=everything), form)
+        print_report(contract.CHANGES, found, changes_text(found, everything=everything), form)
 
 
 def _document(found: "Check", form: CheckFormat) -> str:
@@ -156,7 +156,7 @@ def _document(found: "Check", form: CheckFormat) -> str:
     from benchhouse.warehouse.report.rows import to_json
 
     if form is CheckFormat.JSON:
-        return to_json(found, indent=2) + "\n"
+        return to_json(contract.CHECK.fields(found), indent=2) + "\n"
     return check_junit(found) if form is CheckFormat.JUNIT else check_markdown(found)
 
 
@@ -172,7 +172,7 @@ def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
     if form in (CheckFormat.MARKDOWN, CheckFormat.JUNIT):
         print_lines(_document(found, form).splitlines())
     else:
-        print_report(found, found.results, lines, Format(form))
+        print_report(contract.CHECK, found, lines, Format(form))
     if not on_github():
         return
     # The runner reads commands from both streams, and stdout may be carrying data.

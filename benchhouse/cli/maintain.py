@@ -1,17 +1,16 @@
 """`info`, `verify`, `compact`, `remove` and `export`."""
 
-from dataclasses import astuple, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
-from benchhouse.cli.output import Exit, note, print_lines, print_record, print_rows
+from benchhouse.cli.output import Exit, note, print_lines, print_record, print_records, print_rows
 from benchhouse.ingest.options import Encoding, parse_time_or_age
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.words import counted
-from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report import Format, contract
 
 if TYPE_CHECKING:
     from benchhouse import Selection
@@ -34,7 +33,7 @@ def info(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -
 
     Example: benchhouse info --format json
     """
-    print_record(open_warehouse(warehouse).info(), form)
+    print_record(contract.INFO, open_warehouse(warehouse).info(), form)
 
 
 def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
@@ -50,7 +49,7 @@ def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE)
         )
         print_lines(map(for_terminal, [*found.problems, total]))
     else:
-        print_record(found, form)
+        print_record(contract.VERIFICATION, found, form)
     if found.leftovers:
         note(f"note: {counted(len(found.leftovers), 'file')} in no batch: {_LEFTOVER_CAUSES}")
     if found.problems:
@@ -62,7 +61,7 @@ def compact(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE
 
     Example: benchhouse compact
     """
-    print_record(open_warehouse(warehouse).compact(), form)
+    print_record(contract.COMPACTION, open_warehouse(warehouse).compact(), form)
 
 
 def remove(
@@ -83,7 +82,7 @@ def remove(
     """
     selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
     runs = open_warehouse(warehouse).remove(selection, dry_run=dry_run)
-    print_rows([field.name for field in fields(runs[0])], map(astuple, runs), form)
+    print_records(contract.REMOVED_RUN, runs, form)
     total = counted(len(runs), "run")
     note(f"would remove {total}" if dry_run else f"removed {total}; compact frees the space")
 
@@ -118,7 +117,8 @@ def export(
         paths = opened.export_traces(output, selection)
     else:
         paths = opened.export(output, selection, encoding=encoding, original_type=original_type)
-    print_rows(["run_id", "path"], [(p.name.partition(".")[0], str(p)) for p in paths], form)
+    rows = [(path.name.partition(".")[0], str(path)) for path in paths]
+    print_rows(contract.EXPORTED_FILE.keys, rows, form)
 
 
 def _selection(

@@ -12,7 +12,7 @@ from benchhouse.cli.run import print_reported
 from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.words import counted, some
-from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report import Format, contract
 
 Models = Annotated[list[Path], typer.Argument(metavar="MODEL.onnx...")]
 BatchSize = Annotated[int | None, typer.Option(help="Default: the model's own, else 1.")]
@@ -57,7 +57,7 @@ def layers(
     )
     if dot:
         write_file(dot, drawing(found))
-    print_report(found, found.layers, survey_lines(found, form, unique=unique), form)
+    print_report(contract.SURVEY, found, survey_lines(found, form, unique=unique), form)
 
 
 def bound(
@@ -102,7 +102,7 @@ def bound(
         base=base,
         measured=measured,
     )
-    print_report(found, found.machines, bound_lines(found, form), form)
+    print_report(contract.BOUND, found, bound_lines(found, form), form)
 
 
 def bench(

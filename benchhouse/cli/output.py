@@ -11,6 +11,7 @@ from typing import Any
 from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.contract import Record
 
 
 class Exit(IntEnum):
@@ -43,20 +44,23 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
     print_lines(render_rows(columns, rows, form))
 
 
-def print_record(record: Any, form: Format) -> None:
-    """Print a dataclass."""
+def print_record(record: Record, result: object, form: Format) -> None:
     from benchhouse.warehouse.report.rows import render_record
 
-    print_lines(render_record(vars(record), form))
+    print_lines(render_record(record.fields(result), form))
 
 
-def print_report(report: Any, rows: Sequence[Any], lines: Iterable[str], form: Format) -> None:
-    """JSON has the whole report and CSV its rows; `lines` are for the other two formats."""
+def print_records(record: Record, results: Iterable[object], form: Format) -> None:
+    print_rows(record.keys, (list(record.fields(result).values()) for result in results), form)
+
+
+def print_report(record: Record, report: object, lines: Iterable[str], form: Format) -> None:
+    """Print the whole report as JSON, its rows as CSV, or `lines` in the other two formats."""
     if form is Format.JSON:
-        print_record(report, form)
+        print_record(record, report, form)
     elif form is Format.CSV:
-        if rows:
-            print_rows(list(vars(rows[0])), (list(vars(row).values()) for row in rows), form)
+        if rows := getattr(report, record.rows):
+            print_records(record.nested[record.rows], rows, form)
         for line in getattr(report, "notes", ()):
             note(f"note: {line}")
     else:

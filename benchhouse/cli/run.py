@@ -10,7 +10,7 @@ from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse
 from benchhouse.cli.output import Exit, note, print_lines, print_record
 from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.core.words import counted
-from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report import Format, contract
 
 if TYPE_CHECKING:
     from benchhouse.workflows.run import Reported
@@ -123,7 +123,7 @@ def bisect(
         progress=note,
     )
     if form in (Format.JSON, Format.CSV):
-        print_record(found, form)
+        print_record(contract.BISECTION, found, form)
     else:
         print_lines(bisection_lines(found, form))
     if not found.found:

@@ -86,7 +86,7 @@ def _plain(value: Any) -> Any:
         case bytes():
             return base64.b64encode(value).decode()
         case _ if is_dataclass(value):
-            return _plain(vars(value))
+            raise TypeError(f"{type(value).__name__} is not declared in contract.py")
     return str(value)
 
 
