@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from onnx_models import block, conv_name, timings
 from playwright.sync_api import expect, sync_playwright
-from support import ROOT, add, configured, make_run, noisy_history, proposal
+from support import ROOT, add, configured, make_run, noisy_history, proposal, write
 
 from benchhouse import Warehouse
 from benchhouse.warehouse.core.units import PREFIXES, scaled
@@ -46,13 +46,17 @@ def visit(browser):
 
     def go(path="report.html", **state):
         page.goto(f"{Path(path).resolve().as_uri()}#{urlencode(state)}")
-        page.evaluate("new Promise(done => setTimeout(done))")
-        page.wait_for_selector("body[data-drawn]")
-        return page
+        return drawn(page)
 
     yield go
     page.context.close()
     assert faults == []
+
+
+def drawn(page):
+    """Wait for two frames, because charts are drawn after the first layout."""
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return page
 
 
 def cells(scope):
@@ -79,6 +83,135 @@ def test_a_series_has_the_step_of_changes_and_links_its_range(visit, example):
     expect(row).to_contain_text(f"{step.change:+.1%}")
     expect(page.locator(".legend").first).to_contain_text("presubmit")
     expect(page.locator("pre").first).to_contain_text(f"history benchmark={step.benchmark}")
+
+
+def middle(mark):
+    box = mark.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def markers(page, layer):
+    return page.locator(f".plot [data-layer='{layer}'] .marker").all()
+
+
+def ticks(page, axis):
+    """Map each tick's label to the pixel that it is centred on."""
+    labels = page.locator(".plot").first.locator(f".{axis}-tick").all()
+    return {label.text_content(): middle(label)["xy".index(axis)] for label in labels}
+
+
+def near(pixels):
+    return pytest.approx(pixels, abs=1.5)
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=3)
+    page.mouse.up()
+
+
+@pytest.fixture(scope="module")
+def doubled(tmp_path_factory):
+    """A report in which `a` steps from 10 to 20 ms at c11, and a proposal takes it to 30 ms."""
+    folder = tmp_path_factory.mktemp("doubled")
+    runs = [
+        make_run({"a": 0.02 if day > 10 else 0.01, "b": 0.2, "c": 2.0}, commit=f"c{day}", day=day)
+        for day in range(1, 21)
+    ]
+    runs.append(proposal({"a": 0.03, "b": 0.2, "c": 1.6}))
+    warehouse = Warehouse(folder / "warehouse")
+    warehouse.ingest([write(run, folder / f"{n}.pb") for n, run in enumerate(runs)])
+    warehouse.report(folder / "report.html")
+    return folder / "report.html"
+
+
+def test_a_history_draws_values_at_their_ticks(visit, doubled):
+    page = visit(doubled, view="series", benchmark="a")
+    x, y = ticks(page, "x"), ticks(page, "y")
+    main = [middle(marker) for marker in markers(page, "main branch")]
+    assert [top for _, top in main] == near([y["10"]] * 10 + [y["20"]] * 10)
+    assert main[-1][0] == near(x["c20"])
+    [step], [proposed] = markers(page, "step"), markers(page, "presubmit")
+    assert middle(step) == near(((main[9][0] + main[10][0]) / 2, y["15"]))
+    assert middle(proposed)[1] == near(y["30"])
+    assert middle(proposed)[0] > main[-1][0]
+
+
+def test_hovering_names_the_nearest_point(visit, doubled):
+    page = visit(doubled, view="series", benchmark="a")
+    left, top = middle(markers(page, "main branch")[2])
+    page.mouse.move(left + 4, top - 4)
+    assert page.get_by_role("tooltip").inner_text() == "c3\n1970-01-04 00:00\n10.00 ms"
+    page.mouse.move(left, top - 100)
+    expect(page.get_by_role("tooltip")).to_be_hidden()
+
+
+@pytest.mark.parametrize("reset", ["button", "double click"])
+def test_a_drag_zooms_until_it_is_reset(visit, doubled, reset):
+    page = visit(doubled, view="series", benchmark="a")
+    x, y = ticks(page, "x"), ticks(page, "y")
+    main = [middle(marker) for marker in markers(page, "main branch")]
+    drag(page, main[2], main[6])
+    area = page.locator(".area").bounding_box()
+    ends = [middle(markers(page, "main branch")[n])[0] for n in (2, 6)]
+    assert ends == pytest.approx([area["x"], area["x"] + area["width"]], abs=6)
+    assert {"c4", "c5", "c6"} <= set(ticks(page, "x")) - {"c20"}
+    assert ticks(page, "y") == y
+    drag(page, (600, y["20"]), (600, y["15"]))
+    assert {"16", "19"} <= set(ticks(page, "y"))
+    if reset == "button":
+        page.get_by_role("button", name="Reset zoom").click()
+    else:
+        page.mouse.dblclick(*main[4])
+    assert (ticks(page, "x"), ticks(page, "y")) == (x, y)
+    expect(page.get_by_role("button", name="Reset zoom")).to_be_hidden()
+
+
+def test_the_legend_hides_a_layer_and_the_axis_fits_the_rest(visit, doubled):
+    page = visit(doubled, view="series", benchmark="a")
+    page.get_by_role("button", name="presubmit").press("Enter")
+    assert markers(page, "presubmit") == []
+    assert max(map(int, ticks(page, "y"))) == 20
+
+
+def test_a_chart_follows_the_width_of_the_window(visit, doubled):
+    page = visit(doubled, view="series", benchmark="a")
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert 300 < middle(markers(drawn(page), "presubmit")[0])[0] < 375
+
+
+def test_compare_has_a_log_axis_and_a_click_opens_the_series(visit, doubled):
+    page = visit(doubled, view="compare")
+    x, y = ticks(page, "x"), ticks(page, "y")
+    [a], [b], [c] = (markers(page, layer) for layer in ("worse", "about the same", "better"))
+    assert middle(a) == near((x["20"], y["50%"]))
+    assert middle(b) == near((x["200"], y["0%"]))
+    assert middle(c) == near((2 * x["200"] - x["20"], y["-20%"]))
+    page.mouse.click(*middle(c))
+    expect(page.locator("h2").first).to_have_text("c")
+
+
+def test_the_heat_map_colours_and_marks_a_step_and_a_click_opens_the_series(visit, doubled):
+    page = visit(doubled)
+    page.locator(".plot").scroll_into_view_if_needed()
+    boxes = page.locator(".box").all()
+    fills = page.locator(".box").evaluate_all("all => all.map(box => getComputedStyle(box).fill)")
+    assert [n for n, fill in enumerate(fills) if fill != fills[0]] == list(range(10, 20))
+    assert middle(page.locator(".plot text", has_text="▲")) == near(middle(boxes[10]))
+    assert middle(boxes[10])[1] == near(ticks(page, "y")["a"])
+    page.mouse.move(*middle(boxes[10]))
+    expect(page.get_by_role("tooltip")).to_contain_text("20.00 ms (+100.0%)")
+    page.mouse.click(*middle(boxes[25]))
+    expect(page.locator("h2").first).to_have_text("b")
+
+
+def test_a_tap_shows_a_value(browser, doubled):
+    with browser.new_context(offline=True, has_touch=True) as context:
+        page = context.new_page()
+        page.goto(f"{doubled.as_uri()}#view=series&benchmark=a")
+        page.touchscreen.tap(*middle(markers(drawn(page), "presubmit")[0]))
+        expect(page.get_by_role("tooltip")).to_contain_text("30.00 ms")
 
 
 def test_search_and_sorting_work_by_keyboard_and_survive_a_reload(visit, example):
@@ -116,7 +249,7 @@ def test_a_fresh_regression_leads_the_heat_map_and_marks_its_series(visit, wareh
     add(warehouse, *noisy_history(levels), make_run(levels | {"z": 3}, commit="new", day=21))
     add(warehouse, proposal(levels | {"7": 2}))
     warehouse.report("report.html")
-    expect(visit().locator(".ytick").first).to_have_text("z")
+    expect(visit().locator(".y-tick").first).to_have_text("z")
     assert [row[0] for row in cells(visit(view="series", verdict="regressed"))] == ["z", "7"]
 
 
@@ -149,6 +282,8 @@ def test_ops_has_the_roofline_and_a_models_layers(visit):
         scaled([op["flops_per_s"]], "FLOP/s") for op in warehouse.query("roofline").to_dicts()
     ]
     assert sorted([row[5]] for row in cells(page)) == sorted(achieved)
+    assert page.locator(".plot .marker").count() == len(achieved)
+    expect(page.locator(".plot").last).to_contain_text("100.0%")
     page.get_by_text("2 layers, costliest first").click()
     expect(page.locator("tr", has_text="wide")).to_contain_text("75.0%")
 
@@ -161,6 +296,9 @@ def test_names_and_messages_stay_text(visit, warehouse):
     for state in ({}, {"view": "compare"}, {"view": "series", "benchmark": HOSTILE}):
         page = visit(**state)
         expect(page.locator("main")).to_contain_text(HOSTILE)
+        page.locator(".plot").scroll_into_view_if_needed()
+        page.mouse.move(*middle(page.locator(".plot .box, .plot .marker").last))
+        expect(page.get_by_role("tooltip")).to_contain_text("<")
         assert page.locator("img, main a:not([href^='#'])").count() == 0
     assert page.title() == HOSTILE
 

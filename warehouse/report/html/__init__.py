@@ -1,4 +1,4 @@
-"""The HTML report: one file that holds its data, styles, scripts and charting library."""
+"""The HTML report: one file that holds its data, styles and scripts."""
 
 import json
 import math
@@ -7,23 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.report.html.series import Limits
 
 MOST_BYTES = 15_000_000
 _FOLDER = Path(__file__).parent
-_SCRIPTS = (
-    "format",
-    "data",
-    "state",
-    "dom",
-    "charts",
-    "overview",
-    "series",
-    "compare",
-    "ops",
-    "app",
-)
+# The scripts share one scope, and each uses those before it.
+_HELPERS = ("format", "data", "state", "dom", "axes", "charts")
+_SCRIPTS = (*_HELPERS, "overview", "series", "compare", "ops", "app")
 _SLOT = re.compile(r"\{\{(\w+)\}\}")
 
 
@@ -34,7 +24,6 @@ def render_page(contents: Callable[[Limits], dict[str, Any]], largest: Limits) -
     parts = {
         "styles": (_FOLDER / "page.css").read_text(encoding="utf-8"),
         "scripts": "\n".join(path.read_text(encoding="utf-8") for path in scripts),
-        "library": _charting_library(),
     }
     room = MOST_BYTES - sum(len(text.encode()) for text in [template, *parts.values()])
     limits: Limits | None = largest
@@ -45,14 +34,6 @@ def render_page(contents: Callable[[Limits], dict[str, Any]], largest: Limits) -
         limits = limits.tightened(room / len(parts["data"]))
     # In one pass, so that no part is searched for slots.
     return _SLOT.sub(lambda slot: parts[slot[1]], template)
-
-
-def _charting_library() -> str:
-    try:
-        from plotly.offline import get_plotlyjs
-    except ImportError as error:
-        raise BenchhouseError("the report needs plotly: pip install plotly") from error
-    return re.sub(r"<(?=/script|!--)", r"\\x3c", get_plotlyjs(), flags=re.IGNORECASE)
 
 
 def _as_script_text(data: dict[str, Any]) -> str:

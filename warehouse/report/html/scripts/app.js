@@ -27,7 +27,6 @@ function render() {
   const focused = document.activeElement?.id;
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   byId("theme").textContent = isDark() ? "Light theme" : "Dark theme";
-  clearCharts();
   if (DATA.series) {
     const tab = ([key, [title]]) => el("a", { id: `tab-${key}`, href: linkTo({ view: key }), "aria-current": key === name && "page" }, title);
     byId("tabs").replaceChildren(...[...VIEWS].map(tab));
@@ -35,7 +34,6 @@ function render() {
   }
   byId("view").replaceChildren(...flat([DATA.series ? VIEWS.get(name)[1](state) : emptyView()]));
   if (focused) byId(focused)?.focus({ preventScroll: true });
-  drawCharts();
 }
 
 function buildFilters() {

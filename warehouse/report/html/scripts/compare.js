@@ -1,4 +1,5 @@
 const MOST_PLOTTED = 3000;
+const DIRECTION_STYLES = { failed: ["cross", "bad"], worse: ["up", "bad"], better: ["down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
 
 /** The commits that can be chosen, newest first: proposed changes, then the main branch's. */
 function commitSides() {
@@ -67,28 +68,18 @@ function directionOf(row) {
 function comparisonChart(rows, unit) {
   const largest = rows.toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change)).slice(0, MOST_PLOTTED);
   const { divisor, name } = prefixFor(largest.map((row) => row.base), unit);
-  const styles = { failed: ["x", "bad"], worse: ["triangle-up", "bad"], better: ["triangle-down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
-  const traces = Object.entries(styles).map(([direction, [symbol, shade]]) => {
-    const own = largest.filter((row) => directionOf(row) === direction);
-    return {
-      name: direction,
-      mode: "markers",
-      x: own.map((row) => row.base / divisor),
-      y: own.map((row) => row.change * 100),
-      customdata: own.map((row) => seriesLink(row.series)),
-      text: own.map((row) => hoverLines(row.series.name, row.series.machine, `${scaled([row.base, row.head], unit).join(" \u2192 ")} (${percent(row.change)})`)),
-      hoverinfo: "text",
-      marker: { symbol, size: largest.length > 300 ? 5 : 9, color: colour(shade, 0.8) },
-    };
+  const point = (row) => ({
+    x: row.base,
+    y: row.change * 100,
+    link: seriesLink(row.series),
+    hover: [row.series.name, row.series.machine, `${scaled([row.base, row.head], unit).join(" \u2192 ")} (${percent(row.change)})`],
   });
-  const layout = {
-    showlegend: true,
-    xaxis: { type: largest.every((row) => row.base > 0) ? "log" : "linear", title: { text: chartText(`base (${name || "no unit"})`) }, minorloglabels: "complete", exponentformat: "power", nticks: 8 },
-    yaxis: { title: { text: "change" }, ticksuffix: "%", zeroline: true, zerolinecolor: colour("faint"), rangemode: "tozero" },
-    onClick: (point) => (location.hash = point.customdata),
-  };
+  const size = largest.length > 300 ? 5 : 9;
+  const layers = Object.entries(DIRECTION_STYLES).map(([name, [symbol, colour]]) => ({ name, symbol, colour, size, style: "translucent", points: largest.filter((row) => directionOf(row) === name).map(point) }));
+  const x = { log: largest.every((row) => row.base > 0), title: `base (${name || "no unit"})`, divisor };
+  const y = { title: "change", zero: true, label: (value) => `${tickNumber(value)}%` };
   const scope = `${rows[0].series.metric}${largest.length < rows.length ? `: the ${largest.length.toLocaleString("en")} largest changes` : ""}`;
-  return card(el("h3", {}, scope), chart("Each benchmark's change against its base value. The table has the same numbers.", traces, layout));
+  return card(el("h3", {}, scope), chart("Each benchmark's change against its base value. The table has the same numbers.", layers, { x, y }));
 }
 
 /** One plot has one metric and unit: the one that most rows have. */

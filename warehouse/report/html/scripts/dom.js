@@ -1,7 +1,8 @@
-// Building the page. Text only ever goes in as text nodes and attribute values.
-function el(tag, attributes = {}, ...children) {
-  const isSvg = tag === "svg" || tag === "polyline";
-  const node = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+// Helpers that build the page. Text only ever enters it as text nodes and attribute values.
+const el = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function filled(node, attributes = {}, children = []) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value !== undefined && value !== null) node.setAttribute(name, value === true ? "" : value);
@@ -43,7 +44,7 @@ function sparkline(values) {
   const points = [...values].flatMap((value, n) =>
     Number.isFinite(value) ? `${(n * width) / (values.length - 1)},${height / 2 - ((value - (low + high) / 2) / range) * (height - 3)}` : [],
   );
-  return el("svg", { class: "spark", width, height, "aria-hidden": "true" }, el("polyline", { points: points.join(" ") }));
+  return svg("svg", { class: "spark", width, height, "aria-hidden": "true" }, svg("polyline", { points: points.join(" ") }));
 }
 
 /** A list that grows by a page at a time. `make` turns an item into a node for `holder`. */

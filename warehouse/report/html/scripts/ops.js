@@ -1,54 +1,50 @@
 const OPS = (DATA.ops ?? []).map((op) => ({ ...op, text: [op.benchmark, op.op, op.machine, op.dtype].join("\n").toLowerCase() }));
 const MOST_ROOFS = 6;
+const MACHINE_COLOURS = ["accent", "warn", "good", "other", "bad", "faint"];
 
-function roofTraces(ops, shadeOf) {
+/** Returns a line for each machine and data type: the most FLOP/s that its peaks allow at each intensity. */
+function roofLayers(ops, colourOf) {
   const [low, high] = [Math.min, Math.max].map((pick) => pick(...ops.map((op) => op.intensity)));
   const known = ops.filter((op) => op.peak_flops_per_s && op.peak_bytes_per_s);
   const roofs = [...Map.groupBy(known, (op) => `${machineName(op.machine)}, ${op.dtype} roof`)].slice(0, MOST_ROOFS);
   return roofs.map(([name, [op]]) => {
     const ridge = op.peak_flops_per_s / op.peak_bytes_per_s;
-    const x = [Math.min(low, ridge) / 2, ridge, Math.max(high, ridge) * 2];
-    const line = { color: shadeOf(op.machine, 1), width: 1.5, dash: op.dtype === "float32" ? "solid" : "dash" };
-    return { name: chartText(name), mode: "lines", x, y: x.map((at) => Math.min(at, ridge) * op.peak_bytes_per_s), line, hoverinfo: "name", hoverlabel: { namelength: -1 } };
+    const points = [Math.min(low, ridge) / 2, ridge, Math.max(high, ridge) * 2].map((x) => ({ x, y: Math.min(x, ridge) * op.peak_bytes_per_s, hover: [name] }));
+    return { name, shape: "line", colour: colourOf(op.machine), style: op.dtype !== "float32" && "dashed", points };
   });
 }
 
 function rooflineChart(ops) {
   const machines = [...new Set(OPS.map((op) => op.machine))].sort();
-  const shadeOf = (machine, opacity) => colour(SERIES_COLOURS[machines.indexOf(machine) % SERIES_COLOURS.length], opacity);
-  const traces = [...Map.groupBy(ops, (op) => op.machine)].map(([machine, own]) => ({
-    name: chartText(machineName(machine)),
-    mode: "markers",
-    x: own.map((op) => op.intensity),
-    y: own.map((op) => op.flops_per_s),
-    text: own.map((op) => hoverLines(op.benchmark, `${op.op} on ${machineName(machine)}`, `${quantity(op.flops_per_s, "FLOP/s")} at ${op.intensity.toPrecision(3)} FLOP/B`)),
-    hoverinfo: "text",
-    marker: { symbol: SYMBOLS[machines.indexOf(machine) % SYMBOLS.length], size: 7, color: shadeOf(machine, 0.6) },
-  }));
-  const layout = {
-    height: 460,
-    showlegend: true,
-    xaxis: { type: "log", title: { text: "arithmetic intensity (FLOP/B)" }, dtick: 1 },
-    yaxis: { type: "log", title: { text: "FLOP/s" }, exponentformat: "SI", dtick: 1 },
+  const oneFor = (machine, choices) => choices[machines.indexOf(machine) % choices.length];
+  const colourOf = (machine) => oneFor(machine, MACHINE_COLOURS);
+  const point = (op) => ({
+    x: op.intensity,
+    y: op.flops_per_s,
+    hover: [op.benchmark, `${op.op} on ${machineName(op.machine)}`, `${quantity(op.flops_per_s, "FLOP/s")} at ${op.intensity.toPrecision(3)} FLOP/B`],
+  });
+  const layer = ([machine, own]) => ({ name: machineName(machine), symbol: oneFor(machine, Object.keys(SYMBOLS)), size: 7, colour: colourOf(machine), style: "translucent", points: own.map(point) });
+  const layers = [...Map.groupBy(ops, (op) => op.machine)].map(layer);
+  const label = (value) => {
+    const { divisor, name } = prefixFor([value], "");
+    return tickNumber(value / divisor) + name;
   };
-  return card(chart("Achieved FLOP/s against arithmetic intensity. The table has the same numbers.", [...traces, ...roofTraces(ops, shadeOf)], layout));
+  const axes = { height: 440, x: { log: true, title: "arithmetic intensity (FLOP/B)" }, y: { log: true, title: "FLOP/s", label } };
+  return card(chart("Achieved FLOP/s against arithmetic intensity. The table has the same numbers.", [...layers, ...roofLayers(ops, colourOf)], axes));
 }
 
 function modelCard(model, own) {
   const layers = own.layers.map(([name, op, algorithm, seconds]) => ({ name, op, algorithm, seconds }));
   const byOp = [...Map.groupBy(layers, (layer) => layer.op)].map(([op, same]) => [op, same.reduce((sum, layer) => sum + layer.seconds, 0)]);
-  byOp.sort(([, a], [, b]) => a - b);
+  byOp.sort(([, a], [, b]) => b - a);
   const { divisor, name } = prefixFor([own.sequential], "s");
   const share = (seconds) => `${((100 * seconds) / own.sequential).toFixed(1)}%`;
-  const bars = {
-    type: "bar",
-    orientation: "h",
-    y: byOp.map(([op]) => `${chartText(op)} `),
-    x: byOp.map(([, seconds]) => seconds / divisor),
-    text: byOp.map(([, seconds]) => share(seconds)),
-    hoverinfo: "none",
-    marker: { color: colour("accent") },
-  };
+  const bars = [
+    { shape: "box", colour: "accent", points: byOp.map(([, seconds], row) => ({ x: 0, x2: seconds, y: row - 0.4, y2: row + 0.4 })) },
+    { shape: "text", colour: "ink", style: "after", points: byOp.map(([, x], y) => ({ x, y, text: share(x) })) },
+  ];
+  // The range leaves room for the text after the longest bar.
+  const x = { title: name, divisor, range: [0, byOp[0]?.[1] * (isNarrow() ? 1.4 : 1.08) || 1] };
   const columns = [
     { title: "layer", kind: "wraps", cell: (layer) => layer.name },
     { title: "op", cell: (layer) => layer.op },
@@ -60,7 +56,7 @@ function modelCard(model, own) {
   const gaps = [badge("missing"), `${counted(own.unmatched.length, "layer")} not measured, so the bounds are too low`];
   return card(
     el("div", { class: "spread" }, el("h3", {}, `${model.name} on ${machineName(own.machine)}`), `${sequential} in sequence, ${critical} along the critical path`),
-    chart("The model's time by kind of operation.", [bars], { height: byOp.length * 26 + 60, dragmode: false, xaxis: { title: { text: name } } }),
+    byOp.length > 0 && chart("The model's time by kind of operation.", bars, { height: byOp.length * 26 + 50, x, y: rowAxis(byOp.map(([op]) => op)) }),
     unfolding(`${counted(layers.length, "layer")}, costliest first`, () => table(columns, layers, { pageSize: 15 })),
     own.unmatched.length > 0 && unfolding(gaps, () => el("p", {}, own.unmatched.join(", "))),
   );

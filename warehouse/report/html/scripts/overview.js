@@ -68,7 +68,13 @@ function checksSection(title, checks, state, matches) {
   ];
 }
 
-/** The series with the largest steps among the commits shown, or the largest change at the latest. */
+/** Returns the colour of a relative change, where positive is worse. Changes within 1.2% are neutral. */
+function heatColour(worsening) {
+  const strength = Math.max(0, Math.min(Math.abs(worsening) / HEAT_RANGE, 1) - 0.06);
+  return `color-mix(in srgb, var(--${worsening > 0 ? "bad" : "good"}) ${(strength * 90).toFixed(1)}%, var(--neutral))`;
+}
+
+/** Draws the series with the largest steps among the commits shown, or the largest latest change. */
 function heatMap(series) {
   const measured = series.filter((own) => own.values.length);
   const points = [...new Set([...new Set(measured.map((own) => own.axis))].flatMap((axis) => axis.points))];
@@ -80,44 +86,31 @@ function heatMap(series) {
   const rows = current.sort(([a], [b]) => b - a).slice(0, HEAT_ROWS).map(([, own]) => own);
   const named = namingColumns(rows).slice(1).map((column) => column.title);
   const label = (own) => [own.name, ...named.map((field) => own[field]).filter((text) => text && text !== "wall_time")].join(" \u00b7 ");
-  // Each row is set against the level that it had at the left edge.
-  const reference = (own) => stepsOf(own)[0]?.before ?? own.steps.at(-1)?.after ?? own.level;
-  const cells = rows.map((own) => columns.map((point) => ({ own, point, value: valueAt(own, point) })));
-  const changeIn = ({ own, value }) => (isNumber(value) ? changeOf(reference(own), value) : null);
-  const hover = (cell) =>
-    hoverLines(label(cell.own), `${POINTS[cell.point].short}, ${POINTS[cell.point].time}`, `${quantity(cell.value, cell.own.unit)} (${percent(changeIn(cell))})`);
-  const marks = rows.flatMap((own, y) => stepsOf(own).map((step) => ({ x: columns.indexOf(step.point), y, text: SIGNS[step.verdict] })));
-  const traces = [
-    {
-      type: "heatmap",
-      z: cells.map((row) => row.map((cell) => (changeIn(cell) === null ? null : changeIn(cell) * (worseSign(cell.own) || 1)))),
-      text: cells.map((row) => row.map(hover)),
-      hoverinfo: "text",
-      hoverongaps: false,
-      zmin: -HEAT_RANGE,
-      zmax: HEAT_RANGE,
-      xgap: 1,
-      ygap: 2,
-      colorscale: [[0, colour("good", 0.85)], [0.47, colour("line", 0.55)], [0.53, colour("line", 0.55)], [1, colour("bad", 0.85)]],
-      showscale: !isNarrow(),
-      colorbar: { thickness: 10, outlinewidth: 0, lenmode: "pixels", len: Math.min(rows.length * 20, 200), y: 1, yanchor: "top", tickvals: [-HEAT_RANGE, 0, HEAT_RANGE], ticktext: ["20% better", "same", "20% worse"] },
-    },
-    { mode: "text", x: marks.map((mark) => mark.x), y: marks.map((mark) => mark.y), text: marks.map((mark) => mark.text), textfont: { color: colour("ink"), size: 10 }, hoverinfo: "skip" },
-  ];
-  const layout = {
-    height: rows.length * 20 + 70,
-    showlegend: false,
-    dragmode: false,
-    xaxis: { ...commitTicks(columns), range: [-0.5, columns.length - 0.5], ticks: "" },
-    yaxis: { tickvals: rows.map((_, n) => n), ticktext: rows.map((own) => chartText(clipped(label(own), isNarrow() ? 22 : 52))), range: [rows.length - 0.5, -0.5], showgrid: false, ticks: "", ticksuffix: " " },
-    onClick: (point) => (location.hash = seriesLink(rows[point.y])),
+  const cellsOf = (own, row) => {
+    // Each row is compared with the level that it had at the left edge.
+    const reference = stepsOf(own)[0]?.before ?? own.steps.at(-1)?.after ?? own.level;
+    const link = seriesLink(own);
+    return columns.flatMap((point, column) => {
+      const value = valueAt(own, point);
+      if (!isNumber(value)) return [];
+      const change = changeOf(reference, value);
+      const hover = [label(own), `${POINTS[point].short}, ${POINTS[point].time}`, `${quantity(value, own.unit)} (${percent(change)})`];
+      return { x: column - 0.5, x2: column + 0.5, y: row - 0.5, y2: row + 0.5, fill: heatColour(change * (worseSign(own) || 1)), hover, link };
+    });
   };
+  const marks = rows.flatMap((own, y) => stepsOf(own).map((step) => ({ x: columns.indexOf(step.point), y, text: SIGNS[step.verdict] })));
+  const layers = [
+    { shape: "box", colour: "neutral", style: "spaced", points: rows.flatMap(cellsOf) },
+    { shape: "text", colour: "ink", style: "outlined", points: marks },
+  ];
+  const axes = { height: rows.length * 20 + 44, x: { ...commitAxis(columns), range: [-0.5, columns.length - 0.5] }, y: rowAxis(rows.map(label)) };
   const scope = `${rows.length < current.length ? `the ${rows.length} that moved most of ` : ""}${counted(current.length, "series", "series")}, newest ${counted(columns.length, "commit")}`;
   return [
     heading("Benchmarks by commits", scope),
     card(
-      chart("A heat map of benchmarks by commits. The steps that it marks are listed below it.", traces, layout),
-      faint("Each row is set against its level at the left. \u25b2 marks a step for the worse, \u25bc one for the better, and ? one whose direction is not known."),
+      chart("A heat map of benchmarks by commits. The steps that it marks are listed below it.", layers, axes),
+      faint(`${HEAT_RANGE * 100}% better`, el("span", { class: "heat-scale" }), `${HEAT_RANGE * 100}% worse`),
+      faint("Each row is compared with its level at the left edge. \u25b2 marks a step for the worse, \u25bc one for the better, and ? one whose direction is not known."),
     ),
   ];
 }

@@ -1,4 +1,5 @@
-const ASIDE_STYLES = { presubmit: ["diamond-open", "other"], culprit: ["x-thin-open", "warn"] };
+const ASIDE_STYLES = { presubmit: { symbol: "diamond", colour: "other", style: "hollow" }, culprit: { symbol: "cross", colour: "warn" } };
+const STEP_STYLES = { regressed: { symbol: "up", colour: "bad" }, improved: { symbol: "down", colour: "good" } };
 
 function seriesList(state) {
   const shown = SERIES.filter(filterOf(state)).filter((own) => !state.verdict || [own.verdict, own.proposed].includes(state.verdict));
@@ -21,88 +22,41 @@ function seriesList(state) {
   ];
 }
 
-/** The level between steps, as corners of a line from the first position to the last. */
-function levelLine(series, points) {
-  const inside = series.steps.filter((step) => step.point > points[0]);
-  const first = inside[0]?.before ?? series.steps.at(-1)?.after ?? series.level;
-  const edges = [-0.5, ...inside.map((step) => countBelow(points, step.point) - 0.5), points.length - 0.5];
-  const levels = [first, ...inside.map((step) => step.after)];
-  return { x: levels.flatMap((_, n) => [edges[n], edges[n + 1]]), y: levels.flatMap((level) => [level, level]) };
-}
-
-function asideTraces(series, points, scale) {
-  return Object.entries(ASIDE_STYLES).flatMap(([mode, [symbol, shade]]) => {
-    const runs = series.aside.filter((run) => run.mode === mode && !(run.place < points[0] - 1));
-    const position = (run) => countBelow(points, run.place) - (points.includes(run.place) ? 0 : 0.5);
-    const text = runs.map((run) => hoverLines(`${run.short} (${mode})`, run.time, quantity(run.value, series.unit)));
-    const marker = { symbol, size: 10, color: colour(shade), line: { width: 2 } };
-    return runs.length ? { name: mode, mode: "markers", x: runs.map(position), y: runs.map((run) => scale(run.value)), text, hoverinfo: "text", marker } : [];
-  });
+/** Returns the corners of a band around the level between steps, two noise levels to each side. */
+function noiseBand(series, points, steps) {
+  const edges = [-0.5, ...steps.map((step) => countBelow(points, step.point) - 0.5), points.length - 0.5];
+  const levels = [steps[0]?.before ?? series.steps.at(-1)?.after ?? series.level, ...steps.map((step) => step.after)];
+  const side = (sign) => levels.flatMap((level, n) => [edges[n], edges[n + 1]].map((x) => ({ x, y: level + sign * 2 * series.noise * Math.abs(level) })));
+  return isNumber(series.noise) ? [...side(1), ...side(-1).reverse()] : [];
 }
 
 function historyChart(series, points) {
-  const values = [...series.values];
-  const { divisor, name } = prefixFor([...values, ...series.aside.map((run) => run.value)], series.unit);
-  const scale = (value) => (isNumber(value) ? value / divisor : null);
-  const level = levelLine(series, points);
-  const edge = (sign) => level.y.map((value) => scale(value + sign * 2 * series.noise * Math.abs(value)));
+  const { divisor, name } = prefixFor([...series.values, ...series.aside.map((run) => run.value)], series.unit);
   const steps = series.steps.filter((step) => step.point > points[0]);
-  const markers = series.axis.markers.filter(([point]) => point > points[0] && point <= points.at(-1));
-  const traces = [
-    isNumber(series.noise) && {
-      name: "level \u00b1 twice the noise",
-      mode: "lines",
-      x: [...level.x, ...level.x.toReversed()],
-      y: [...edge(1), ...edge(-1).toReversed()],
-      fill: "toself",
-      fillcolor: colour("accent", 0.14),
-      line: { width: 0 },
-      hoverinfo: "skip",
-    },
-    points.length > 0 && {
-      name: "main branch",
-      mode: "lines+markers",
-      x: points.map((_, n) => n),
-      y: values.map(scale),
-      text: points.map((point, n) => hoverLines(POINTS[point].short, POINTS[point].time, quantity(values[n], series.unit))),
-      hoverinfo: "text",
-      line: { color: colour("accent"), width: 1.4 },
-      marker: { size: points.length > 120 ? 3 : 6 },
-    },
-    steps.length > 0 && {
-      name: "step",
-      mode: "markers",
-      x: steps.map((step) => countBelow(points, step.point) - 0.5),
-      y: steps.map((step) => scale((step.before + step.after) / 2)),
-      text: steps.map((step) => hoverLines(`${step.verdict} ${percent(step.change)}`, `at ${POINTS[step.point].short}`)),
-      hoverinfo: "text",
-      marker: {
-        size: 12,
-        symbol: steps.map((step) => ({ regressed: "triangle-up", improved: "triangle-down" })[step.verdict] ?? "square"),
-        color: steps.map((step) => colour({ regressed: "bad", improved: "good" }[step.verdict] ?? "warn")),
-        line: { width: 1, color: colour("card") },
-      },
-    },
-    ...asideTraces(series, points, scale),
-    markers.length > 0 && {
-      name: "driver or library changed",
-      mode: "lines+markers",
-      yaxis: "y2",
-      x: markers.flatMap(([point]) => [...Array(2).fill(countBelow(points, point) - 0.5), null]),
-      y: markers.flatMap(() => [0, 0.97, null]),
-      text: markers.flatMap(([, text]) => Array(3).fill(hoverLines(text))),
-      hoverinfo: "text",
-      line: { dash: "dot", width: 1.5, color: colour("faint") },
-      marker: { symbol: "square", size: markers.flatMap(() => [0, 7, 0]) },
-    },
-  ];
-  return chart(`The history of ${series.name}. The tables below have its steps and values.`, traces.filter(Boolean), {
-    height: 400,
-    showlegend: true,
-    xaxis: commitTicks(points),
-    yaxis: { title: { text: chartText(name ? `${series.metric} (${name})` : series.metric) } },
-    yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+  const softwareChanges = series.axis.markers.filter(([point]) => point > points[0] && point <= points.at(-1));
+  const justBefore = (point) => countBelow(points, point) - 0.5;
+  const mainPoint = (point, x) => ({ x, y: series.values[x], hover: [POINTS[point].short, POINTS[point].time, quantity(series.values[x], series.unit)] });
+  const stepPoint = (step) => ({
+    ...STEP_STYLES[step.verdict],
+    x: justBefore(step.point),
+    y: (step.before + step.after) / 2,
+    hover: [`${step.verdict} ${percent(step.change)}`, `at ${POINTS[step.point].short}`],
   });
+  const asidePoint = (run) => ({
+    x: points.includes(run.place) ? points.indexOf(run.place) : justBefore(run.place),
+    y: run.value,
+    hover: [`${run.short} (${run.mode})`, run.time, quantity(run.value, series.unit)],
+  });
+  const aside = series.aside.filter((run) => !points.length || run.place >= points[0] - 1);
+  const layers = [
+    { name: "level \u00b1 twice the noise", shape: "band", colour: "accent", points: noiseBand(series, points, steps) },
+    { name: "main branch", shape: "line", symbol: "circle", size: points.length > 120 ? 3 : 6, colour: "accent", points: points.map(mainPoint) },
+    { name: "step", symbol: "square", size: 12, colour: "warn", points: steps.map(stepPoint) },
+    ...Object.entries(ASIDE_STYLES).map(([mode, style]) => ({ ...style, name: mode, size: 10, points: aside.filter((run) => run.mode === mode).map(asidePoint) })),
+    { name: "driver or library changed", shape: "rule", symbol: "square", style: "dashed", colour: "faint", points: softwareChanges.map(([point, text]) => ({ x: justBefore(point), hover: [text] })) },
+  ];
+  const y = { title: name ? `${series.metric} (${name})` : series.metric, divisor };
+  return chart(`The history of ${series.name}. The tables below have its steps and values.`, layers, { height: 380, x: commitAxis(points), y });
 }
 
 function stepsTable(series, points) {
@@ -124,17 +78,12 @@ function samplesChart(series) {
   const samples = [...series.samples];
   const { divisor, name } = prefixFor(samples, series.unit);
   const [low, high] = scaled([samples[0], samples.at(-1)], series.unit);
-  const trace = {
-    mode: "markers",
-    x: samples.map((value) => value / divisor),
-    y: samples.map((_, n) => (n * 0.618) % 1),
-    text: samples.map((value) => hoverLines(quantity(value, series.unit))),
-    hoverinfo: "text",
-    marker: { color: colour("accent", 0.6), size: 7 },
-  };
-  const layout = { height: 150, xaxis: { title: { text: chartText(name) } }, yaxis: { visible: false, fixedrange: true } };
+  // Multiples of the golden ratio spread the samples evenly up the chart, so that few overlap.
+  const points = samples.map((x, n) => ({ x, y: (n * 0.618) % 1, hover: [quantity(x, series.unit)] }));
+  const layer = { symbol: "circle", size: 7, colour: "accent", style: "translucent", points };
+  const axes = { height: 150, x: { title: name, divisor }, y: { range: [-0.1, 1.1], ticks: () => [] } };
   const summary = `${counted(samples.length, "sample")} of the latest commit, from ${low} to ${high}`;
-  return [heading("Samples", summary), card(chart(summary, [trace], layout))];
+  return [heading("Samples", summary), card(chart(summary, [layer], axes))];
 }
 
 function valuesTable(series, points) {
