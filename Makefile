@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DEMO_BIN := .venv-demo/bin
 DEMO := -w build/demo-warehouse
 
 .PHONY: demo test test-integration lint proto docs bench pins
@@ -10,17 +11,23 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
 	touch $@
 
+# The demo needs none of the development tools, so it does not wait for them.
+.venv-demo/.ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv-demo
+	$(DEMO_BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable .
+	touch $@
+
 .venv-frameworks/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/python -m pip install --quiet --editable '.[test-frameworks]'
 	touch $@
 
-demo: $(READY)
+demo: .venv-demo/.ready
 	rm -rf build/demo-warehouse
-	$(BIN)/bench-ingest examples/results $(DEMO)
-	$(BIN)/benchhouse compare machine=A100 machine=H100 $(DEMO)
+	$(DEMO_BIN)/bench-ingest examples/results $(DEMO)
+	$(DEMO_BIN)/benchhouse compare machine=A100 machine=H100 $(DEMO)
 	@echo "The example's proposed change has a regression, so this check is meant to fail:"
-	$(BIN)/benchhouse check --commit 5fdebf7 $(DEMO) || test $$? -eq 1
+	$(DEMO_BIN)/benchhouse check --commit 5fdebf7 $(DEMO) || test $$? -eq 1
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
@@ -41,6 +48,7 @@ proto: $(READY)
 docs: $(READY)
 	UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
 
+# A script exits with 1 if it misses a target. The leading dashes let the others still run.
 bench: $(READY)
 	-$(BIN)/python benchmarks/ingest_speed.py
 	-$(BIN)/python benchmarks/reader_speed.py
