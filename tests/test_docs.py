@@ -35,7 +35,8 @@ PLAIN_COMMAND = re.compile(r"""bench(house|-ingest) ([\w =/.,:-]|\\\n|'[^']*'|"[
 NEVER_SHOWN = re.compile(r"traceback|warning:|deprecat|\x1b", re.IGNORECASE)
 ERROR_LINE = re.compile(r"^(?:\w+ )?error\b.*", re.IGNORECASE | re.MULTILINE)
 
-# Where each command is documented. Together, these places must name all of its flags.
+# Where each command is documented. Together, these places must name all of its flags. A second
+# place is a section that the first refers to.
 HOMES = {
     "ingest": ["ingest.md", "formats.md#csv-tables"],
     "check": ["check.md#check", "bisect.md#confirm"],
@@ -50,10 +51,10 @@ HOMES = {
     "verify": ["storage.md#verify"],
     "compact": ["storage.md#compact"],
     "remove": ["storage.md#remove"],
-    "export": ["storage.md#export"],
+    "export": ["storage.md#export", "storage.md#remove"],
     "model layers": ["models.md#model-layers"],
-    "model bound": ["models.md#model-bound"],
-    "model bench": ["models.md#model-bench"],
+    "model bound": ["models.md#model-bound", "models.md#model-layers"],
+    "model bench": ["models.md#model-bench", "models.md#model-layers"],
 }
 # Nearly every command takes these two, so each is documented once.
 SHARED_FLAGS = {"--warehouse": "ingest.md#settings", "--format": "sql.md#output-formats"}
