@@ -1,10 +1,9 @@
-"""The statistics on arrays, against simulations and SciPy."""
+"""The statistics are checked against simulations and SciPy."""
 
 import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from benchhouse.warehouse.stats import arrays, difference, gate, noise
 from benchhouse.warehouse.stats.steps import find_steps
@@ -14,6 +13,14 @@ from benchhouse.warehouse.stats.thresholds import normal_threshold
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def stats():
+    """SciPy is slow to import, so only the test process that needs it does so."""
+    from scipy import stats
+
+    return stats
 
 
 def test_a_median_of_the_largest_values_does_not_overflow():
@@ -103,7 +110,7 @@ def test_a_larger_suite_has_a_higher_threshold(rng):
 
 
 @pytest.mark.parametrize(("m", "n", "digits"), [(4, 4, 9), (5, 12, 9), (10, 10, 1), (60, 45, 9)])
-def test_the_rank_test_agrees_with_scipy(rng, m, n, digits):
+def test_the_rank_test_agrees_with_scipy(stats, rng, m, n, digits):
     one, other = rng.normal(size=(30, m)).round(digits), rng.normal(0.7, 1, (30, n)).round(digits)
     wanted = [
         stats.mannwhitneyu(
@@ -116,9 +123,18 @@ def test_the_rank_test_agrees_with_scipy(rng, m, n, digits):
 
 
 @pytest.mark.parametrize(("p", "freedom"), list(itertools.product([0.2, 0.05, 0.001], [4, 30])))
-def test_students_p_is_close_to_scipys(p, freedom):
+def test_students_p_is_close_to_scipys(stats, p, freedom):
     score = np.array([stats.t.isf(p / 2, freedom)])
     assert difference.student_p(score, np.array([freedom])) == pytest.approx([p], rel=0.2)
+
+
+def test_an_improvement_is_harder_to_show_than_a_regression(rng):
+    history = rng.normal(0, 0.005, (100, 60))
+    history[np.arange(40), np.arange(10, 50)] += 0.3
+    change = np.where(np.arange(100) >= 70, 0.1, 0)[:, None]
+    least, check = np.full(100, 0.02), gate.WholeCheck(0.05, 100, 1)
+    assert gate.score_suite(history, change, least, check).regressed.sum() == 30
+    assert not gate.score_suite(history, -change, least, check).improved.any()
 
 
 def test_steps_are_found_where_they_are_and_outliers_are_not(rng):
