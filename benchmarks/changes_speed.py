@@ -1,7 +1,7 @@
-"""`benchhouse changes` on 12,000 series of 365 points, against Apache Otava on a sample of them.
+"""Time `benchhouse changes` on 12,000 series of 365 points, and Apache Otava on some of them.
 
-Ours is the whole process, reading the warehouse. Otava's is its analysis alone, scaled up from the
-sample. It needs other versions of NumPy, so it is installed into an environment of its own.
+Our time is that of the whole process, which reads the warehouse. Otava's is that of its analysis
+alone, scaled up to all the series. Otava needs another NumPy, so it gets its own environment.
 """
 
 import json
@@ -33,7 +33,7 @@ print(time.perf_counter() - start, found)
 
 
 def workload():
-    """1% noise and some outliers. One series in five steps by 10%, at one of 20 commits."""
+    """Make series with 1% noise and some outliers. A fifth step by 10%, at one of 20 commits."""
     rng = np.random.default_rng(0)
     values = rng.lognormal(-8, 1, (SERIES, 1)) * rng.normal(1, 0.01, (SERIES, POINTS))
     values[rng.random(values.shape) < 0.01] *= 1.3
@@ -66,8 +66,8 @@ def main():
         [
             Figure("seconds: benchhouse changes", ours),
             Figure(f"seconds: Otava, scaled up from {SAMPLE} series", theirs),
-            Figure("steps reported for each one planted: benchhouse", steps / (SERIES / 5)),
-            Figure("steps reported for each one planted: Otava", found / (SAMPLE / 5)),
+            Figure("steps reported for each real one: benchhouse", steps / (SERIES / 5)),
+            Figure("steps reported for each real one: Otava", found / (SAMPLE / 5)),
             Figure("times as fast as Otava", theirs / ours, at_least=10),
         ]
     )

@@ -1,7 +1,8 @@
-"""How well `check` and `changes` tell regressions from noise, with default settings.
+"""Measure how well `check` and `changes` tell regressions from noise, with default settings.
 
 Every figure goes through result files, ingest and the public Warehouse methods. The real series
 are not part of the project: pass the folder that holds `noise/` and `tensorflow/`.
+The method was tuned on the series in `noise/`, so their figures are optimistic.
 """
 
 import argparse
@@ -36,28 +37,30 @@ def real_gate(folder, new_warehouse, score_gate):
         suites[row["suite"]][step][row["series"]] = float(row["value"])
     for row in read(folder / "gate_rerun.csv"):
         suites[row["suite"]]["rerun"][row["series"]] = float(row["value"])
-    red, flagged, confirmed = [], [], []
+    failed, flagged, confirmed = [], [], []
     for suite, steps in suites.items():
         warehouse, candidate, rerun = new_warehouse(), steps.pop("candidate"), steps.pop("rerun")
         history = [(f"c{index}", "cbuild", index, times) for index, times in steps.items()]
         ingest_runs(warehouse, [*history, ("head", "presubmit", 100, candidate)])
         first = warehouse.check("head")
-        red += [(suite, name) for name in with_verdicts(first, "regressed")]
+        failed += [(suite, name) for name in with_verdicts(first, "regressed")]
         flagged += [(suite, name) for name in with_verdicts(first, "regressed", "suspect")]
         ingest_runs(warehouse, [("head", "presubmit", 101, rerun)])
         confirmed += [(suite, name) for name in with_verdicts(warehouse.check("head"), "regressed")]
     truth = {
         (r["suite"], r["series"]): float(r["true_change"]) for r in read(folder / "gate_truth.csv")
     }
-    red, flagged, confirmed = (score_gate(truth, found) for found in (red, flagged, confirmed))
+    failed, flagged, confirmed = (
+        score_gate(truth, found) for found in (failed, flagged, confirmed)
+    )
     return [
         Figure(
-            "real noise, one run: unchanged suites gone red", red["aa_alarm_share"], at_most=0.1
+            "real noise, one run: unchanged suites failed", failed["aa_alarm_share"], at_most=0.1
         ),
-        Figure("real noise, one run: recall of regressed", red["recall"], at_least=0.15),
+        Figure("real noise, one run: recall of regressed", failed["recall"], at_least=0.15),
         Figure("real noise, one run: F1 of regressed and suspect", flagged["f1"], at_least=0.62),
         Figure(
-            "real noise, two runs: unchanged suites gone red",
+            "real noise, two runs: unchanged suites failed",
             confirmed["aa_alarm_share"],
             at_most=0.1,
         ),
@@ -83,7 +86,7 @@ def real_history(folder, new_warehouse, score_history):
 
 def normal_noise(new_warehouse, histories=10, unchanged=10, size=3000):
     rng = np.random.default_rng(0)
-    red, few, every = [], [], []
+    failed, few, every = [], [], []
     for _ in range(histories):
         warehouse, levels = new_warehouse(), rng.lognormal(-8, 1, size)
 
@@ -94,13 +97,17 @@ def normal_noise(new_warehouse, histories=10, unchanged=10, size=3000):
         heads = {f"same{n}": run() for n in range(unchanged)} | {"few": run(30), "all": run(size)}
         runs = [(f"c{n}", "cbuild", n, run()) for n in range(30)]
         ingest_runs(warehouse, runs + [(c, "presubmit", 50, times) for c, times in heads.items()])
-        red += [not warehouse.check(f"same{n}").passed for n in range(unchanged)]
+        failed += [not warehouse.check(f"same{n}").passed for n in range(unchanged)]
         few.append(
             sum(int(n) < 30 for n in with_verdicts(warehouse.check("few"), "regressed")) / 30
         )
         every.append(len(with_verdicts(warehouse.check("all"), "regressed")) / size)
     return [
-        Figure(f"normal noise: of {len(red)} unchanged commits, red", np.mean(red), at_most=0.05),
+        Figure(
+            "normal noise: unchanged commits failed",
+            np.mean(failed),
+            at_most=0.05,
+        ),
         Figure("normal noise: 10% slowdowns regressed, 30 at once", np.mean(few), at_least=0.95),
         Figure("normal noise: 10% slowdowns regressed, all at once", np.mean(every), at_least=0.95),
     ]
@@ -111,22 +118,22 @@ def mixed_noise(new_warehouse, histories=100, size=1000, slowed=8):
     rng, kind = np.random.default_rng(0), np.arange(size) % 20
     spread = np.select([kind < 14, kind < 19], [0.005, 0.02], 0.05)
     draws = {
-        "a few wild series": lambda: (
+        "a few series with outliers": lambda: (
             rng.normal(0, spread) + 0.3 * (kind == 19) * (rng.random(size) < 0.02)
         ),
         "heavy tails": lambda: spread * rng.standard_t(4, size),
     }
     for name, draw in draws.items():
-        red, caught = [], []
+        failed, caught = [], []
         for _ in range(histories):
             times = [np.exp(draw()) for _ in range(61)]
             times[-1][:slowed] *= 1.05
             runs = [(f"c{n}", "cbuild", n, dict(enumerate(own))) for n, own in enumerate(times)]
             ingest_runs(warehouse := new_warehouse(), runs)
             found = np.array(with_verdicts(warehouse.check("c60"), "regressed"), int)
-            red.append(any(found >= slowed))
+            failed.append(any(found >= slowed))
             caught.append(sum(found < slowed) / slowed)
-        yield Figure(f"{name}: checks with a false alarm", np.mean(red), at_most=0.05)
+        yield Figure(f"{name}: checks with a false alarm", np.mean(failed), at_most=0.05)
         yield Figure(f"{name}: 5% slowdowns of quiet series regressed", np.mean(caught))
 
 
@@ -146,7 +153,9 @@ def tensorflow(folder, new_warehouse):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="without it, only invented noise is run")
+    parser.add_argument(
+        "data", type=Path, nargs="?", help="without it, only simulated noise is run"
+    )
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as scratch:
         numbers = count()

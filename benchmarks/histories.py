@@ -1,4 +1,4 @@
-"""Putting tables of numbers into a warehouse, by way of result files."""
+"""Fill a warehouse from tables of numbers, by writing result files and ingesting them."""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,7 @@ from benchhouse import TestResults
 
 
 def ingest_runs(warehouse, runs):
-    """Each run is (commit, run mode, hour, {benchmark: seconds})."""
+    """Ingest runs, each given as (commit, run mode, hour, {benchmark: seconds})."""
     with tempfile.TemporaryDirectory() as folder:
         for number, (commit, run_mode, hour, times) in enumerate(runs):
             run = TestResults(name="suite", machine="gpu", run_mode=run_mode)

@@ -1,4 +1,4 @@
-"""What a long history costs, on 12,000 series. Every time is a whole process, and a median."""
+"""Measure what a long history of 12,000 series costs. Times are medians of whole processes."""
 
 import itertools
 import statistics
@@ -13,20 +13,21 @@ from measure import Figure, command, report, seconds
 from benchhouse import TestResults, Warehouse
 
 SERIES = 12_000
-_MARK = 1.2345678912345e-300
+# This stands for each time in the template run, so that its bytes can be found and replaced.
+_PLACEHOLDER = 1.2345678912345e-300
 
 
 class Runs:
-    """Writes runs by putting new times into the bytes of one, which is far faster than protobuf."""
+    """Writes runs by putting new times into one serialized run, which is faster than protobuf."""
 
     def __init__(self, series, enrich=lambda run: None, step_every=None):
         run = TestResults()
         self.names = [f"attention/forward/heads={n % 40}/length={n}" for n in range(series)]
         for name in self.names:
-            run.entries.entry.add(name=name, iters=100, wall_time=_MARK)
+            run.entries.entry.add(name=name, iters=100, wall_time=_PLACEHOLDER)
         enrich(run)
         self._wire = np.frombuffer(run.SerializeToString(), np.uint8).copy()
-        pieces = self._wire.tobytes().split(np.float64(_MARK).tobytes())
+        pieces = self._wire.tobytes().split(np.float64(_PLACEHOLDER).tobytes())
         starts = np.cumsum([len(piece) + 8 for piece in pieces[:-1]]) - 8
         self._times = (starts[:, None] + np.arange(8)).ravel()
         self._rng = np.random.default_rng(0)
@@ -80,13 +81,13 @@ def with_history(folder, count):
 
 
 def after_small_ingests(folder, count):
-    runs, piecemeal, at_once = Runs(100), Warehouse(folder / "many"), Warehouse(folder / "one")
+    runs, one_by_one, at_once = Runs(100), Warehouse(folder / "many"), Warehouse(folder / "one")
     for _ in range(count):
-        piecemeal.ingest(runs.write(folder / "small"))
+        one_by_one.ingest(runs.write(folder / "small"))
     at_once.ingest(folder / "small")
-    yield Figure(f"batches after {count} small ingests", piecemeal.info().batches)
+    yield Figure(f"batches after {count} small ingests", one_by_one.info().batches)
     for query in (["latest"], ["history", f"benchmark={runs.names[0]}"]):
-        slow, fast = (timed("benchhouse", w, "query", *query) for w in (piecemeal, at_once))
+        slow, fast = (timed("benchhouse", w, "query", *query) for w in (one_by_one, at_once))
         yield Figure(f"times as long as after one ingest: {query[0]}", slow / fast, at_most=2)
 
 

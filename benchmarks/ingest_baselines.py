@@ -1,7 +1,9 @@
-"""What one would write instead of bench-ingest. Usage: WAY FOLDER OUTPUT.
+"""Simple alternatives to bench-ingest, which ingest_speed.py times it against.
 
-Each way writes runs, entries and results to Parquet, using TensorFlow's fields alone. None
-detects types, hashes runs, keeps messages or syncs files, all of which bench-ingest does.
+Usage: ingest_baselines.py loop|protarrow|json FOLDER OUTPUT
+
+Each writes runs, entries and results to Parquet, using only TensorFlow's fields. Unlike
+bench-ingest, none of them detects file types, hashes runs, stores messages or syncs files.
 """
 
 import sys
@@ -31,7 +33,7 @@ def tensorflow_only_schema():
 
 
 def by_loop(messages):
-    """Appends to one list for each column, which is over twice as fast as a dict for each row."""
+    """Append to one list for each column, which is over twice as fast as a dict for each row."""
     runs = []
     entry_runs, entry_names, iters, extras = [], [], [], []
     result_runs, benchmarks, metrics, values = [], [], [], []

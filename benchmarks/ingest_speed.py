@@ -1,4 +1,4 @@
-"""bench-ingest against three baselines, as whole processes, and its peak memory.
+"""Time bench-ingest against three alternatives, as whole processes, and measure its memory.
 
 The workload is 2,000 runs of 500 entries, each with three scalars, two extras and two
 metrics. It takes about ten minutes and 4 GB of scratch space.
@@ -46,7 +46,7 @@ def new_run(rng):
 
 
 def write_workload(scratch, count, binary_only):
-    """Folders `binary` and `json` with the same runs, and `large` with ten times as many."""
+    """Write the same runs to `binary` and `json`, and ten times as many to `large`."""
     rng = random.Random(0)
     for name in ("binary", "json", "large"):
         (scratch / name).mkdir()
@@ -81,8 +81,9 @@ def main():
             return [sys.executable, script, way, scratch / source, output]
 
         def checked(measure, arguments, runs=options.runs):
-            """A way that wrote fewer rows must not count as fast."""
-            os.sync()  # or the one way that syncs its files would wait for everyone else's
+            """Measure a program, and make sure that it wrote every row."""
+            # Only bench-ingest syncs its files, and it should not wait for the others' writes.
+            os.sync()
             figure = measure(arguments)
             files = [
                 str(p) for p in output.rglob("*.parquet") if "results" in (p.stem, p.parent.name)
@@ -91,7 +92,7 @@ def main():
             shutil.rmtree(output)
             return figure
 
-        def race(source, targets):
+        def compare(source, targets):
             ways = {"bench-ingest": ours(source)} | {way: baseline(way, source) for way in targets}
             rounds = [[checked(seconds, w) for w in ways.values()] for _ in range(options.repeats)]
             medians = map(statistics.median, zip(*rounds, strict=True))
@@ -103,9 +104,9 @@ def main():
                 for way, least in targets.items()
             ]
 
-        figures = race("binary", {"loop": 5, "protarrow": 9})
+        figures = compare("binary", {"loop": 5, "protarrow": 9})
         if not options.binary_only:
-            figures += race("json", {"json": 10})
+            figures += compare("json", {"json": 10})
             for source, copies in (("binary", 1), ("json", 1), ("large", 10)):
                 peak = checked(peak_megabytes, ours(source), copies * options.runs)
                 figures.append(Figure(f"{source}: peak MB", peak, at_most=1000))

@@ -1,8 +1,10 @@
-"""100 million results under a memory cap: 12,000 series of 8,400 commits, and 12 proposed changes.
+"""Measure the time and memory of commands on 100 million results, under a memory limit.
 
-Every entry has an operation, and every run a trace and a GPU reading. Twenty series step at every
-tenth commit. It needs 8 GB of disk. A folder that is given keeps the warehouse for the next time.
-`--renamed` adds a rename, which gives the queries other plans.
+The warehouse has 12,000 series of 8,400 commits, and 12 proposed changes. Every entry has an
+operation, and every run has a trace and a GPU reading. Twenty series step at every tenth commit.
+
+It needs 8 GB of disk. `--folder` keeps the warehouse for the next time. `--renamed` adds a rename
+to the settings, which changes the queries' plans.
 """
 
 import resource
@@ -66,7 +68,7 @@ def main(folder: Path | None = None, only: str = "", renamed: bool = False):
         warehouse = Warehouse(folder or Path(scratch, "warehouse"))
         if not warehouse.path.exists():
             fill(warehouse, Path(scratch, "in"), runs)
-        # The commands inherit this. It counts memory that is set aside, used or not.
+        # The commands inherit this limit. It counts reserved memory, whether or not it is used.
         resource.setrlimit(resource.RLIMIT_DATA, (_CAP, _CAP))
         for name in only.split() or commands:
             start = time.perf_counter()

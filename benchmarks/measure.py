@@ -1,4 +1,4 @@
-"""Timing whole processes, and printing figures against their targets."""
+"""Helpers that time whole processes, and print figures beside their targets."""
 
 import os
 import platform
@@ -24,9 +24,9 @@ def seconds(arguments):
 
 
 def peak_megabytes(arguments):
-    """The most resident memory that a process and its workers held at once.
+    """Return the most resident memory that a process and its workers held at once.
 
-    Pages that they share count once for each, so this errs on the high side.
+    A shared page is counted once for each process, so this is an overestimate.
     """
     peak = 0
     with psutil.Popen(arguments, stdout=subprocess.DEVNULL) as process:
@@ -35,7 +35,7 @@ def peak_megabytes(arguments):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             except psutil.Error:
-                pass  # one of them ended between the two calls
+                pass  # A process ended between the two calls.
             time.sleep(_POLL_SECONDS)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, arguments)

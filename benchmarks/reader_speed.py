@@ -1,4 +1,4 @@
-"""Reading other tools' files: Google Benchmark JSON against json.load, and a large trace."""
+"""Time ingesting Google Benchmark JSON against json.load, and measure memory on a large trace."""
 
 import json
 import random
@@ -38,7 +38,7 @@ def benchmark_row(rng, number, counters):
 
 
 def write_benchmarks(folder, counters):
-    """Files of 1,000 rows, indented as Google Benchmark writes them."""
+    """Write files of 1,000 rows, indented as Google Benchmark writes them."""
     folder.mkdir()
     rng, written = random.Random(0), 0
     while written < SIZE:
@@ -49,7 +49,7 @@ def write_benchmarks(folder, counters):
 
 
 def write_trace(path):
-    """Host operators and their kernels, as the PyTorch profiler writes them."""
+    """Write host operators and their kernels, as the PyTorch profiler writes them."""
     rng, number = random.Random(0), 0
     with path.open("w") as file:
         file.write('{"deviceProperties": [{"id": 0, "name": "H100"}], "traceEvents": [{}')

@@ -1,4 +1,4 @@
-"""What the timing loop reads for a callable that does nothing, against pytest-benchmark."""
+"""Compare the times that `measure` and pytest-benchmark report for an empty function."""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""A suite that runs anywhere, on NumPy: benchhouse run -- python examples/kernels.py"""
+"""A suite of NumPy benchmarks that needs no GPU.
+
+Run it with: benchhouse run -- python examples/kernels.py
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

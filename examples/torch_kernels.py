@@ -1,4 +1,4 @@
-"""The same operations in PyTorch: timed by CUDA events on a GPU, else by the host's clock."""
+"""A suite of PyTorch benchmarks, timed by CUDA events on a GPU, or else by the host's clock."""
 
 from functools import partial
 

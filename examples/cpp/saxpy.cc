@@ -1,4 +1,4 @@
-// A benchmark in C++ that needs nothing of benchhouse but proto/.
+// A benchmark in C++. All that it needs from benchhouse is the schema in proto/.
 //
 //   make -C examples/cpp && benchhouse run -- examples/cpp/build/saxpy
 #include <algorithm>
@@ -37,7 +37,8 @@ int main() {
     entry.set_status_message("the result is wrong");
   }
 
-  // Any name after the prefix will do. Without a reporter, this is a file for bench-ingest.
+  // `benchhouse run` sets the prefix, and collects every file that starts with it. Without the
+  // prefix, the file goes to the working folder, and bench-ingest can read it directly.
   const char* prefix = std::getenv("TEST_REPORT_FILE_PREFIX");
   const std::string path = std::string(prefix ? prefix : "") + "saxpy.pb";
   std::ofstream file(path, std::ios::binary);

@@ -36,11 +36,13 @@ jobs:
           MARKER: <!-- benchhouse check -->
         run: |
           repo="repos/$GITHUB_REPOSITORY"
-          # From the event, not the artifact, which the fork wrote. An outdated run finds nothing.
+          # Find the pull request from the event, because a fork controls the artifact. If a newer
+          # commit has been pushed since, nothing matches and nothing is posted.
           number=$(gh api --method GET "$repo/pulls" -f head="$HEAD" -f state=open \
             --jq 'map(select(.head.sha == env.HEAD_SHA))[0].number // empty')
           [ -n "$number" ] || exit 0
-          if [ ! -f report/check.md ]; then # or the last push's verdict would stay up
+          # Without a report, still replace the comment, so that an old verdict does not remain.
+          if [ ! -f report/check.md ]; then
             mkdir -p report
             printf '%s\nThe benchmark check gave no report.\n' "$MARKER" > report/check.md
           fi

@@ -31,7 +31,7 @@ jobs:
         with:
           name: results-${{ matrix.gpu }}
           path: results/
-          overwrite: true # a retry takes the place of the attempt before
+          overwrite: true # a retry replaces the earlier attempt
 
   check:
     needs: measure
@@ -40,17 +40,17 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 50 # bridges commits that had no run of their own
+          fetch-depth: 50 # lets the check find a baseline past commits that have no run
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install benchhouse
-        run: pip install ./third_party/benchhouse # wherever you keep a copy
+        run: pip install ./third_party/benchhouse # change this to where you keep benchhouse
 
       # Warehouses merge when unpacked into one folder. Taking the newest three keeps the runs
-      # of pushes that overlapped. A fork can name an artifact and a branch as it likes, so
-      # the repository is checked too.
+      # of pushes that overlapped. A fork can choose any artifact and branch name, so this also
+      # checks which repository the artifact came from.
       - name: Restore the warehouse
         env:
           GH_TOKEN: ${{ github.token }}
@@ -96,7 +96,7 @@ jobs:
           path: report/
           overwrite: true
 
-      # Also after a failed check: a regression that has landed is part of history.
+      # These steps also run after a failed check, because a merged regression is part of history.
       - name: Compact
         id: compact
         if: ${{ !cancelled() && github.event_name == 'push' && steps.ingest.outcome != 'skipped' }}

@@ -23,16 +23,16 @@ measure:
 
 check:
   stage: check
-  when: always # a crashed shard fails the pipeline, but the others are still judged
+  when: always # a crashed shard fails the pipeline, but the others are still checked
   image: python:3.12
   # One job at a time updates the main branch's warehouse.
   resource_group: bench-warehouse-$CI_COMMIT_REF_SLUG-$CI_MERGE_REQUEST_IID
   before_script:
     - apt-get update -qq && apt-get install -y -qq jq
-    - pip install ./third_party/benchhouse # wherever you keep a copy
+    - pip install ./third_party/benchhouse # change this to where you keep benchhouse
   script:
-    # The warehouse lives in the package registry of the target project, also for a fork. Job
-    # artifacts would not do: only those of passing pipelines can be fetched by branch.
+    # The warehouse is kept in the target project's package registry, which a fork reads too. Job
+    # artifacts cannot hold it, because only those of passing pipelines can be fetched by branch.
     - |
       project="$CI_API_V4_URL/projects/${CI_MERGE_REQUEST_PROJECT_ID:-$CI_PROJECT_ID}"
       package="$project/packages/generic/bench-warehouse/latest/warehouse.tar"
@@ -59,7 +59,8 @@ check:
     - |
       [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$BENCH_TOKEN" ] || exit 0
       marker='<!-- benchhouse check -->'
-      if [ ! -f report/check.md ]; then # or the last push's verdict would stay up
+      # Without a report, still replace the note, so that an old verdict does not remain.
+      if [ ! -f report/check.md ]; then
         mkdir -p report
         printf '%s\nThe benchmark check gave no report.\n' "$marker" > report/check.md
       fi
