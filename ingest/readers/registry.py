@@ -8,10 +8,8 @@ from benchhouse.ingest.options import MessageType, TableOptions
 from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run
-from benchhouse.ingest.readers.tables import runs as table_runs
-from benchhouse.ingest.readers.tensorflow import binary as tensorflow_binary
-from benchhouse.ingest.readers.tensorflow import json_format as tensorflow_json
-from benchhouse.ingest.readers.tensorflow import text_format as tensorflow_text
+from benchhouse.ingest.readers.tables import generic_csv
+from benchhouse.ingest.readers.tensorflow import binary, json_format, text_format
 from benchhouse.ingest.readers.text import as_utf8, has_control_bytes, is_text
 from benchhouse.ingest.readers.tools import (
     action_benchmark,
@@ -35,7 +33,7 @@ READERS = (
     pytorch_records.READER,
     google_benchmark.CSV,
     nvbench.CSV,
-    table_runs.READER,
+    generic_csv.READER,
 )
 
 # A name never decides how a file is read. It only decides, for a file that could not be read,
@@ -69,7 +67,7 @@ def read(
         raise NotResults("nvbench's samples, which are read with their JSON")
     if has_control_bytes(data):
         try:
-            return tensorflow_binary.read(data, forced)
+            return binary.read(data, forced)
         except Rejected:
             if not is_text(data):  # UTF-16 and UTF-32 have zero bytes too
                 raise
@@ -77,17 +75,17 @@ def read(
         reading = _read_text(as_utf8(data), name, forced, path, table or TableOptions())
     except (Rejected, NotResults) as refusal:
         # A short binary message can consist of printable bytes alone.
-        if reading := tensorflow_binary.read_if_exact(data, forced):
+        if reading := binary.read_if_exact(data, forced):
             return reading
         if isinstance(refusal, Rejected) and _suffix(name) in _DOCUMENT_SUFFIXES:
             raise NotResults("a document") from refusal
         raise
     if reading:
         return reading
-    if reading := tensorflow_binary.read_if_exact(data, forced):
+    if reading := binary.read_if_exact(data, forced):
         return reading
-    if tensorflow_binary.is_cut_short(data) and _suffix(name) not in _DOCUMENT_SUFFIXES:
-        return tensorflow_binary.read(data, forced)
+    if binary.is_cut_short(data) and _suffix(name) not in _DOCUMENT_SUFFIXES:
+        return binary.read(data, forced)
     if _suffix(name) in _TABLE_SUFFIXES:
         raise Rejected("not a table: it needs a row of headers, then rows with as many cells")
     if _suffix(name) in _RESULT_SUFFIXES or (forced and _suffix(name) not in _DOCUMENT_SUFFIXES):
@@ -106,13 +104,13 @@ def _read_text(
 ) -> Reading | None:
     if not text or text.isspace():
         raise Rejected("empty file: only white space")
-    if reading := tensorflow_text.read(text, forced):
+    if reading := text_format.read(text, forced):
         return reading
     file = File(text, path, table)
     reader = None if forced else next((r for r in READERS if r.recognises(file)), None)
     if reader is None:
-        return tensorflow_json.read(text, file.json, forced) if file.json else None
-    is_table = reader is table_runs.READER
+        return json_format.read(text, file.json, forced) if file.json else None
+    is_table = reader is generic_csv.READER
     if _suffix(name) in _DOCUMENT_SUFFIXES and (is_table or (file.json and file.json.follows_text)):
         return None  # it only quotes an example
     # Prose with commas in it can pass for a table.
