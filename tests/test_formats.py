@@ -271,9 +271,9 @@ def test_pytorch_records_as_lines_an_array_or_an_object(warehouse):
 KERNELS = "SELECT benchmark, value FROM results ORDER BY 1"
 
 
-@pytest.mark.parametrize("stretch", [traces.STRETCH_BYTES, 200], ids=["whole", "in stretches"])
-def test_a_pytorch_trace(warehouse, monkeypatch, stretch):
-    monkeypatch.setattr(traces, "STRETCH_BYTES", stretch)
+@pytest.mark.parametrize("chunk", [traces.CHUNK_BYTES, 200], ids=["whole", "in chunks"])
+def test_a_pytorch_trace(warehouse, monkeypatch, chunk):
+    monkeypatch.setattr(traces, "CHUNK_BYTES", chunk)
     read(warehouse, "kineto.json")
     assert rows(warehouse, KERNELS) == [("gemm", 500e-6), ("relu", 62.5e-6)]
     assert rows(warehouse, "SELECT machine FROM runs") == [("A100",)]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from benchhouse.ingest.readers.reading import NotResults, Rejected
+from benchhouse.ingest.readers.reading import NotResults, Rejected, Unrecognised
 from benchhouse.warehouse.store.batches import MARKER
 from benchhouse.warehouse.store.tables import SCHEMAS
 
@@ -120,7 +120,7 @@ def load(source: Source, limit: int) -> bytes:
     except OSError as error:
         raise Rejected(_unreadable(error)) from error
     if not data:
-        raise Rejected("empty file")
+        raise Unrecognised("empty file")
     return data
 
 

@@ -1,4 +1,4 @@
-"""Filling a TestResults: the rules that the readers of other tools' files share."""
+"""Helpers for filling in a TestResults, shared by the readers of other tools' formats."""
 
 import math
 import re
@@ -18,25 +18,25 @@ UNKNOWN_DIRECTION = (
     "set `better` in a [[rule]] of benchhouse.toml"
 )
 _DIRECTIONS = {Better.LOWER: MetricEntry.LOWER, Better.HIGHER: MetricEntry.HIGHER}
-_HEADLINE = re.compile(r"((wall|real|elapsed|exec(ution)?|run|gpu|abs)_?)?(time|latency|duration)")
+_MAIN_TIME = re.compile(r"((wall|real|elapsed|exec(ution)?|run|gpu|abs)_?)?(time|latency|duration)")
 _GPU_KEY = re.compile(
     r"(cuda_)?(gpu|device)_?(name|model|type)|gpu(_info|_architecture)?|cuda_device"
 )
 _CPU_KEY = re.compile(r"cpu(_name|_model|_info|_brand)?|brand(_raw)?")
 _COMMIT_KEY = re.compile(r"(git_?)?(commit|sha|revision|rev)(_?(hash|id|sha))?|git_hash|head_sha")
 _HOST_KEY = re.compile(r"host(_?name)?|node")
-_NO_ANSWER = re.compile(r"|none|null|unknown|n/?a|unversioned|-?\d+|true|false", re.IGNORECASE)
+_UNINFORMATIVE = re.compile(r"|none|null|unknown|n/?a|unversioned|-?\d+|true|false", re.IGNORECASE)
 
 
 def number(value: Any) -> float:
-    """From a JSON number, or one in quotes."""
+    """Convert a JSON number, or a number in quotes, to a float."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         raise ValueError(f"{str(value)[:40]} is not a number")
     return float(value)
 
 
 def label(value: Any) -> str:
-    """A parameter as text. 256.000000 and 256 are one size."""
+    """Format a parameter's value, so that 256.000000 and 256 give the same text."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -52,16 +52,18 @@ def program_name(path: Any) -> str:
     return PureWindowsPath(path or "").name.removesuffix(".exe")  # either kind of slash
 
 
-def is_headline(metric: str, unit: str) -> bool:
-    return is_time(unit) and bool(_HEADLINE.fullmatch(plain(metric)))
+def is_main_time(metric: str, unit: str) -> bool:
+    """Whether a metric is named like a benchmark's main time, which is stored as wall_time."""
+    return is_time(unit) and bool(_MAIN_TIME.fullmatch(plain(metric)))
 
 
 def is_placeholder(value: float, unit: str) -> bool:
-    """Nothing takes no time or has no speed, and -1 is many tools' "no result"."""
+    """Whether a value means "no result": it is -1, or a time or rate that is not positive."""
     return value == -1 or (value <= 0 and (is_time(unit) or is_rate(unit)))
 
 
 def stop(entry: BenchmarkEntry, message: Any, *, error: bool) -> None:
+    """Mark an entry as failed or skipped. An earlier error is kept."""
     if entry.status != BenchmarkEntry.ERROR:
         entry.status = BenchmarkEntry.ERROR if error else BenchmarkEntry.SKIPPED
         entry.status_message = str(message or "").strip()
@@ -75,7 +77,7 @@ def add_value(
     better: Better | None = None,
     samples: Sequence[float] = (),
 ) -> None:
-    """Unless `better` says otherwise, less time is better. Nothing else follows from a unit."""
+    """Add one measurement. Without `better`, a time is lower-is-better and others are unset."""
     if metric == "wall_time" and is_time(unit):
         entry.wall_time = in_seconds(value, unit)
         entry.samples.extend(in_seconds(sample, unit) for sample in samples)
@@ -94,7 +96,7 @@ def add_values(
     unit: str = "",
     better: Better | None = None,
 ) -> None:
-    """Repeated measurements: their median, with all of them as samples."""
+    """Add repeated measurements as their median, and keep all of them as samples."""
     finite = [value for value in values if math.isfinite(value)] or values[:1]
     samples = values if len(values) > 1 else ()
     add_value(entry, metric, statistics.median(finite), unit, better, samples)
@@ -121,11 +123,6 @@ def add_gpu(run: TestResults, model: str) -> None:
         run.machine_configuration.device_info.add().Pack(GPUInfo(model=model))
 
 
-def gpu_of(run: TestResults) -> str:
-    packed = run.machine_configuration.device_info
-    return GPUInfo.FromString(packed[0].value).model if packed else ""
-
-
 def set_time(message: Any, field: str, moment: Any, file: File) -> None:
     if moment not in (None, ""):
         if (seconds := unix_seconds(moment)) is None:
@@ -135,7 +132,7 @@ def set_time(message: Any, field: str, moment: Any, file: File) -> None:
 
 
 def describe_run(run: TestResults, facts: Mapping[str, Any]) -> dict[str, str]:
-    """Take a GPU, CPU, host, commit and versions from free-form keys, and give the other texts."""
+    """Set the GPU, CPU, host, commit and versions from free-form keys. Return the other text."""
     machine, others, gpus = run.machine_configuration, {}, []
     for key, value in facts.items():
         if not isinstance(value, str):
@@ -143,7 +140,7 @@ def describe_run(run: TestResults, facts: Mapping[str, Any]) -> dict[str, str]:
         name, text = plain(key), value.strip()
         if _COMMIT_KEY.fullmatch(name) and re.fullmatch("[0-9a-f]{7,64}", text):
             run.commit_id.hash = text
-        elif _NO_ANSWER.fullmatch(text):
+        elif _UNINFORMATIVE.fullmatch(text):
             continue
         elif _GPU_KEY.fullmatch(name) and text.casefold() not in ("cpu", "cuda", "gpu"):
             gpus.append((name == "gpu_architecture", text))

@@ -1,4 +1,4 @@
-"""What a reader is given: one file, parsed at most once, and what it has to say about it."""
+"""The interface of a reader, and the File that it is given."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -20,7 +20,7 @@ _MOST_WARNINGS = 5
 
 @dataclass
 class File:
-    """`path` is None for a pipe, which has no neighbours."""
+    """One text file, parsed as JSON or as a table at most once. `path` is None for a pipe."""
 
     text: bytes
     path: Path | None
@@ -37,12 +37,11 @@ class File:
     @property
     def top(self) -> dict[str, Any]:
         """The JSON object that the file starts with; empty if it starts with anything else."""
-        first = self.json.values[0] if self.json and self.json.values else None
-        return first if isinstance(first, dict) else {}
+        return first_object(self.json.values) if self.json else {}
 
     @property
     def objects(self) -> list[Any]:
-        """The JSON values, with a list's items in its place."""
+        """The top-level JSON values, with each list replaced by its items."""
         return self.json.objects if self.json else []
 
     @cached_property
@@ -51,24 +50,22 @@ class File:
         return None if is_json else find_table(self.text, self.options.decimal)
 
     def loaded_table(self) -> Table:
-        if self.table is None:
-            raise Rejected("not a table")
+        assert self.table, "the reader has recognised a table"
         self.table.load()
         self.reading.cut_short = self.table.cut_short
         self.reading.warnings += self.table.warnings[:_MOST_WARNINGS]
         return self.table
 
     def whole(self, items: Iterable[Any] | None) -> list[Any]:
-        """Those of some JSON values that the file did not end inside."""
+        """Keep the JSON values that are complete, and drop any that a truncated file ends in."""
         unfinished = self.json.unfinished if self.json else ()
         return [item for item in items or () if id(item) not in unfinished]
 
     def warn(self, warning: str) -> None:
-        if warning not in self.reading.warnings:
-            self.reading.warnings.append(warning)
+        self.reading.warn(warning)
 
     def beside(self, *parts: str, raw: bool = False) -> bytes | None:
-        """Another file's content, by its path from this one's folder. None if it is not usable."""
+        """Read another file, by its path from this file's folder. None if it cannot be used."""
         self.reading.reads_neighbours = True
         with suppress(OSError, ValueError, Rejected):
             path = self.path and self.path.parent.joinpath(*parts)
@@ -77,9 +74,14 @@ class File:
         return None
 
 
+def first_object(items: Any) -> dict[str, Any]:
+    """Return a JSON list's first item if that is an object, and otherwise an empty object."""
+    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
+
+
 @dataclass(frozen=True)
 class Reader:
-    """`read` may raise Rejected. If it trips over a missing or mistyped field, that is one too."""
+    """A file format. `read` may raise Rejected; a missing or mistyped field also rejects."""
 
     format: str
     recognises: Callable[[File], bool]

@@ -1,8 +1,7 @@
-"""Getting the JSON values out of a file as people and programs really write it."""
+"""Extracting JSON from a file that may have log lines around it, small faults or no ending."""
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -10,12 +9,11 @@ from typing import Any
 
 import orjson
 
-from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.tensorflow.runs import TOO_DEEP
+from benchhouse.ingest.readers.reading import MAX_DEPTH, TOO_DEEP, Rejected
 from benchhouse.ingest.readers.text import decode
 
-# An object, or a list of them, at the start of a line or of a script's one assignment.
-# "[INFO] ..." is a log line.
+# JSON starts with an object, or a list of objects, at the start of a line or after the assignment
+# in github-action-benchmark's data.js. A log line such as "[INFO] ..." does not match.
 _START = re.compile(
     rb"""^[ \t]*(?:window\.BENCHMARK_DATA\s*=\s*)?((?:\[\s*+){0,3}+\{\s*+(?:["'}/]|\w+\s*:|\Z))""",
     re.MULTILINE,
@@ -23,13 +21,12 @@ _START = re.compile(
 _LIST_OF_VALUES = re.compile(rb'(\s*\[[\s\[]*(?:["\]]|-?[\d.]+\s*,))')
 _GAP = re.compile(r"[\s;]*")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-_UP_TO_THE_LAST_MARK = re.compile(rf'(?:(?:[^"\[\]{{}},]++|{_STRING})*+[\[\]{{}},])*+', re.DOTALL)
+_UP_TO_LAST_DELIMITER = re.compile(rf'(?:(?:[^"\[\]{{}},]++|{_STRING})*+[\[\]{{}},])*+', re.DOTALL)
 _NOT_BRACKETS = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++', re.DOTALL)
-# What C++ streams write for NaN and infinity, and a comma with nothing after it.
-_SLIPS = re.compile(rf"({_STRING})|(-?nan(?:\(\w*\))?)|\b(inf)\b|,(?=\s*+[\]}}])", re.DOTALL)
+# What C++ streams write for NaN and infinity, and trailing commas. Strings are matched first.
+_FAULTS = re.compile(rf"({_STRING})|(-?nan(?:\(\w*\))?)|\b(inf)\b|,(?=\s*+[\]}}])", re.DOTALL)
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
-_DEEPEST = 100
-_LAST_LINES, _LONGEST_LOG_LINE = 2**16, 2**12
+_LONGEST_TRAILER, _LONGEST_LOG_LINE = 2**16, 2**12
 _MORE_JSON = re.compile(r'^\s*(?:\[\s*)*\{\s*(?:"|\Z)|^\s*\[\s*\Z|"\s*:', re.MULTILINE)
 
 
@@ -37,8 +34,8 @@ _MORE_JSON = re.compile(r'^\s*(?:\[\s*)*\{\s*(?:"|\Z)|^\s*\[\s*\Z|"\s*:', re.MUL
 class Documents:
     """One JSON value, or several that follow one another, as in JSON Lines.
 
-    `fault` says why the text is not valid JSON as it stands. `unfinished` has the ids of the
-    lists and objects that it ended inside.
+    `fault` says why the text is not valid JSON as it stands. `unfinished` holds the `id()` of
+    each list and object that was still open where a truncated file ends.
     """
 
     values: list[Any]
@@ -56,7 +53,7 @@ def flattened(values: list[Any]) -> list[Any]:
 
 
 def json_documents(text: bytes) -> Documents | None:
-    """None if no JSON begins in the text, after any log or comment lines."""
+    """Parse the JSON that follows any log or comment lines. Return None if there is none."""
     starts = chain(filter(None, [_LIST_OF_VALUES.match(text)]), _START.finditer(text))
     found = next(starts, None)
     while found and _is_log_line(text, found.start(1)) and (later := next(starts, None)):
@@ -76,7 +73,7 @@ def json_documents(text: bytes) -> Documents | None:
 
 
 def _is_log_line(text: bytes, start: int) -> bool:
-    """One that closes its own brackets, and is either no JSON or a logger's record."""
+    """Whether the line closes its own brackets and is either not JSON or a logger's record."""
     line = text[start : start + _LONGEST_LOG_LINE].partition(b"\n")[0]
     if sum(map(line.count, b"[{")) != sum(map(line.count, b"]}")):
         return False
@@ -100,8 +97,9 @@ def _read_leniently(source: str, start: int, documents: Documents) -> None:
         documents.fault = _fault(source, error)
         # A crash leaves its message where the JSON stops.
         end = error.pos if _only_log_lines(source, error.pos) else len(source)
-    for text in _repairs(source[start:end]):
-        closed, depth = _closed(text)
+    text = source[start:end]
+    for repair in (False, True):
+        closed, depth = _closed(_FAULTS.sub(_repaired, text) if repair else text)
         try:
             documents.values = _values(closed, 0)
         except json.JSONDecodeError:
@@ -114,12 +112,7 @@ def _read_leniently(source: str, start: int, documents: Documents) -> None:
         return
 
 
-def _repairs(text: str) -> Iterator[str]:
-    yield text
-    yield _SLIPS.sub(_mended, text)
-
-
-def _mended(found: re.Match[str]) -> str:
+def _repaired(found: re.Match[str]) -> str:
     string, nan, infinity = found.groups()
     if string:  # old Google Benchmark does not escape a Windows path
         return _BACKSLASH.sub(lambda escape: escape[1] or "\\\\", string)
@@ -127,7 +120,7 @@ def _mended(found: re.Match[str]) -> str:
 
 
 def _values(source: str, position: int) -> list[Any]:
-    """The standard parser is slower, but takes bare NaN and says where a value ends."""
+    """Parse with the standard library, which is slower but accepts NaN and consecutive values."""
     decoder = json.JSONDecoder(strict=False)
     values: list[Any] = []
     while (position := _end_of(_GAP, source, position)) < len(source):
@@ -141,30 +134,32 @@ def _values(source: str, position: int) -> list[Any]:
             raise
         except ValueError as error:
             raise Rejected("not valid JSON: a number has too many digits") from error
-        values += [] if values and _is_log_record(value) else [value]
+        if not values or not _is_log_record(value):
+            values.append(value)
     return values
 
 
 def _only_log_lines(source: str, position: int) -> bool:
-    rest = source[position : position + _LAST_LINES]
+    rest = source[position : position + _LONGEST_TRAILER]
     is_words = re.match(r"\[?[^\W\d]|\[[\d:. -]+\]|[*=#-]{2}|# ", rest)
-    return bool(is_words) and len(rest) < _LAST_LINES and not _MORE_JSON.search(rest)
+    return bool(is_words) and len(rest) < _LONGEST_TRAILER and not _MORE_JSON.search(rest)
 
 
 def _fault(source: str, error: json.JSONDecodeError) -> str:
-    at_end = not re.search(r"[}\]]", source[error.pos :])
-    if at_end or error.msg.startswith("Unterminated string"):
+    rest = source[error.pos :]
+    ends_in_a_string = rest.startswith('"') and not re.match(_STRING, rest, re.DOTALL)
+    if ends_in_a_string or not re.search(r"[}\]]", rest):
         return f"JSON is cut short at line {error.lineno}"
     return f"not valid JSON: line {error.lineno}, column {error.colno}: {error.msg}"
 
 
 def _closed(text: str) -> tuple[str, int]:
-    """The text up to its last whole item with every open bracket closed, and their number."""
-    kept = text[: _end_of(_UP_TO_THE_LAST_MARK, text, 0)].removesuffix(",")
+    """Cut the text after its last complete item and close its brackets. Also count those."""
+    kept = text[: _end_of(_UP_TO_LAST_DELIMITER, text, 0)].removesuffix(",")
     brackets = _NOT_BRACKETS.sub("", kept)
-    for _ in range(_DEEPEST):
+    for _ in range(MAX_DEPTH):
         brackets = brackets.replace("{}", "").replace("[]", "")
-    if not brackets or len(brackets) > _DEEPEST:
+    if not brackets or len(brackets) > MAX_DEPTH:
         return text, 0
     return kept + brackets[::-1].translate(str.maketrans("[{", "]}")), len(brackets)
 

@@ -1,4 +1,4 @@
-"""Readers turn a file's bytes into TestResults messages. The content picks the reader."""
+"""The list of readers, and the choice of one for a file."""
 
 from pathlib import Path, PurePath
 
@@ -7,7 +7,7 @@ from google.protobuf.message import Error as ProtobufError
 from benchhouse.ingest.options import MessageType, TableOptions
 from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
-from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run
+from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run, Unrecognised
 from benchhouse.ingest.readers.tables import generic_csv
 from benchhouse.ingest.readers.tensorflow import binary, json_format, text_format
 from benchhouse.ingest.readers.text import as_utf8, has_control_bytes, is_text
@@ -21,7 +21,7 @@ from benchhouse.ingest.readers.tools import (
     traces,
 )
 
-# The first that recognises a file reads it. JSON that none does may be TensorFlow's.
+# The first reader that recognises a file reads it. Other JSON is tried as a TensorFlow message.
 READERS = (
     traces.READER,  # first, so that a large trace is never parsed whole
     google_benchmark.JSON,
@@ -36,14 +36,15 @@ READERS = (
     generic_csv.READER,
 )
 
-# A name never decides how a file is read. It only decides, for a file that could not be read,
-# whether that is worth a complaint.
+# The content picks the reader. The suffix decides whether a doubtful table or quoted JSON counts
+# as results, and whether a file that cannot be read is rejected or passed over.
 _RESULT_SUFFIXES = {".pb", ".binpb", ".pbtxt", ".txtpb", ".textproto", ".prototxt", ".json"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
 _DOCUMENT_SUFFIXES = {".md", ".rst", ".yml", ".yaml", ".toml", ".ini", ".cfg", ".py", ".sh"}
 _CLUTTER_SUFFIXES = {".log", ".pyc", *_DOCUMENT_SUFFIXES}
 _LONGEST_CAUSE = 160
-_MISTYPED = (
+# What a reader may raise when a field holds a value of the wrong type.
+_WRONG_TYPE_ERRORS = (
     AttributeError,
     ArithmeticError,
     IndexError,
@@ -62,7 +63,7 @@ def read(
     path: Path | None = None,
     table: TableOptions | None = None,
 ) -> Reading:
-    """Read a whole file, or raise Rejected or NotResults. `path` leads to its side files."""
+    """Read a whole file, or raise Rejected or NotResults. `path` locates its side files."""
     if path and path.parent.name.endswith(nvbench.SAMPLE_FOLDERS):
         raise NotResults("nvbench's samples, which are read with their JSON")
     if has_control_bytes(data):
@@ -72,7 +73,7 @@ def read(
             if not is_text(data):  # UTF-16 and UTF-32 have zero bytes too
                 raise
     try:
-        reading = _read_text(as_utf8(data), name, forced, path, table or TableOptions())
+        return _read_text(data, _suffix(name), forced, path, table or TableOptions())
     except (Rejected, NotResults) as refusal:
         # A short binary message can consist of printable bytes alone.
         if reading := binary.read_if_exact(data, forced):
@@ -80,48 +81,48 @@ def read(
         if isinstance(refusal, Rejected) and _suffix(name) in _DOCUMENT_SUFFIXES:
             raise NotResults("a document") from refusal
         raise
-    if reading:
-        return reading
-    if reading := binary.read_if_exact(data, forced):
-        return reading
-    if binary.is_cut_short(data) and _suffix(name) not in _DOCUMENT_SUFFIXES:
-        return binary.read(data, forced)
-    if _suffix(name) in _TABLE_SUFFIXES:
-        raise Rejected("not a table: it needs a row of headers, then rows with as many cells")
-    if _suffix(name) in _RESULT_SUFFIXES or (forced and _suffix(name) not in _DOCUMENT_SUFFIXES):
-        raise Rejected("text that is neither JSON nor protobuf's text format")
-    raise NotResults("text of another kind")
 
 
 def is_clutter(name: str, refusal: Exception) -> bool:
-    """Whether a file that could not be read is of a kind that any folder collects."""
+    """Whether an unreadable file is one that any folder collects, such as .gitkeep or a log."""
     familiar = PurePath(name).name.startswith(".") or _suffix(name) in _CLUTTER_SUFFIXES
-    return familiar and str(refusal).startswith(("empty file", "binary data that is not"))
+    return familiar and isinstance(refusal, Unrecognised)
 
 
 def _read_text(
-    text: bytes, name: str, forced: MessageType | None, path: Path | None, table: TableOptions
-) -> Reading | None:
-    if not text or text.isspace():
-        raise Rejected("empty file: only white space")
-    if reading := text_format.read(text, forced):
+    data: bytes, suffix: str, forced: MessageType | None, path: Path | None, table: TableOptions
+) -> Reading:
+    file = File(as_utf8(data), path, table)
+    if not file.text or file.text.isspace():
+        raise Unrecognised("empty file: only white space")
+    if reading := text_format.read(file.text, forced) or _read_json_or_csv(file, suffix, forced):
         return reading
-    file = File(text, path, table)
+    if suffix not in _DOCUMENT_SUFFIXES:
+        if binary.is_cut_short(data):
+            return binary.read(data, forced)
+        if suffix in _TABLE_SUFFIXES:
+            raise Rejected("not a table: it needs a row of headers, then rows with as many cells")
+        if suffix in _RESULT_SUFFIXES or forced:
+            raise Rejected("text that is neither JSON nor protobuf's text format")
+    raise NotResults("text of another kind")
+
+
+def _read_json_or_csv(file: File, suffix: str, forced: MessageType | None) -> Reading | None:
     reader = None if forced else next((r for r in READERS if r.recognises(file)), None)
     if reader is None:
-        return json_format.read(text, file.json, forced) if file.json else None
+        return json_format.read(file.text, file.json, forced) if file.json else None
     is_table = reader is generic_csv.READER
-    if _suffix(name) in _DOCUMENT_SUFFIXES and (is_table or (file.json and file.json.follows_text)):
-        return None  # it only quotes an example
-    # Prose with commas in it can pass for a table.
-    unsure = is_table and table == TableOptions() and path and _suffix(name) not in _TABLE_SUFFIXES
+    if suffix in _DOCUMENT_SUFFIXES and (is_table or (file.json and file.json.follows_text)):
+        return None  # the document only quotes an example
+    # Prose with commas can look like a table, so be wary unless the user said that it is one.
+    is_declared = suffix in _TABLE_SUFFIXES or file.options != TableOptions() or not file.path
+    if is_declared or not is_table:
+        return _read_with(reader, file)
     try:
         reading = _read_with(reader, file)
     except Rejected:
-        if unsure:
-            return None
-        raise
-    return None if unsure and reading.is_plain_guess else reading
+        return None
+    return None if reading.may_not_be_results else reading
 
 
 def _read_with(reader: Reader, file: File) -> Reading:
@@ -129,19 +130,18 @@ def _read_with(reader: Reader, file: File) -> Reading:
     try:
         for run in reader.read(file):
             if run.entries.entry or run.traces:
-                reading.runs.append(
-                    Run(run.SerializeToString(), reader.format, run.DESCRIPTOR.name)
-                )
+                reading.runs.append(Run(run.SerializeToString(), reader.format, "TestResults"))
             if building.lacks_a_direction(run):
                 file.warn(building.UNKNOWN_DIRECTION)
     except KeyError as error:
         raise Rejected(f"not valid as {reader.format}: a record has no {error}") from error
-    except _MISTYPED as error:
+    except _WRONG_TYPE_ERRORS as error:
         cause = f"a field is not what that tool writes: {str(error)[:_LONGEST_CAUSE]}"
         raise Rejected(f"not valid as {reader.format}: {cause}") from error
+    if not reading.runs and reading.cut_short:
+        raise Rejected(f"{reading.cut_short}, and has no whole result")
     if not reading.runs:
-        early = reading.cut_short and f"{reading.cut_short}, and has no whole result"
-        raise Rejected(early or f"a {reader.format} file with no results in it")
+        raise Rejected(f"a {reader.format} file with no results in it")
     return reading
 
 

@@ -65,6 +65,15 @@ _BASE_UNITS: dict[str, tuple[str, Fraction]] = {
 _TIME_FACTORS = {
     name: size.as_integer_ratio() for name, (base, size) in _BASE_UNITS.items() if base == "s"
 }
+# Table headers are often written in one letter case, which says nothing about the unit.
+_BY_FOLDED_CASE = {
+    unit.casefold(): unit
+    for unit in [
+        *("ns", "us", "\u03bcs", "ms", "s", "sec", "secs", "seconds", "usec", "msec", "bytes"),
+        *(f"{p}{base}" for p in "KMGT" for base in ("B", "iB", "B/s", "FLOPS", "FLOP/s")),
+    ]
+}
+_RATIO_OR_RATE = re.compile(r"%|x|[\w.]+/[\w.]+")
 
 # For each stored unit, the prefixes that values are shown with, largest first.
 _DECIMAL_PREFIXES = [(float(size), p) for p, size in reversed(_DECIMAL.items()) if p != "K"]
@@ -89,6 +98,13 @@ def stored_unit(metric: str, unit: str) -> tuple[str | None, Fraction]:
         if standard_base == base:
             return standard.unit, factor / standard_factor
     return base, factor
+
+
+def parse_unit(word: str) -> str | None:
+    """Return the unit that a word in a table names, or None if it is not clearly a unit."""
+    if (word.islower() or word.isupper() or word.istitle()) and not re.match("[KMGT]b", word):
+        word = _BY_FOLDED_CASE.get(word.casefold(), word)
+    return word if is_known_unit(word) or _RATIO_OR_RATE.fullmatch(word) else None
 
 
 def is_known_unit(unit: str) -> bool:

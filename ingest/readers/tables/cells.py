@@ -1,4 +1,4 @@
-"""Numbers, units and dates as they are written in a table's cells and headers."""
+"""Parsing the numbers, units and dates in a table's cells and headers."""
 
 import re
 import warnings
@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from benchhouse.warehouse.core.units import is_known_unit
+from benchhouse.warehouse.core.units import is_known_unit, parse_unit
 
 _GROUPING = " '\u00a0\u2009\u202f\u2019"
 _NUMBER = re.compile(
@@ -21,15 +21,6 @@ _GROUPED = {
 }
 _IN_BRACKETS = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]")
 _AS_A_SUFFIX = re.compile(r"(.+?)(?:[ _]in)?[ _]([^\s_]+)")
-# Headers are often all in one letter case, where a unit's case cannot be meant.
-_ANY_CASE = {
-    unit.casefold(): unit
-    for unit in [
-        *("ns", "us", "\u03bcs", "ms", "s", "sec", "secs", "seconds", "usec", "msec", "bytes"),
-        *(f"{p}{base}" for p in "KMGT" for base in ("B", "iB", "B/s", "FLOPS", "FLOP/s")),
-    ]
-}
-_OTHER_UNITS = re.compile(r"%|x|[\w.]+/[\w.]+")
 _SECONDS_SINCE_1973, _YEAR_5138 = 1e8, 1e11
 _SPREADSHEET_DAYS, _DAYS_TO_1970 = range(30_000, 80_000), 25_569
 
@@ -39,34 +30,27 @@ class Quantity(NamedTuple):
     unit: str
 
 
-def spelt_unit(word: str) -> str | None:
-    """The unit that a word names, if it is plainly one."""
-    if (word.islower() or word.isupper() or word.istitle()) and not re.match("[KMGT]b", word):
-        word = _ANY_CASE.get(word.casefold(), word)
-    return word if is_known_unit(word) or _OTHER_UNITS.fullmatch(word) else None
-
-
 def unit_in_brackets(cell: str) -> str | None:
-    return spelt_unit(cell.strip("()[] "))
+    return parse_unit(cell.strip("()[] "))
 
 
 @lru_cache(maxsize=4096)
 def name_and_unit(header: str) -> tuple[str, str]:
-    """From headers such as "Latency (ms)", "time_us" and "size [MiB]"."""
-    if (found := _IN_BRACKETS.fullmatch(header)) and (unit := spelt_unit(found[2])):
+    """Split a header such as "Latency (ms)", "time_us" or "size [MiB]"."""
+    if (found := _IN_BRACKETS.fullmatch(header)) and (unit := parse_unit(found[2])):
         return found[1] or header, unit
     found = _AS_A_SUFFIX.fullmatch(header)
     is_rate = found and found[1].casefold().endswith("per")
-    if found and not is_rate and found[2] not in "xB" and (unit := spelt_unit(found[2])):
+    if found and not is_rate and found[2] not in "xB" and (unit := parse_unit(found[2])):
         return found[1], unit
-    unit = spelt_unit(header) if len(header) > 1 and header.casefold() != "bytes" else None
+    unit = parse_unit(header) if len(header) > 1 and header.casefold() != "bytes" else None
     return header, unit if unit and is_known_unit(unit) else ""
 
 
 def _parts(cell: str) -> tuple[str, str, str] | None:
-    """The digits and marks, the whole number, and the unit."""
+    """Split a cell into its unsigned mantissa, its full number and its unit."""
     found = _NUMBER.fullmatch(normalize("NFKC", cell))
-    unit = found and (spelt_unit(found[2]) if found[2] else "")
+    unit = found and (parse_unit(found[2]) if found[2] else "")
     if not found or unit is None:
         return None
     number = re.sub(f"[{_GROUPING}]", "", found[1]).replace("\u2212", "-")
@@ -84,7 +68,7 @@ def is_numeric(cell: str) -> bool:
 
 
 def decimal_mark(cell: str) -> str | None:
-    """The mark that a number proves; "?." or "?," for one such as 1.234; else None."""
+    """Return the decimal mark in a cell, "?." or "?," if it may group thousands, or None."""
     marks = _marks_that_fit(cell)
     if len(marks) == 1:
         return marks
@@ -101,12 +85,12 @@ def quantity(cell: str, mark: str) -> Quantity | None:
 
 
 def unix_seconds(moment: Any) -> int | None:
-    """From one date in any spelling that leaves no doubt. One without a zone is taken as UTC."""
+    """Parse a date in any unambiguous spelling. A date without a zone is taken as UTC."""
     return next(iter(unix_seconds_of([moment]).values()), None)
 
 
 def unix_seconds_of(moments: Iterable[Any]) -> dict[Any, int]:
-    """Dates that are all spelt one way, so that any may show whether day or month comes first."""
+    """Parse a column of dates. Any one of them may show whether day or month comes first."""
     readings = {moment: _readings(moment) for moment in set(moments)}
     for order in (0, 1):
         if any(both[order] is not None and both[1 - order] is None for both in readings.values()):
@@ -115,7 +99,7 @@ def unix_seconds_of(moments: Iterable[Any]) -> dict[Any, int]:
 
 
 def _readings(moment: Any) -> tuple[float | None, float | None]:
-    """With the month first, and with the day first."""
+    """Parse a date twice: with the month first, and with the day first."""
     text = str(moment).strip()
     if re.fullmatch(r"\d{5}([.,]\d+)?|\d{9,19}(\.\d+)?", text) and not re.match(r"20\d{12}$", text):
         seconds = _from_number(float(text.replace(",", ".")))
@@ -125,7 +109,8 @@ def _readings(moment: Any) -> tuple[float | None, float | None]:
         return seconds, seconds
     short = re.match(r"(\d\d?)([-/.])(\d\d?)\2\d", text)
     if not short:
-        return (_parsed(text, day_first=False),) * 2
+        seconds = _parsed(text, day_first=False)
+        return seconds, seconds
     first, mark, second = int(short[1]), short[2], int(short[3])
     # Dates with dots are a European spelling. The parser swaps day and month if it has to.
     return (
@@ -148,7 +133,7 @@ def _parsed(text: str, *, day_first: bool) -> float | None:
     text = re.sub(r"(?<=/\d\d)-(?=\d\d:)", " ", text)  # as in 2015/03/17-18:40:25
     with suppress(ValueError, ArithmeticError, Warning), warnings.catch_warnings():
         warnings.simplefilter("error")  # an unknown zone
-        # It fills in what is missing, so two defaults show whether the date is whole.
+        # The parser fills in missing parts, so two defaults show whether the date is complete.
         one, other = (
             parser.parse(text, default=default, dayfirst=day_first)
             for default in (datetime(2000, 1, 1), datetime(2001, 3, 2))

@@ -27,8 +27,8 @@ _DELIMITERS = ",;\t"
 _SAMPLE_BYTES, _SAMPLE_ROWS = 2**18, 200
 _LONGEST_HEADER = 200
 _REGULAR_SHARE = 0.7
-_A_TOTAL = re.compile(r"(grand )?totals?:?|(average|mean):?|geomean", re.IGNORECASE)
-_A_CRASH = re.compile("segmentation fault|core dumped|killed|aborted|terminate", re.IGNORECASE)
+_TOTAL_ROW = re.compile(r"(grand )?totals?:?|(average|mean):?|geomean", re.IGNORECASE)
+_CRASH = re.compile("segmentation fault|core dumped|killed|aborted|terminate", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -40,13 +40,13 @@ class Row(NamedTuple):
 
 
 def plain(header: str) -> str:
-    """A header as it is compared: whatever its letter case, spaces and marks."""
+    """Normalise a header for comparison, ignoring letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
 @dataclass
 class Table:
-    """Every row has a cell for each header. `names` are the headers made plain."""
+    """A table in which every row has a cell for each header. `names` are normalised headers."""
 
     text: bytes
     delimiter: str
@@ -70,17 +70,18 @@ class Table:
         ends_a_line = source.rstrip(" ").endswith(("\n", "\r"))
         if rows and not ends_a_line and self._is_cut(rows, source):
             self.cut_short = f"cut short in line {rows.pop().line}"
-        if rows and self._is_units(rows[0].cells):
+        # A second header row may give units, with blanks or dashes where none apply.
+        if rows and all(cell in ("", "-") or unit_in_brackets(cell) for cell in rows[0].cells):
             units = zip(self.headers, map(unit_in_brackets, rows.pop(0).cells), strict=False)
             named = [f"{h} ({u})" if u and not name_and_unit(h)[1] else h for h, u in units]
             self.headers = named + self.headers[len(named) :]
-        if len(rows) > 1 and _A_TOTAL.fullmatch(next(filter(None, rows[-1].cells))):
+        if len(rows) > 1 and _TOTAL_ROW.fullmatch(next(filter(None, rows[-1].cells))):
             self.warnings.append(f"line {rows.pop().line} sums up the others and was passed over")
-        if rows and _filled(rows[-1].cells) == 1 and _A_CRASH.search(rows[-1].cells[0]):
+        if rows and _filled(rows[-1].cells) == 1 and _CRASH.search(rows[-1].cells[0]):
             self.cut_short = f"cut short by a crash at line {rows.pop().line}"
         section = ""
         for line, cells, _ in rows:
-            if self._repeats_header(cells):
+            if list(map(plain, cells[:width])) == self.names:  # the header is repeated
                 continue
             if plain(cells[0]) == self.names[0] != "" and not any(map(is_numeric, cells)):
                 raise Rejected(f"line {line} starts another table; save each in a file of its own")
@@ -92,25 +93,17 @@ class Table:
             else:
                 self.rows.append(Row(line, cells[:width] + [""] * (width - len(cells)), section))
 
-    def _is_units(self, cells: Sequence[str]) -> bool:
-        """A second row of headers. It has blanks or dashes where there is no unit."""
-        return all(cell in ("", "-") or unit_in_brackets(cell) for cell in cells)
-
-    def _repeats_header(self, cells: Sequence[str]) -> bool:
-        return list(map(plain, cells[: len(self.names)])) == self.names
-
     def _is_cut(self, rows: Sequence[Row], source: str) -> bool:
-        """A last line may lack its line end and be whole."""
+        """Whether a last line that has no line end is truncated. It may also be complete."""
         last, others = rows[-1].cells, [row.cells for row in rows[:-1]]
         width = min(map(len, others), default=len(self.headers))
         ends_in_a_message = source.endswith('"') and _filled(last) > 2
-        if (len(last) < width and not ends_in_a_message) or source.rpartition("\n")[2].count(
-            '"'
-        ) % 2:
+        has_open_quote = source.rpartition("\n")[2].count('"') % 2
+        if has_open_quote or (len(last) < width and not ends_in_a_message):
             return True
         lengths = [len(cells[-1]) for cells in others if len(cells) == len(last)]
         if lengths and len(last[-1]) < min(lengths):
-            doubt = "has no line end and a short last cell: see that it is not cut short"
+            doubt = "has no line end and a short last cell: check that it is not cut short"
             self.warnings.append(f"line {rows[-1].line} {doubt}")
         return False
 
@@ -122,7 +115,7 @@ class Table:
         return "" if column is None else row.cells[column]
 
     def cells(self, column: int) -> list[str]:
-        """Those that are not empty."""
+        """Return the column's non-empty cells."""
         return [row.cells[column] for row in self.rows if row.cells[column]]
 
     def quantity(self, row: Row, column: int) -> Quantity | None:
@@ -134,7 +127,7 @@ class Table:
         return None if found is None else found.value
 
     def _decimal_mark(self, column: int) -> str:
-        """What the column's own numbers prove, else what the whole table's do."""
+        """Infer the decimal mark from the column's numbers, or else from the whole table's."""
         if self.decimal:
             return "." if self.decimal == Decimal.POINT else ","
         own = set(map(decimal_mark, self.cells(column))) - {None}
@@ -153,10 +146,10 @@ class Table:
 
 
 def find_table(text: bytes, decimal: str | None) -> Table | None:
-    """The table's outline, from the start of the text. None if that is not shaped like one."""
+    """Find the delimiter and header from the start of the text. None if it is not a table."""
     sample = text[:_SAMPLE_BYTES].decode(errors="replace")
     best, best_width = None, 0
-    # A comma also marks decimals, so it comes last and wins no tie.
+    # A comma also marks decimals, so it is tried last and loses a tie.
     for delimiter in reversed(_DELIMITERS):
         try:
             rows = list(islice(_rows(sample, delimiter), _SAMPLE_ROWS))
@@ -170,7 +163,7 @@ def find_table(text: bytes, decimal: str | None) -> Table | None:
 
 
 def _rows(source: str, delimiter: str) -> Iterator[Row]:
-    """Those that are neither empty nor comments."""
+    """Yield the rows that are neither empty nor comments."""
     lines = io.StringIO(normalize("NFC", _COLOUR.sub("", source)), newline=None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     comment, started = None, False
@@ -199,7 +192,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _header(rows: Sequence[Row]) -> Row | None:
-    """The first row of words that is as wide as the data. Titles and log lines are narrower."""
+    """Find the first row of words that is as wide as the data. Titles and logs are narrower."""
     wide = [row for row in rows if _filled(row.cells) > 1]
     if not wide:
         return None

@@ -1,4 +1,4 @@
-"""Any CSV table of results: long or wide, from Triton, Inductor or a spreadsheet."""
+"""Reading any CSV table of results: long or wide, from Triton, Inductor or a spreadsheet."""
 
 import re
 from collections import defaultdict
@@ -9,22 +9,22 @@ from itertools import pairwise
 from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.readers.tables.cells import name_and_unit, spelt_unit, unix_seconds_of
+from benchhouse.ingest.readers.tables.cells import name_and_unit, unix_seconds_of
 from benchhouse.ingest.readers.tables.delimited import Row, plain
-from benchhouse.ingest.readers.tables.layout import Layout, ValueColumn, is_inductors, lay_out
+from benchhouse.ingest.readers.tables.layout import Layout, ValueColumn, is_from_inductor, lay_out
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
-from benchhouse.warehouse.core.units import STANDARD_METRICS, Better, is_time, stored_unit
+from benchhouse.warehouse.core import units
 
 _RUN_ROLES = ("suite", "commit", "machine", "gpu", "host", "run_mode", "build_mode", "branch")
-_NOTHING = re.compile(r"|-+|\u2013|\u2014|#?n/?a|nan|null|none|skip(ped)?", re.IGNORECASE)
-_FINE = re.compile(r"|ok|pass(ed)?|success(ful)?|done|completed?|true", re.IGNORECASE)
+_NO_VALUE = re.compile(r"|-+|\u2013|\u2014|#?n/?a|nan|null|none|skip(ped)?", re.IGNORECASE)
+_SUCCESS = re.compile(r"|ok|pass(ed)?|success(ful)?|done|completed?|true", re.IGNORECASE)
 _NO = re.compile(r"false|no|0(\.0*)?", re.IGNORECASE)
 _YES = re.compile(r"true|yes|1(\.0*)?", re.IGNORECASE)
 # With no unit at all, a throughput would be taken for MB/s.
 _UNSTATED = "unstated"
 _DAY = 86_400
 # A metric, its unit and its direction.
-_Kind = tuple[str, str, Better | None]
+_Kind = tuple[str, str, units.Better | None]
 
 
 class _Sheet:
@@ -34,13 +34,13 @@ class _Sheet:
         for warning in self.layout.warnings:
             file.warn(warning)
         self._fill_merged_names()
-        # Where two columns or metrics could each be the headline time, neither is.
+        # If two columns or metrics are named like the main time, neither becomes wall_time.
         metrics = {self.role(row, "metric") for row in self.table.rows}
         metrics |= {source.metric for source in self.layout.values}
-        self._headlines = sum(building.is_headline(name_and_unit(m)[0], "s") for m in metrics)
+        self._main_times = sum(building.is_main_time(name_and_unit(m)[0], "s") for m in metrics)
 
     def _fill_merged_names(self) -> None:
-        """A spreadsheet writes a merged cell's text in its first row only."""
+        """Fill in empty names, since a spreadsheet saves a merged cell in its first row only."""
         if (column := self.layout.roles.get("name")) is not None:
             for above, row in pairwise(self.table.rows):
                 if not row.cells[column] and above.cells[column]:
@@ -55,7 +55,7 @@ class _Sheet:
         groups: dict[tuple[object, ...], list[Row]] = defaultdict(list)
         for row in self.table.rows:
             seconds = dates.get(self.role(row, "date"), 0)
-            # A commit's rows may each have their own time. Without one, time is all there is.
+            # A commit's rows from one day are one run. Without a commit, each time is a run.
             when = seconds // _DAY if self.role(row, "commit") else seconds
             versions = (row.cells[column] for column in self.layout.versions)
             groups[when, *versions, *(self.role(row, role) for role in _RUN_ROLES)].append(row)
@@ -75,9 +75,10 @@ class _Sheet:
     def _dates(self) -> dict[str, int]:
         texts = {text: row for row in self.table.rows if (text := self.role(row, "date"))}
         dates = unix_seconds_of(texts)
-        for text in (text for text in texts if text not in dates):
-            cause = f"{text!r} is not a clear date; write it as 2026-01-31"
-            raise Rejected(f"line {texts[text].line}: {cause}")
+        for text, row in texts.items():
+            if text not in dates:
+                cause = f"{text!r} is not a clear date; write it as 2026-01-31"
+                raise Rejected(f"line {row.line}: {cause}")
         return dates
 
     def _header(self, row: Row) -> TestResults:
@@ -86,10 +87,8 @@ class _Sheet:
             machine=self.role(row, "machine"),
             run_mode=self.role(row, "run_mode").casefold(),
         )
-        run.commit_id.hash, run.commit_id.branch = (
-            self.role(row, "commit"),
-            self.role(row, "branch"),
-        )
+        run.commit_id.hash = self.role(row, "commit")
+        run.commit_id.branch = self.role(row, "branch")
         run.build_configuration.mode = self.role(row, "build_mode")
         run.machine_configuration.hostname = self.role(row, "host")
         building.add_gpu(run, self.role(row, "gpu"))
@@ -107,11 +106,10 @@ class _Sheet:
         return {self.table.names[column]: self._text(row, column) for column in keys}
 
     def _add_benchmark(self, run: TestResults, name: str, method: str, rows: Sequence[Row]) -> None:
-        """Rows that repeat a benchmark are its samples. A failure among them is kept beside."""
-        entry, failure = (
-            BenchmarkEntry(name=name, parameters=self._parameters(rows[0]), timing_method=method)
-            for _ in range(2)
-        )
+        """Add an entry whose samples are the rows, and a second entry if any row failed."""
+        parameters = self._parameters(rows[0])
+        entry = BenchmarkEntry(name=name, parameters=parameters, timing_method=method)
+        failure = BenchmarkEntry(name=name, parameters=parameters, timing_method=method)
         measured: dict[_Kind, list[tuple[float, Row]]] = defaultdict(list)
         for row in rows:
             for kind, value in self._values(row, failure):
@@ -137,7 +135,7 @@ class _Sheet:
                 f"lines {rows[0].line} and {other.line} are told apart only by the title above "
                 "them; put that in a column"
             )
-        for column in self.layout.doubtful:
+        for column in self.layout.possible_keys:
             if other := next((r for r in rows if r.cells[column] != rows[0].cells[column]), None):
                 header = self.table.headers[column]
                 raise Rejected(
@@ -147,20 +145,18 @@ class _Sheet:
 
     def _values(self, row: Row, failure: BenchmarkEntry) -> list[tuple[_Kind, float]]:
         if (why := self._why_stopped(row)) is not None:
-            building.stop(
-                failure, self.role(row, "message") or why, error=not _NOTHING.fullmatch(why)
-            )
+            message = self.role(row, "message") or why
+            building.stop(failure, message, error=not _NO_VALUE.fullmatch(why))
             return []
-        headline_lost = False
+        lacks_wall_time = False
         values = []
         for source in self.layout.values:
             cell, found = row.cells[source.column], self.table.quantity(row, source.column)
             if found is None:
-                said = f"{self.role(row, 'metric') or source.metric}: {cell or 'no value'}"
-                building.stop(failure, said, error=not _NOTHING.fullmatch(cell))
-                headline_lost |= (
-                    self._metric(row, source, self._unit(row, source, "")) == "wall_time"
-                )
+                message = f"{self.role(row, 'metric') or source.metric}: {cell or 'no value'}"
+                building.stop(failure, message, error=not _NO_VALUE.fullmatch(cell))
+                if self._metric(row, source, self._unit(row, source, "")) == "wall_time":
+                    lacks_wall_time = True
                 continue
             kind, factor = self._kind(row, source, found.unit)
             value = found.value * factor.numerator / factor.denominator
@@ -168,68 +164,63 @@ class _Sheet:
         if len(values) > 1 and not any(value for _, value in values):
             building.stop(failure, "a row of zeros", error=True)
             return []
-        real = [pair for pair in values if not building.is_placeholder(pair[1], pair[0][1])]
-        lost = [pair for pair in values if pair not in real]
-        for (metric, _, _), value in lost:
-            building.stop(failure, f"{metric}: {value:g} is a placeholder", error=False)
-        return [] if headline_lost or any(kind[0] == "wall_time" for kind, _ in lost) else real
+        real = []
+        for (metric, unit, better), value in values:
+            if building.is_placeholder(value, unit):
+                building.stop(failure, f"{metric}: {value:g} is a placeholder", error=False)
+                lacks_wall_time |= metric == "wall_time"
+            else:
+                real.append(((metric, unit, better), value))
+        return [] if lacks_wall_time else real
 
     def _why_stopped(self, row: Row) -> str | None:
         status, message = self.role(row, "status"), self.role(row, "message")
         if not status:
-            is_error = bool(message) and "error" in self._header_of("message")
-            return (
-                message
-                if is_error and not (_NO.fullmatch(message) or _NOTHING.fullmatch(message))
-                else None
-            )
+            is_blank = _NO.fullmatch(message) or _NO_VALUE.fullmatch(message)
+            return message if not is_blank and "error" in self._header_of("message") else None
         header = self._header_of("status")
         if header in ("success", "passed", "ok"):
-            fine = _YES.fullmatch(status) or _FINE.fullmatch(status)
+            succeeded = _YES.fullmatch(status) or _SUCCESS.fullmatch(status)
         elif header in ("failed", "exit_code", "returncode"):
-            fine = _NO.fullmatch(status)
+            succeeded = _NO.fullmatch(status)
         else:
-            fine = _FINE.fullmatch(status) or re.fullmatch("0", status)
-        return None if fine else status if header == "status" else f"{header}: {status}"
+            succeeded = _SUCCESS.fullmatch(status) or re.fullmatch("0", status)
+        return None if succeeded else status if header == "status" else f"{header}: {status}"
 
     def _header_of(self, role: str) -> str:
         return self.table.names[self.layout.roles[role]]
 
     def _unit(self, row: Row, source: ValueColumn, in_the_cell: str) -> str:
         beside, in_the_name = self.role(row, "unit"), name_and_unit(self.role(row, "metric"))[1]
-        return in_the_cell or spelt_unit(beside) or beside or in_the_name or source.unit
+        return in_the_cell or units.parse_unit(beside) or beside or in_the_name or source.unit
 
     def _metric(self, row: Row, source: ValueColumn, unit: str) -> str:
         is_long = "metric" in self.layout.roles
         metric = name_and_unit(self.role(row, "metric"))[0] or source.metric
         is_sole = len(self.layout.values) == 1 and not is_long and plain(metric) != "cpu_time"
-        if (is_sole and is_time(unit)) or (
-            building.is_headline(metric, unit) and self._headlines <= 1
-        ):
+        is_main = building.is_main_time(metric, unit) and self._main_times <= 1
+        if is_main or (is_sole and units.is_time(unit)):
             return "wall_time"
-        # A header's letter case must not start a new series.
-        return (
-            metric if is_long and plain(metric) not in STANDARD_METRICS else plain(metric) or metric
-        )
+        if is_long and plain(metric) not in units.STANDARD_METRICS:
+            return metric
+        return plain(metric) or metric  # a header's letter case must not start a new series
 
     def _kind(self, row: Row, source: ValueColumn, own_unit: str) -> tuple[_Kind, Fraction]:
-        """And the factor to its unit, which is the stored one, since rows may differ in theirs."""
+        """Return the metric in its stored unit, and the factor to that unit from this row's."""
         unit = self._unit(row, source, own_unit)
         metric = self._metric(row, source, unit)
         if not unit and metric in ("wall_time", "cpu_time"):
             unit = "s"
             self.file.warn(f"{metric} has no unit here, so it was taken to be in s; see --unit")
-        elif not unit and not is_inductors(self.table):
+        elif not unit and not is_from_inductor(self.table):
             self.file.warn(f"{metric!r} has no unit; --unit gives it one")
-            unit = _UNSTATED if metric in STANDARD_METRICS else ""
+            unit = _UNSTATED if metric in units.STANDARD_METRICS else ""
         stated = re.search("lower|higher", self.role(row, "better").casefold())
-        better = Better(stated[0]) if stated else source.better
-        stored, factor = stored_unit(metric, unit)
-        return (
-            metric,
-            stored or "",
-            better or (None if is_time(unit) else self.layout.better),
-        ), factor
+        better = units.Better(stated[0]) if stated else source.better
+        if not better and not units.is_time(unit):
+            better = self.layout.better
+        stored, factor = units.stored_unit(metric, unit)
+        return (metric, stored or "", better), factor
 
 
 def _read(file: File) -> Iterator[TestResults]:
@@ -237,9 +228,8 @@ def _read(file: File) -> Iterator[TestResults]:
     file.reading.needs_suite = "name" not in sheet.layout.roles
     runs = list(sheet.runs())
     timed = any(entry.wall_time for run in runs for entry in run.entries.entry)
-    file.reading.is_plain_guess = file.reading.needs_suite or not (
-        timed or "metric" in sheet.layout.roles
-    )
+    has_metrics = timed or "metric" in sheet.layout.roles
+    file.reading.may_not_be_results = file.reading.needs_suite or not has_metrics
     return iter(runs)
 
 

@@ -1,8 +1,8 @@
-"""What each column of a CSV table is for: from the options, else from its header and cells."""
+"""Deciding what each CSV column is for, from the options or else its header and cells."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from benchhouse.ingest.options import TableOptions
@@ -15,7 +15,6 @@ from benchhouse.warehouse.core.units import STANDARD_METRICS, Better
 _ROLES = {
     "name": "benchmark benchmark_name name test test_name kernel kernel_name op operator model",
     "metric": "metric metric_name",
-    "value": "value metric_value result",
     "unit": "unit units metric_unit time_unit",
     "better": "better direction",
     "status": "status outcome result success passed ok failed exit_code returncode",
@@ -33,20 +32,20 @@ _ROLES = {
     "date": "start_time timestamp datetime date",
 }
 _MEDIAN = re.compile(r"median|p50|(y_)?value_50|mean|avg|average")
-# Kept as extras: they are about a value or a repetition, and say nothing of what was measured.
-_ASIDE = re.compile(
+# These columns describe a value or a repetition, not a benchmark, so they are kept as extras.
+_EXTRA = re.compile(
     r"|unnamed_0|index|run(_id|_number)?|rep(etition|eat)?|trial|sample|iteration|samples|n_samples"
     r"|(.*_)?(std_?dev|std|stdev|stderr|variance|noise|iqr|cv)|min|max|q[13]|y_value_\d\d"
 )
 _PERCENTILE = re.compile(r"p\d{2,3}")
 _PROSE = re.compile("notes?|comments?|remarks?|description")
-_A_VERSION = re.compile(r"v?\d+\.\d\S*")
-# What stands in a column of numbers where there is none.
+_VERSION = re.compile(r"v?\d+\.\d\S*")
+# Words that replace a missing number in a numeric column.
 _NO_NUMBER = re.compile(r"-+|.*(oom|err|fail|time.?out|skip|crash|memory).*|#?n/?a|-?(nan|inf\w*)")
-_A_SIZE = re.compile(
+_SIZE = re.compile(
     r"(.*_)?(size|len|length|dim|shape|batch|threads|gpus|bytes)(_.*)?|[a-z]|bs|x_value"
 )
-_A_MEASURE = re.compile(
+_MEASUREMENT = re.compile(
     "mem|peak|rss|time|latency|duration|per_s|throughput|bandwidth|speed|flops|score|accuracy|loss"
 )
 _INDUCTOR = {
@@ -69,71 +68,60 @@ class ValueColumn:
 
 @dataclass
 class Layout:
-    """Columns by position. `doubtful` are those of `extras` that might really be keys."""
+    """The purpose of each column, by index. `possible_keys` are extras that may really be keys."""
 
     roles: dict[str, int] = field(default_factory=dict)
     keys: list[int] = field(default_factory=list)
     values: list[ValueColumn] = field(default_factory=list)
     extras: list[int] = field(default_factory=list)
-    doubtful: list[int] = field(default_factory=list)
+    possible_keys: list[int] = field(default_factory=list)
     versions: list[int] = field(default_factory=list)
-    # For the values that are not times and have no direction of their own.
+    # The direction of values that are not times and have none of their own.
     better: Better | None = None
     warnings: list[str] = field(default_factory=list)
 
 
-def is_inductors(table: Table) -> bool:
+def is_from_inductor(table: Table) -> bool:
     return {"dev", "name", "batch_size"} <= {*table.names} and bool(_INDUCTOR.keys() & table.names)
 
 
 def lay_out(table: Table, options: TableOptions) -> Layout:
-    if is_inductors(table):
+    if is_from_inductor(table):
         options = TableOptions(keys=["dev", "batch_size"])
     keys, named_values = _columns(table, options.keys), _columns(table, options.values)
-    units = {_columns(table, [c])[0] if c else None: u for c, u in options.units.items()}
-    directions = {
-        _columns(table, [c])[0] if c else None: Better(b) for c, b in options.better.items()
-    }
+    units = _by_column(table, options.units)
+    directions = {column: Better(b) for column, b in _by_column(table, options.better).items()}
     layout = Layout(roles=_roles(table, {*named_values, *units}), better=directions.get(None))
-    layout.versions = [
-        n for n in range(len(table.names)) if n not in keys and _is_version(table, n)
-    ]
+    columns = range(len(table.names))
+    layout.versions = [n for n in columns if n not in keys and _is_version(table, n)]
     layout.keys = [column for column in keys if column not in layout.roles.values()]
-    free = [
-        n
-        for n in range(len(table.names))
-        if n not in (*layout.roles.values(), *keys, *layout.versions)
-    ]
-    free = [
-        column for column in free if table.cells(column) or name_and_unit(table.headers[column])[1]
-    ]
-    values = named_values or _values(table, layout, free, told=bool(keys or units), units=units)
+    used = [n for n in columns if table.cells(n) or name_and_unit(table.headers[n])[1]]
+    free = [n for n in used if n not in (*layout.roles.values(), *keys, *layout.versions)]
+    values = named_values or _values(table, layout, free, units, has_options=bool(keys or units))
     if not values:
-        raise Rejected(_advice(table, free))
+        raise Rejected(_suggest_options(table, free))
     for column in (column for column in free if column not in values):
         _place(table, layout, column, keys_are_given=bool(keys), leads=column < values[0])
     if not layout.keys and "name" not in layout.roles:
-        raise Rejected(_advice(table, free))
+        raise Rejected(_suggest_options(table, free))
     for column in values:
         metric, unit = name_and_unit(table.headers[column])
-        known = _INDUCTOR.get(table.names[column]) if is_inductors(table) else None
-        unit, better = known or (
-            units.get(column) or unit or units.get(None, ""),
-            directions.get(column),
-        )
+        unit, better = units.get(column) or unit or units.get(None, ""), directions.get(column)
+        if is_from_inductor(table):
+            unit, better = _INDUCTOR.get(table.names[column], (unit, better))
         layout.values.append(ValueColumn(column, metric, unit, better))
     return layout
 
 
 def _place(table: Table, layout: Layout, column: int, *, keys_are_given: bool, leads: bool) -> None:
-    """A column that is no value is a key or an extra. It `leads` if it is before the values."""
-    header, name = table.headers[column], plain(name_and_unit(table.headers[column])[0])
-    is_size = bool(_A_SIZE.fullmatch(name))
-    if keys_are_given or _ASIDE.fullmatch(name) or _PERCENTILE.fullmatch(name):
+    """Make a non-value column a key or an extra. It `leads` if it comes before the values."""
+    header, name = table.headers[column], _bare_name(table, column)
+    is_size = bool(_SIZE.fullmatch(name))
+    if keys_are_given or _EXTRA.fullmatch(name) or _PERCENTILE.fullmatch(name):
         layout.extras.append(column)
     elif _PROSE.fullmatch(name) or (_is_fractional(table, column) and not (is_size or leads)):
         layout.extras.append(column)
-        layout.doubtful.append(column)
+        layout.possible_keys.append(column)
         if not _PROSE.fullmatch(name):
             layout.warnings.append(f"the column {header!r} is kept as an extra; see --key, --value")
     else:
@@ -144,16 +132,23 @@ def _place(table: Table, layout: Layout, column: int, *, keys_are_given: bool, l
 
 def _is_version(table: Table, column: int) -> bool:
     named = table.names[column].endswith("_version")
-    return named and all(map(_A_VERSION.fullmatch, table.cells(column)))
+    return named and all(map(_VERSION.fullmatch, table.cells(column)))
+
+
+def _bare_name(table: Table, column: int) -> str:
+    return plain(name_and_unit(table.headers[column])[0])
+
+
+def _by_column(table: Table, option: Mapping[str, str]) -> dict[int | None, str]:
+    """Key an option's values by column index. None means all columns."""
+    return {_columns(table, [name])[0] if name else None: value for name, value in option.items()}
 
 
 def _columns(table: Table, given: Sequence[str]) -> list[int]:
-    bare = [plain(name_and_unit(header)[0]) for header in table.headers]
+    bare = [_bare_name(table, column) for column in range(len(table.headers))]
     found = []
     for text in given:
-        for name in (
-            [text] if plain(text) in table.names and text in table.headers else text.split(",")
-        ):
+        for name in [text] if text in table.headers else text.split(","):
             fits = (table.headers, name), (table.names, plain(name)), (bare, plain(name))
             column = next((among.index(own) for among, own in fits if own in among), None)
             if column is None:
@@ -166,43 +161,41 @@ def _roles(table: Table, values: set[int | None]) -> dict[str, int]:
     roles = {}
     for role, names in _ROLES.items():
         column = table.column(*names.split())
-        if column is None or (column in values and role != "value"):
+        if column is None or column in values:
             continue
         # Under these headers, numbers are something else: a device's index, a numerical error.
         other = role in ("gpu", "message") or table.names[column] == "result"
         if other and _is_numbers(table, column):
             continue
         roles[role] = column
-    roles.pop("value", None)
     return roles
 
 
 def _values(
-    table: Table, layout: Layout, free: list[int], *, told: bool, units: dict[int | None, str]
+    table: Table,
+    layout: Layout,
+    free: list[int],
+    units: dict[int | None, str],
+    *,
+    has_options: bool,
 ) -> list[int]:
-    single = table.column(*_ROLES["value"].split())
+    single = table.column("value", "metric_value", "result")
     if single is None and {"unit", "metric"} & layout.roles.keys():
         single = next((n for n in free if _MEDIAN.fullmatch(table.names[n])), None)
     if single in free and (_is_numbers(table, single) or "unit" in layout.roles):
         return [single]
-    names = {column: plain(name_and_unit(table.headers[column])[0]) for column in free}
-    plausible = [n for n in free if not _ASIDE.fullmatch(names[n])]
+    names = {column: _bare_name(table, column) for column in free}
+    plausible = [n for n in free if not _EXTRA.fullmatch(names[n])]
     numeric = [n for n in plausible if _is_numbers(table, n)]
-    if told and layout.keys:
-        failed = [
-            n for n in plausible if all(_NO_NUMBER.fullmatch(c.lower()) for c in table.cells(n))
-        ]
-        return [
-            n for n in plausible if n in (*numeric, *failed, *units) or _states_a_unit(table, n)
-        ]
+    if has_options and layout.keys:
+        failed = [n for n in plausible if not _cells_without_failures(table, n)]
+        chosen = {*numeric, *failed, *units}
+        return [n for n in plausible if n in chosen or _states_a_unit(table, n)]
     stated = [n for n in plausible if n in units or _states_a_unit(table, n)]
     stated = stated or [n for n in free if names[n] == "min" and _states_a_unit(table, n)]
-    named = [n for n in numeric if _A_MEASURE.search(names[n])]
-    if (
-        not stated
-        and not ("unit" in layout.roles and named)
-        and not (told and "name" in layout.roles)
-    ):
+    named = [n for n in numeric if _MEASUREMENT.search(names[n])]
+    has_units = stated or ("unit" in layout.roles and named)
+    if not has_units and not (has_options and "name" in layout.roles):
         return []
     # Keys come first in a table, so an unexplained fraction is a value only after another value.
     first = min([*stated, *named], default=-1)
@@ -212,7 +205,7 @@ def _values(
 
 def _states_a_unit(table: Table, column: int) -> bool:
     name, unit = name_and_unit(table.headers[column])
-    if _A_SIZE.fullmatch(plain(name)) and not _A_MEASURE.search(plain(name)) and unit[-1:] in "Bs":
+    if _SIZE.fullmatch(plain(name)) and not _MEASUREMENT.search(plain(name)) and unit[-1:] in "Bs":
         return unit == "s" or unit.endswith(("/s", "ms", "us", "ns"))
     if unit or table.names[column] in STANDARD_METRICS:
         return True
@@ -220,9 +213,13 @@ def _states_a_unit(table: Table, column: int) -> bool:
     return _is_numbers(table, column) and any(each and each.unit for each in found)
 
 
+def _cells_without_failures(table: Table, column: int) -> list[str]:
+    return [cell for cell in table.cells(column) if not _NO_NUMBER.fullmatch(cell.lower())]
+
+
 def _is_numbers(table: Table, column: int) -> bool:
-    """Failures may stand among them as words."""
-    cells = [cell for cell in table.cells(column) if not _NO_NUMBER.fullmatch(cell.lower())]
+    """Whether the column is mostly numbers, not counting words such as OOM that mark failures."""
+    cells = _cells_without_failures(table, column)
     return bool(cells) and 2 * sum(map(is_numeric, cells)) >= len(cells)
 
 
@@ -231,13 +228,13 @@ def _is_fractional(table: Table, column: int) -> bool:
     return _is_numbers(table, column) and any(n and not n.is_integer() for n in numbers)
 
 
-def _advice(table: Table, free: list[int]) -> str:
+def _suggest_options(table: Table, free: list[int]) -> str:
     measured = [column for column in free if _is_fractional(table, column)]
     numeric = [column for column in free if _is_numbers(table, column)]
     if not numeric:
         return "a table with no column of numbers"
     keys = [column for column in free if column < (measured or numeric[-1:])[0]]
-    sizes = [column for column in keys if _A_SIZE.fullmatch(table.names[column])]
+    sizes = [column for column in keys if _SIZE.fullmatch(table.names[column])]
     keys = [n for n in keys if not sizes or n <= sizes[-1] or n not in numeric]
     options = [f"--key {shlex.quote(table.headers[column])}" for column in keys]
     if not keys and table.column(*_ROLES["name"].split()) is None:

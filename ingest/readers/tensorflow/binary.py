@@ -1,22 +1,21 @@
-"""TensorFlow's messages in protobuf's wire format, which does not say what type it holds.
+"""Reading TensorFlow's messages in protobuf's wire format, which does not name their type.
 
-Almost any bytes parse as several types, because a field of the wrong shape is kept as an
-unknown one. So a type is ruled out when it would have to do that, or when its names would be
-a nested message read as text. Of the types left, the one that knows the most bytes is taken.
+Almost any bytes parse as several types, because a field of the wrong wire type is kept as an
+unknown field. A type is therefore ruled out if that happens, or if a name field would hold a
+nested message's bytes. Of the remaining types, the one that explains the most bytes is chosen.
 """
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from benchhouse.ingest.options import Encoding, MessageType
-from benchhouse.ingest.readers.reading import Reading, Rejected
-from benchhouse.ingest.readers.tensorflow.runs import CLASSES, TOO_DEEP, as_run
-from benchhouse.ingest.schema import Descriptor, is_map, is_repeated
+from benchhouse.ingest.readers.reading import TOO_DEEP, Reading, Rejected, Unrecognised
+from benchhouse.ingest.readers.tensorflow.runs import CLASSES, as_run, has_only_field_1
+from benchhouse.ingest.schema import is_map, is_repeated
 from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,
     BenchmarkEntry,
@@ -34,7 +33,7 @@ _OPENING_TAGS = tuple(bytes([number << 3 | 2]) for number in (1, 2, 3, 4))  # if
 
 
 def read(data: bytes, forced: MessageType | None) -> Reading:
-    message, _, errors = _identify(data, forced)
+    message, _ = _identify(data, forced)
     if isinstance(message, TestResults) and _is_several_runs(data):
         raise Rejected("several runs joined end to end, which protobuf would merge into one")
     if message is not None:
@@ -42,68 +41,61 @@ def read(data: bytes, forced: MessageType | None) -> Reading:
     wanted = forced or "benchmark message"
     if data.startswith(_OPENING_TAGS) and _runs_past_its_end(data):
         raise Rejected(f"cut short: a protobuf field runs past the end, at byte {len(data)}")
-    if _has_only_its_first_field(data):
+    if _is_only_a_name(data):
         raise Rejected("cut short, or a bare name with no entries; --type says what it is")
-    if any("depth" in error.lower() for error in errors):
-        raise Rejected(TOO_DEEP)
     if data.startswith(_OPENING_TAGS):
         raise Rejected(f"not a valid {wanted}: damaged, {TOO_DEEP}, or of another type")
-    raise Rejected(f"binary data that is not a {wanted}")
+    raise Unrecognised(f"binary data that is not a {wanted}")
 
 
 def read_if_exact(data: bytes, forced: MessageType | None) -> Reading | None:
     """Read data that also looks like text, if every byte of it is accounted for."""
-    if not data.startswith(_FIRST_TAG):
-        return None
-    message, share, _ = _identify(data, forced)
+    message, share = _identify(data, forced) if data.startswith(_FIRST_TAG) else (None, 0)
     if message is None or share < 1:
         return None
     return Reading([as_run(message, Encoding.BINARY, data)])
 
 
 def is_cut_short(data: bytes) -> bool:
-    """Whether printable bytes are the start of a message: a text would end its last line."""
+    """Whether printable bytes are a truncated message. Real text would end with a newline."""
     return data.startswith(_FIRST_TAG) and not data.endswith(b"\n") and _runs_past_its_end(data)
 
 
-def _identify(data: bytes, forced: MessageType | None) -> tuple[Message | None, float, list[str]]:
-    best, best_share, errors = None, 0.0, []
+def _identify(data: bytes, forced: MessageType | None) -> tuple[Message | None, float]:
+    """Return the message that fits best, and the share of the bytes that its schema explains."""
+    best, best_share = None, 0.0
     for kind in [forced] if forced else MessageType:
         try:
             message = CLASSES[kind].FromString(data)
-        except DecodeError as error:
-            errors.append(str(error))
+        except DecodeError:
             continue
-        if isinstance(message, TestResults) and _has_named_entry(message.entries):
-            parts = [message, message.entries, message.entries.entry[0]]  # evidence enough
-        else:
-            parts = list(_sample(message, _LEVELS_INSPECTED))
-        if not message.ListFields() or any(map(_has_misfit_field, parts)):
+        parts = _parts_of_a_usual_run(message) or list(_sample(message, _LEVELS_INSPECTED))
+        if not message.ListFields() or any(map(_has_wrong_wire_type, parts)):
             continue
         if forced:
-            return message, 1, errors
+            return message, 1
         if not _has_real_names(message, parts):
             continue
-        if isinstance(message, TestResults) and _has_named_entry(message.entries):
-            return message, 1, errors  # the usual case, settled without a second pass
+        if _parts_of_a_usual_run(message):
+            return message, 1  # this avoids a second pass over a large file
         share = _known_share(message)
         if share > best_share and share >= _least_share(message):
             best, best_share = message, share
         if best_share >= 1:
             break
-    return best, best_share, errors
+    return best, best_share
 
 
 def _sample(message: Message, levels: int) -> Iterator[Message]:
-    """The message and its descendants, taking only the first of each list."""
+    """Yield the message and its descendants, taking only the first of each list."""
     yield message
     for field, value in message.ListFields() if levels > 1 else ():
         if field.message_type is not None and not is_map(field):
             yield from _sample(value[0] if is_repeated(field) else value, levels - 1)
 
 
-def _has_misfit_field(message: Message) -> bool:
-    """A newer schema adds numbers. It never gives a known number another wire type."""
+def _has_wrong_wire_type(message: Message) -> bool:
+    """Whether a known field number was parsed as unknown, which no newer schema would cause."""
     known = message.DESCRIPTOR.fields_by_number
     unknown = UnknownFieldSet(message)
     return any(unknown[i].field_number in known for i in range(len(unknown)))
@@ -112,31 +104,25 @@ def _has_misfit_field(message: Message) -> bool:
 def _has_real_names(message: Message, parts: list[Message]) -> bool:
     if isinstance(message, TraceOpts):
         return True
-    values = (getattr(part, field) for part in parts for field in _name_fields(part.DESCRIPTOR))
-    names = list(filter(None, values))
-    if isinstance(message, TestResults):
-        if [field.number for field, _ in message.ListFields()] == [1]:
-            return False  # the same bytes as any other message that has only its first field
-        if message.HasField("trace_opts") or message.traces:
-            names.append("trace")
-    elif len(parts) == 1 and [field.number for field, _ in message.ListFields()] == [1]:
-        return False
+    fields = (field for part in parts for field in part.ListFields())
+    names = [text for f, text in fields if f.name in _NAME_FIELDS and f.type == f.TYPE_STRING]
+    if len(parts) == 1 and has_only_field_1(message):
+        return False  # any message with only its first field set has the same bytes
+    if isinstance(message, TestResults) and (message.HasField("trace_opts") or message.traces):
+        names.append("trace")
     return bool(names) and all(name[0] >= " " or name[0] in "\t\x1b" for name in names)
 
 
-@cache
-def _name_fields(descriptor: Descriptor) -> list[str]:
-    texts = (field for field in descriptor.fields if field.type == field.TYPE_STRING)
-    return [field.name for field in texts if field.name in _NAME_FIELDS]
-
-
-def _has_named_entry(entries: BenchmarkEntries) -> bool:
-    return bool(entries.entry and entries.entry[0].name)
+def _parts_of_a_usual_run(message: Message) -> list[Message]:
+    """Return a TestResults, its entries and the first entry, if that entry has a name."""
+    if isinstance(message, TestResults) and message.entries.entry and message.entries.entry[0].name:
+        return [message, message.entries, message.entries.entry[0]]
+    return []
 
 
 def _least_share(message: Message) -> float:
     if isinstance(message, TraceOpts):
-        return 0.75  # it has no names to vouch for it
+        return 0.75  # it has no names to check, so more of its bytes must be known
     entry = message.entry[0] if isinstance(message, BenchmarkEntries) else message
     measured = isinstance(entry, BenchmarkEntry) and (entry.wall_time or entry.metrics)
     return 0 if measured else 0.5
@@ -154,7 +140,7 @@ def _is_several_runs(data: bytes) -> bool:
     return any(numbers.count(number) > 1 for number in _ONCE_IN_A_RUN)
 
 
-def _has_only_its_first_field(data: bytes) -> bool:
+def _is_only_a_name(data: bytes) -> bool:
     try:
         run = TestResults.FromString(data)
     except DecodeError:

@@ -1,7 +1,7 @@
-"""The fast way from JSON entries to the wire format: column by column, through Arrow.
+"""A fast path that encodes JSON entries in the wire format, column by column, with Arrow.
 
-It takes only what is plainly well-formed and gives up on anything else. protobuf's own
-parser then has the last word, so errors and warnings come from one place.
+It accepts only well-formed input. Anything else is left to protobuf's own parser, so that errors
+and warnings come from one place.
 """
 
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from google.protobuf.descriptor import FieldDescriptor
 
-from benchhouse.ingest.readers.tensorflow.field_names import fields_by_spelling
+from benchhouse.ingest.readers.tensorflow.runs import fields_by_spelling
 from benchhouse.ingest.schema import Descriptor, Field, is_map, is_repeated
 from benchhouse.ingest.schema.arrow import arrow_handler
 from benchhouse.ingest.schema.bulk import nested_type
@@ -27,11 +27,11 @@ _FEWEST_ENTRIES = 8
 
 
 class _Unusual(Exception):
-    pass
+    """The input needs protobuf's own parser."""
 
 
 def encode_entries(entries: Any) -> bytes | None:
-    """A serialized TestResults that holds just this BenchmarkEntries, or None."""
+    """Serialize a TestResults that holds only these entries. None if the fast path cannot."""
     listed = entries.get("entry") if isinstance(entries, dict) else None
     if not isinstance(listed, list) or len(listed) < _FEWEST_ENTRIES or len(entries) > 1:
         return None

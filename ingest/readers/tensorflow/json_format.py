@@ -1,4 +1,4 @@
-"""TensorFlow's messages in protobuf's JSON form, in camelCase or snake_case."""
+"""Reading TensorFlow's messages in protobuf's JSON form, in camelCase or snake_case."""
 
 import math
 import re
@@ -10,19 +10,20 @@ from google.protobuf.message import Message
 
 from benchhouse.ingest.options import Encoding, MessageType
 from benchhouse.ingest.readers.json_documents import Documents
-from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Run
-from benchhouse.ingest.readers.tensorflow.field_names import (
-    checked_type,
-    fields_by_spelling,
-    type_with_fields,
-    unknown_enum_stand_in,
+from benchhouse.ingest.readers.reading import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    NotResults,
+    Reading,
+    Rejected,
+    Run,
+    Unrecognised,
 )
+from benchhouse.ingest.readers.tensorflow import runs
 from benchhouse.ingest.readers.tensorflow.json_columns import METRIC_VALUE, encode_entries
-from benchhouse.ingest.readers.tensorflow.runs import CLASSES, TOO_DEEP, as_run
 from benchhouse.ingest.schema import POOL, Descriptor, Field, is_map, is_repeated, packed_class
 from benchhouse.ingest.schema.messages import BenchmarkEntries, TestResults
 
-_DEEPEST = 100
 _LONGEST_CAUSE = 200
 _ANY = "google.protobuf.Any"
 _RUN_INSIDE = re.compile(rb'"entries"\s*:\s*\{\s*"entry"')
@@ -30,18 +31,16 @@ _SIGN_OF_RESULTS = re.compile(rb'"(entry|op_?[pP]erformance|benchmarks|traceEven
 
 
 def read(text: bytes, documents: Documents, forced: MessageType | None) -> Reading | None:
-    """None if the text only quotes some JSON."""
+    """Read each JSON value as a message. Return None if the text only quotes some JSON."""
     if documents.fault:
-        # A README or a log may hold broken JSON. Only a sign of results makes it our business.
+        # A README or a log may hold broken JSON. Reject it only if it looks like results.
         if documents.follows_text and not _SIGN_OF_RESULTS.search(text):
             return None
         raise Rejected(documents.fault)
     objects = documents.objects
-    kinds = [
-        checked_type(_type_of(item), forced) if isinstance(item, dict) else None for item in objects
-    ]
+    kinds = [_type_of(item, forced) for item in objects]
     if objects == [{}]:
-        raise Rejected("empty file: a JSON object with no fields")
+        raise Unrecognised("empty file: a JSON object with no fields")
     if not any(kinds) and _RUN_INSIDE.search(text):
         raise Rejected("a run is wrapped in other JSON; it must be at the top, or in a list")
     if not any(kinds):
@@ -50,17 +49,19 @@ def read(text: bytes, documents: Documents, forced: MessageType | None) -> Readi
     for number, (item, kind) in enumerate(zip(objects, kinds, strict=True), 1):
         if kind is None:
             raise Rejected(f"JSON value {number} of {len(objects)} is not a benchmark message")
-        reading.runs.append(_read_object(item, kind, reading.warnings))
+        reading.runs.append(_read_object(item, kind, reading))
     return reading
 
 
-def _type_of(item: dict[str, Any]) -> MessageType | None:
+def _type_of(item: Any, forced: MessageType | None) -> MessageType | None:
+    if not isinstance(item, dict):
+        return None
     entries = item.get("entries")
     if isinstance(entries, dict) and "entry" in entries:
-        return MessageType.TEST_RESULTS
+        return runs.checked_type(MessageType.TEST_RESULTS, forced)
     present = {key: value for key, value in item.items() if value is not None}
     messages = {key for key, value in present.items() if _holds_objects(value)}
-    return type_with_fields(present.keys() - messages, messages)
+    return runs.checked_type(runs.type_with_fields(present.keys() - messages, messages), forced)
 
 
 def _holds_objects(value: Any) -> bool:
@@ -69,28 +70,27 @@ def _holds_objects(value: Any) -> bool:
     return isinstance(value, dict)
 
 
-def _read_object(item: dict[str, Any], kind: MessageType, warnings: list[str]) -> Run:
+def _read_object(item: dict[str, Any], kind: MessageType, reading: Reading) -> Run:
     if kind is MessageType.TEST_RESULTS and (bulk := encode_entries(item.get("entries"))):
-        header = _parse({**item, "entries": None}, TestResults, warnings)
+        header = _parse({**item, "entries": None}, TestResults, reading)
         return Run(header.SerializeToString() + bulk, f"tensorflow-{Encoding.JSON}", kind)
     if kind is MessageType.BENCHMARK_ENTRIES and (bulk := encode_entries(item)):
         return Run(bulk, f"tensorflow-{Encoding.JSON}", kind)
-    message = _parse(item, CLASSES[kind], warnings)
+    message = _parse(item, runs.CLASSES[kind], reading)
     if not message.ListFields() or message == BenchmarkEntries():
         raise Rejected(f"none of its fields belongs to a {kind}")
-    return as_run(message, Encoding.JSON)
+    return runs.as_run(message, Encoding.JSON)
 
 
-def _parse(item: dict[str, Any], kind: type[Message], warnings: list[str]) -> Message:
-    cleaner = _Cleaner(warnings)
+def _parse(item: dict[str, Any], kind: type[Message], reading: Reading) -> Message:
+    cleaner = _Cleaner(reading)
     try:
         message = json_format.ParseDict(
             cleaner.message(item, kind.DESCRIPTOR, 1), kind(), descriptor_pool=POOL
         )
         if isinstance(message, TestResults):
-            for packed, url in zip(
-                message.machine_configuration.device_info, cleaner.type_urls, strict=False
-            ):
+            devices = message.machine_configuration.device_info
+            for packed, url in zip(devices, cleaner.type_urls, strict=False):
                 packed.type_url = url
     except (json_format.ParseError, ValueError, TypeError, OverflowError) as error:
         # The parser repeats "Failed to parse x field: " for every level on the way down.
@@ -103,15 +103,15 @@ def _parse(item: dict[str, Any], kind: type[Message], warnings: list[str]) -> Me
 
 
 class _Cleaner:
-    """Takes out what the schema lacks, naming each loss, so that parsing can be strict."""
+    """Removes what the schema lacks, with a warning for each, so that parsing can be strict."""
 
-    def __init__(self, warnings: list[str]) -> None:
-        self._warnings = warnings
-        # Of each `Any` in order. The parser is shown an empty one in place of an unknown one.
+    def __init__(self, reading: Reading) -> None:
+        self._warn = reading.warn
+        # The type URL of each `Any`, in order. An unknown `Any` is parsed as an empty one.
         self.type_urls: list[str] = []
 
     def message(self, value: Any, descriptor: Descriptor, depth: int) -> Any:
-        if depth > _DEEPEST:
+        if depth > MAX_DEPTH:
             raise Rejected(TOO_DEEP)
         if descriptor.full_name == "google.protobuf.DoubleValue":
             inner = value.get("value", 0) if isinstance(value, dict) else value
@@ -120,11 +120,11 @@ class _Cleaner:
             raise ValueError(f"{descriptor.name} must be an object")
         if descriptor.full_name == _ANY:
             return self._packed(value, depth)
-        fields = fields_by_spelling(descriptor)
+        fields = runs.fields_by_spelling(descriptor)
         cleaned = {}
         for key, item in value.items():
             if key not in fields:
-                self._left_out(f"unknown field {key!r} of {descriptor.name}")
+                self._warn(f"unknown field {key!r} of {descriptor.name} was left out")
             elif fields[key].name in cleaned:
                 raise ValueError(f"{descriptor.name} has {fields[key].name} in two spellings")
             elif item is not None:
@@ -148,12 +148,11 @@ class _Cleaner:
             raise ValueError(f"{field.name} cannot be {str(value).lower()}")
         if isinstance(value, float) and not math.isfinite(value):
             return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-        named = field.enum_type and isinstance(value, str) and not value.lstrip("-").isdigit()
-        if named and field.enum_type and value not in field.enum_type.values_by_name:
+        if field.enum_type and isinstance(value, str) and not value.lstrip("-").isdigit():
             if value.upper() in field.enum_type.values_by_name:
                 return value.upper()
-            self._left_out(f"unknown enum value {value!r}")
-            return unknown_enum_stand_in(field.enum_type.full_name)
+            self._warn(f"unknown enum value {value!r} was left out")
+            return runs.unknown_enum_stand_in(field.name)
         return value
 
     def _packed(self, value: dict[str, Any], depth: int) -> dict[str, Any]:
@@ -166,10 +165,3 @@ class _Cleaner:
                 self._warn(f"contents of unknown type {url.rpartition('/')[2]!r} were left out")
             return {}
         return {"@type": url, **self.message(contents, known.DESCRIPTOR, depth + 1)}
-
-    def _left_out(self, what: str) -> None:
-        self._warn(f"{what} was left out")
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self._warnings:
-            self._warnings.append(warning)

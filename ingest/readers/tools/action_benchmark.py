@@ -1,4 +1,4 @@
-"""github-action-benchmark: the history in its data.js, and the custom JSON that it takes in."""
+"""Reading github-action-benchmark's data.js history, and the custom JSON that it accepts."""
 
 import math
 import re
@@ -6,39 +6,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.units import Better, is_rate, is_time
 
-_STATED = {
+_STATED_DIRECTIONS = {
     **dict.fromkeys(("pytest", "benchmarkjs", "customBiggerIsBetter"), Better.HIGHER),
     "customSmallerIsBetter": Better.LOWER,
 }
-# The action takes all of these tools' numbers for costs, though some give rates too.
-_MOSTLY_LOWER = (
-    "cargo",
-    "go",
-    "benchmarkluau",
-    "googlecpp",
-    "catch2",
-    "julia",
-    "jmh",
-    "benchmarkdotnet",
-)
+# The action assumes that lower is better for these tools, although some also report rates.
+_MOSTLY_LOWER = re.compile("cargo|go|benchmarkluau|googlecpp|catch2|julia|jmh|benchmarkdotnet")
 _PER_CALL = re.compile(r"\s*/\s*(iter|op|call)$")
 
 
 def _is_history(file: File) -> bool:
     suites = file.top.get("entries")
     runs = next(iter(suites.values()), None) if isinstance(suites, dict) else None
-    has_runs = (
-        isinstance(runs, list) and runs and isinstance(runs[0], dict) and "benches" in runs[0]
-    )
-    return bool(has_runs) or {"lastUpdate", "repoUrl"} <= file.top.keys()
+    return "benches" in first_object(runs) or {"lastUpdate", "repoUrl"} <= file.top.keys()
 
 
 def _read_history(file: File) -> Iterator[TestResults]:
-    """A run holds nothing from outside its own record, so a longer file repeats the same runs."""
+    """Read each record as a run on its own, so that its id is the same when the file grows."""
     for suite, records in (file.top.get("entries") or {}).items():
         for record in file.whole(records):
             commit = record["commit"]
@@ -46,23 +34,22 @@ def _read_history(file: File) -> Iterator[TestResults]:
             building.set_time(run.commit_id, "commit_time", commit.get("timestamp"), file)
             building.set_time(run, "start_time", record.get("date"), file)
             for bench in record["benches"]:
-                _add_bench(run, bench, record.get("tool"))
+                _add_bench(run, bench, record.get("tool") or "")
             yield run
 
 
 def _is_custom(file: File) -> bool:
-    first = next(iter(file.objects), None)
-    return not file.top and isinstance(first, dict) and {"name", "unit", "value"} <= first.keys()
+    return not file.top and {"name", "unit", "value"} <= first_object(file.objects).keys()
 
 
 def _read_custom(file: File) -> Iterator[TestResults]:
     run = TestResults()
     for bench in file.whole(file.objects):
-        _add_bench(run, bench, None)
+        _add_bench(run, bench, "")
     yield run
 
 
-def _add_bench(run: TestResults, bench: dict[str, Any], tool: str | None) -> None:
+def _add_bench(run: TestResults, bench: dict[str, Any], tool: str) -> None:
     entry = run.entries.entry.add(name=bench["name"])
     for key in ("range", "extra"):
         building.add_extra(entry, key, bench.get(key))
@@ -73,10 +60,10 @@ def _add_bench(run: TestResults, bench: dict[str, Any], tool: str | None) -> Non
     if math.isnan(value) or building.is_placeholder(value, unit):
         building.stop(entry, f"{bench['value']} is a placeholder, not a result", error=False)
         return
-    assumed = Better.LOWER if tool in _MOSTLY_LOWER and not is_rate(unit) else None
-    better = _STATED.get(tool or "", assumed)
-    is_headline = is_time(unit) and better is not Better.HIGHER
-    building.add_value(entry, "wall_time" if is_headline else "value", value, unit, better)
+    assumed = Better.LOWER if _MOSTLY_LOWER.fullmatch(tool) and not is_rate(unit) else None
+    better = _STATED_DIRECTIONS.get(tool, assumed)
+    is_main_time = is_time(unit) and better is not Better.HIGHER
+    building.add_value(entry, "wall_time" if is_main_time else "value", value, unit, better)
 
 
 HISTORY = Reader("github-action-benchmark", _is_history, _read_history)

@@ -1,4 +1,4 @@
-"""asv's result files, versions 1 and 2. Units are in benchmarks.json, a folder up."""
+"""Reading asv's result files, versions 1 and 2. Units are in benchmarks.json, one folder up."""
 
 import hashlib
 import itertools
@@ -12,7 +12,7 @@ from benchhouse.ingest.readers import building
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.json_documents import json_documents
 from benchhouse.ingest.readers.reading import Rejected
-from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.ingest.schema.messages import GPUInfo, TestResults
 from benchhouse.warehouse.core.units import Better
 
 _NEWEST_VERSION = 2
@@ -56,17 +56,18 @@ def _header(document: dict[str, Any], file: File) -> TestResults:
     building.set_time(run.commit_id, "commit_time", document.get("date"), file)
     # One commit is measured in every environment of the matrix, and they are not comparable.
     packages = sorted((document.get("requirements") or {}).items())
-    spelt = [f"py{document.get('python', '')}", *(f"{name}{pin or ''}" for name, pin in packages)]
-    run.build_configuration.mode = document.get("env_name") or "-".join(spelt)
-    # One name can cover a machine's Linux and its Windows.
-    name = building.gpu_of(run) or run.machine_configuration.hostname
+    parts = [f"py{document.get('python', '')}", *(f"{name}{pin or ''}" for name, pin in packages)]
+    run.build_configuration.mode = document.get("env_name") or "-".join(parts)
+    # A machine may run both Linux and Windows under one name.
+    gpus = run.machine_configuration.device_info
+    name = GPUInfo.FromString(gpus[0].value).model if gpus else run.machine_configuration.hostname
     system = re.match(r"[A-Za-z]*", facts.get("os") or "")
     run.machine = f"{name} ({system[0]})" if name and system and system[0] else name
     return run
 
 
 def _rows(document: dict[str, Any], file: File) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each benchmark's columns by name, with a list of values in the order of its grid."""
+    """Yield each benchmark's name and columns. A column has a value for each parameter set."""
     columns = document.get("result_columns")
     for name, given in (document.get("results") or {}).items():
         if not file.whole([given]):
@@ -109,21 +110,14 @@ def _add_grid(
             timing_method=row.get("version") and f"asv-{row['version'][:8]}",
         )
         result = results and results[place]
-        _add_result(entry, result, samples[place] or (), (metric, unit, better))
-
-
-def _add_result(
-    entry: BenchmarkEntry, result: Any, samples: Any, kind: tuple[str, str, Better | None]
-) -> None:
-    metric, unit, better = kind
-    if result is None:
-        building.stop(entry, "asv records it as failed", error=True)
-    elif math.isnan(value := building.number(result)):
-        building.stop(entry, "asv records it as skipped", error=False)
-    elif building.is_placeholder(value, unit):
-        building.stop(entry, f"{value:g} is a placeholder", error=False)
-    else:
-        building.add_value(entry, metric, value, unit, better, samples)
+        if result is None:
+            building.stop(entry, "asv records it as failed", error=True)
+        elif math.isnan(value := building.number(result)):
+            building.stop(entry, "asv records it as skipped", error=False)
+        elif building.is_placeholder(value, unit):
+            building.stop(entry, f"{value:g} is a placeholder", error=False)
+        else:
+            building.add_value(entry, metric, value, unit, better, samples[place] or ())
 
 
 READER = Reader("asv", _recognises, _read)

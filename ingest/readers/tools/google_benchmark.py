@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON and CSV. A row is one repetition, or a statistic of several."""
+"""Reading Google Benchmark's JSON and CSV. A row is a repetition or an aggregate of several."""
 
 import math
 import re
@@ -6,11 +6,11 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchhouse.ingest.ops.layer_names import op_named
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import unix_seconds
 from benchhouse.ingest.readers.tables.delimited import Table
@@ -36,40 +36,31 @@ _FACT = re.compile(
 _ARGUMENT = re.compile(r"/([^/:<>]+):([^/:]+)(?=/|$)")
 
 
-class _Keys(NamedTuple):
-    counters: tuple[str, ...]
-    facts: tuple[tuple[str, str], ...]
-
-
 @lru_cache(maxsize=1024)
-def _sorted_keys(keys: tuple[str, ...]) -> _Keys:
+def _classify_keys(keys: tuple[str, ...]) -> tuple[list[str], tuple[tuple[str, str], ...]]:
+    """Split a row's custom keys into counters and (name, value) facts."""
     facts = {key: _FACT.fullmatch(key) for key in keys if key not in _OWN_KEYS}
-    return _Keys(
-        tuple(key for key, fact in facts.items() if not fact),
-        tuple((fact[1], fact[2]) for fact in facts.values() if fact),
-    )
+    counters = [key for key, fact in facts.items() if not fact]
+    return counters, tuple((fact[1], fact[2]) for fact in facts.values() if fact)
 
 
 def _is_json(file: File) -> bool:
-    rows, context = file.top.get("benchmarks"), file.top.get("context")
-    first = rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+    first, context = first_object(file.top.get("benchmarks")), file.top.get("context")
     known_context = isinstance(context, dict) and "num_cpus" in context
     return known_context or ("name" in first and ("real_time" in first or "run_type" in first))
 
 
 def _read_json(file: File) -> Iterator[TestResults]:
     for document in file.objects:
-        yield from _runs(
-            document.get("context") or {}, file.whole(document.get("benchmarks")), file
-        )
+        rows = file.whole(document.get("benchmarks"))
+        yield from _runs(document.get("context") or {}, rows, file)
 
 
 def _is_csv(file: File) -> bool:
     names = {*file.table.names} if file.table else set()
-    # The oldest versions have no unit column, but a table of one's own would have no label.
-    return {"name", "iterations", "real_time", "cpu_time"} <= names and bool(
-        {"time_unit", "label"} & names
-    )
+    # The oldest versions have no unit column. Their label column tells them from a user's table.
+    is_marked = "time_unit" in names or "label" in names
+    return is_marked and {"name", "iterations", "real_time", "cpu_time"} <= names
 
 
 def _read_csv(file: File) -> Iterator[TestResults]:
@@ -82,7 +73,7 @@ def _read_csv(file: File) -> Iterator[TestResults]:
             context[found[1]] = found[2]
     context.pop("Load Average", None)
     rows = list(_csv_rows(table))
-    # Without its _stddev, what is left of a set of statistics would pass for benchmarks.
+    # If truncation removed the _stddev row, the other aggregates would look like benchmarks.
     while table.cut_short and rows and rows[-1].get("name", "").endswith(("_mean", "_median")):
         rows.pop()
     return _runs(context, rows, file)
@@ -97,7 +88,7 @@ def _csv_rows(table: Table) -> Iterator[Row]:
             if cell and key:
                 value = None if key in _TEXT_COLUMNS else table.number(row, column)
                 fields[key] = cell if value is None else value
-        # Its column is false for a skip, and empty for a row that ran.
+        # This column is false for a skipped row, and empty for a row that ran.
         if stopped := fields.pop("error_occurred", "").casefold():
             is_skip = stopped == "false" and "real_time" not in fields
             fields |= {"error_occurred": stopped == "true", "skipped": is_skip}
@@ -105,8 +96,8 @@ def _csv_rows(table: Table) -> Iterator[Row]:
 
 
 def _runs(context: dict[str, Any], rows: Sequence[Row], file: File) -> Iterator[TestResults]:
-    """One for each GPU that the rows name. An error row names none, and goes with the first."""
-    layouts = [_sorted_keys(tuple(row)).facts for row in rows]
+    """Yield a run for each GPU that the rows name. Error rows name none, and join the first."""
+    layouts = [_classify_keys(tuple(row))[1] for row in rows]
     gpus = {facts: dict(facts).get("gpu_name") for facts in dict.fromkeys(layouts)}
     first = next(filter(None, gpus.values()), None)
     for gpu in dict.fromkeys(gpu or first for gpu in gpus.values()):
@@ -128,7 +119,7 @@ def _runs(context: dict[str, Any], rows: Sequence[Row], file: File) -> Iterator[
 
 
 def _repetitions(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """By benchmark. Where only statistics were written, the median or else the mean stands in."""
+    """Group rows by benchmark. One with only aggregates gets its median, or else its mean."""
     unmarked = _unmarked_statistics([row for row in rows if "run_type" not in row])
     found: dict[str, list[Row]] = defaultdict(list)
     averages: dict[str, dict[str, Row]] = defaultdict(dict)
@@ -151,7 +142,7 @@ def _repetitions(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def _unmarked_statistics(rows: Sequence[Row]) -> set[str]:
-    """In CSV and old JSON only a suffix tells, and a benchmark may itself be called x_mean."""
+    """Find aggregates that only a suffix marks. A real benchmark may also be called x_mean."""
     repeats = Counter(row["name"] for row in rows)
     iterations = {row["name"]: row.get("iterations") for row in rows}
     names = set()
@@ -171,8 +162,9 @@ def _add_benchmark(run: TestResults, name: str, rows: Sequence[Row]) -> None:
         entry = _new_entry(run, name)
         for row in filter(_is_stopped, rows):
             message = row.get("error_message") or row.get("skip_message")
-            said = row.get("error_occurred") or row.get("skipped")
-            building.stop(entry, message if said else "a time of 0", error=not row.get("skipped"))
+            flagged = row.get("error_occurred") or row.get("skipped")
+            message = message if flagged else "a time of 0"
+            building.stop(entry, message, error=not row.get("skipped"))
     if good:
         _add_measurements(_new_entry(run, name), good)
 
@@ -209,12 +201,10 @@ def _add_measurements(entry: BenchmarkEntry, rows: Sequence[Row]) -> None:
     entry.iters = sum(int(row.get("iterations", 0)) for row in rows)
     if first.get("cupti_enabled"):  # a profiler's replays are many times as slow
         entry.timing_method = "cupti-profiled"
-    if (
-        entry.HasField("op_info")
-        and (advised := first.get("advised_convolution_algorithm", -1)) >= 0
-    ):
+    advised = first.get("advised_convolution_algorithm", -1)
+    if entry.HasField("op_info") and advised >= 0:
         entry.op_info.heuristic = advised == first.get("convolution_algorithm")
-    counters, facts = _sorted_keys(tuple(first))
+    counters, facts = _classify_keys(tuple(first))
     building.add_extra(entry, "label", first.get("label"))
     for key, text in facts:
         entry.extras[key].string_value = text

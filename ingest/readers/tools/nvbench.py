@@ -1,4 +1,4 @@
-"""nvbench's JSON, from before and since version 1.0, and its CSV. Each device gives a run."""
+"""Reading nvbench's JSON, version 1.0 and older, and its CSV. Each device gives a run."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.delimited import Row, Table, plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
@@ -35,10 +35,10 @@ _METRICS = {
     _BYTES: ("bytes_per_second", "B/s", Better.HIGHER),
 }
 _HINTED_UNITS = {"duration": "s", "bytes": "B", "byte_rate": "B/s", "item_rate": "items/s"}
+_CSV_FIXED = {"benchmark", "device", "device_name", "skipped"}
 _CSV_UNIT = re.compile(r"\s*\((sec|elem/sec|bytes|bytes/sec|%|hz)\)$", re.IGNORECASE)
 _CSV_SUMMARIES = {"noise", "batch", "bwutil", "bwpeak", "hbwpeak", "loadeff", "storeeff"}
 _CSV_SUMMARIES |= {"l1hitrate", "l2hitrate", *_TAGS}
-_MOST_DIGITS_OF_AN_AXIS = 6
 
 
 @dataclass
@@ -57,9 +57,7 @@ class _State:
 def _is_json(file: File) -> bool:
     devices, meta = file.top.get("devices"), file.top.get("meta")
     version = meta.get("version") if isinstance(meta, dict) else None
-    benchmarks = file.top.get("benchmarks")
-    first = benchmarks[0] if isinstance(benchmarks, list) and benchmarks else None
-    has_states = isinstance(devices, list) and isinstance(first, dict) and "states" in first
+    has_states = isinstance(devices, list) and "states" in first_object(file.top.get("benchmarks"))
     return has_states or (isinstance(version, dict) and "nvbench" in version)
 
 
@@ -100,7 +98,7 @@ def _by_name(items: Any) -> dict[str, Any]:
 
 
 def _typed(item: dict[str, Any]) -> Any:
-    """Numbers are written as strings."""
+    """Convert a value to its declared type. nvbench writes numbers as strings."""
     kinds: dict[Any, type] = {"float64": float, "int64": int}
     return kinds.get(item.get("type"), str)(item["value"])
 
@@ -126,7 +124,7 @@ def _add_summaries(state: _State, summaries: Iterable[dict[str, Any]], file: Fil
 
 
 def _samples(written_as: str, count: int, file: File) -> list[float]:
-    """The path is as it was on the machine that ran it, so only its last two parts count."""
+    """Read a sample file. Its path is from another machine, so only the last two parts count."""
     path = PureWindowsPath(written_as)
     folders = [path.parent.name, f"{file.path.name if file.path else ''}-bin"]
     for folder in (name for name in folders if name.endswith("-bin")):
@@ -139,9 +137,7 @@ def _samples(written_as: str, count: int, file: File) -> list[float]:
 
 
 def _is_csv(file: File) -> bool:
-    return bool(
-        file.table and {"benchmark", "device", "device_name", "skipped"} <= {*file.table.names}
-    )
+    return bool(file.table and _CSV_FIXED.issubset(file.table.names))
 
 
 def _read_csv(file: File) -> Iterator[TestResults]:
@@ -152,7 +148,7 @@ def _csv_states(table: Table) -> Iterator[_State]:
     by_benchmark: dict[str, list[Row]] = {}
     for row in table.rows:
         by_benchmark.setdefault(table.cell(row, "benchmark"), []).append(row)
-    fixed = {table.column(name) for name in ("benchmark", "device", "device_name", "skipped")}
+    fixed = {table.column(name) for name in _CSV_FIXED}
     columns = [n for n, name in enumerate(table.names) if n not in fixed and name[-5:] != "_pow2"]
     for number, (benchmark, rows) in enumerate(by_benchmark.items()):
         axes = {n for n in columns if _is_axis(table, n, rows, is_first=number == 0)}
@@ -162,9 +158,8 @@ def _csv_states(table: Table) -> Iterator[_State]:
             for column in (n for n in columns if row.cells[n]):
                 value, header = table.number(row, column), table.headers[column]
                 if column in axes:
-                    state.axes[header] = (
-                        row.cells[column] if value is None else building.label(value)
-                    )
+                    cell = row.cells[column]
+                    state.axes[header] = cell if value is None else building.label(value)
                     continue
                 name = _CSV_UNIT.sub("", header)
                 if plain(name) == "noise":  # of the column before it
@@ -178,7 +173,7 @@ def _is_skipped(table: Table, row: Row) -> bool:
 
 
 def _is_axis(table: Table, column: int, rows: list[Row], *, is_first: bool) -> bool:
-    """The first benchmark's axes come before "Skipped". A later one's are added among the rest."""
+    """Whether a column is an axis. Only the first benchmark's axes come before "Skipped"."""
     name, filled = table.names[column], [row for row in rows if row.cells[column]]
     if name in _CSV_SUMMARIES - {"batch", "samples"} or _CSV_UNIT.search(table.headers[column]):
         return False
@@ -189,11 +184,8 @@ def _is_axis(table: Table, column: int, rows: list[Row], *, is_first: bool) -> b
     if is_first or name in _CSV_SUMMARIES or len(filled) < len(rows):
         return False
     values = (table.number(row, column) or 0.0 for row in rows)
-    return all(v.is_integer() or _is_round(v) for v in values)
-
-
-def _is_round(value: float) -> bool:
-    return math.isclose(value, float(f"{value:.{_MOST_DIGITS_OF_AN_AXIS}g}"), rel_tol=1e-12)
+    # A measurement has many digits, but a value that somebody chose has at most six.
+    return all(v.is_integer() or math.isclose(v, float(f"{v:.6g}"), rel_tol=1e-12) for v in values)
 
 
 def _runs(states: Iterable[_State], suite: str) -> Iterator[TestResults]:
@@ -215,8 +207,8 @@ def _fill(entry: BenchmarkEntry, state: _State) -> None:
         return
     on_gpu = _COLD in summaries or _BATCH in summaries
     entry.timing_method = "nvbench-gpu" if on_gpu else "nvbench-cpu-only"
-    headline = _COLD if on_gpu else _CPU_ONLY if _CPU_ONLY in summaries else _HOST
-    if (seconds := summaries.pop(headline, None)) is not None:
+    main_time = _COLD if on_gpu else _CPU_ONLY if _CPU_ONLY in summaries else _HOST
+    if (seconds := summaries.pop(main_time, None)) is not None:
         building.add_value(entry, "wall_time", building.number(seconds), "s", None, state.samples)
     elif summaries.get(_BATCH) is None:
         building.stop(entry, "nvbench gave it no time", error=True)

@@ -1,18 +1,17 @@
-"""pytest-benchmark's JSON. Its times are seconds per iteration, and it leaves failures out."""
+"""Reading pytest-benchmark's JSON. Its times are seconds per iteration, and it omits failures."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.schema.messages import TestResults
 
 _KEPT_STATISTICS = ("min", "max", "mean", "stddev", "iqr", "rounds")
 
 
 def _recognises(file: File) -> bool:
-    rows = file.top.get("benchmarks")
-    first = rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+    first = first_object(file.top.get("benchmarks"))
     return {"machine_info", "commit_info"} <= file.top.keys() or {"fullname", "stats"} <= {*first}
 
 
@@ -31,11 +30,8 @@ def _read(file: File) -> Iterator[TestResults]:
             samples = [s for s in statistics.get("data") or () if isinstance(s, int | float)]
             building.add_value(entry, "wall_time", median, "s", None, samples)
             kept = {name: statistics.get(name) for name in _KEPT_STATISTICS}
-            for key, value in {
-                **kept,
-                "group": row.get("group"),
-                **(row.get("extra_info") or {}),
-            }.items():
+            extras = {**kept, "group": row.get("group"), **(row.get("extra_info") or {})}
+            for key, value in extras.items():
                 building.add_extra(entry, key, value)
         yield run
 

@@ -1,4 +1,4 @@
-"""PyTorch's benchmark records, version 3. A record is one metric of one model."""
+"""Reading PyTorch's benchmark records, version 3. A record is one metric of one model."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.json_documents import flattened
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import name_and_unit
@@ -14,7 +14,7 @@ from benchhouse.ingest.readers.tables.delimited import plain
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 
 Record = dict[str, Any]
-# What changes from run to run, or is prose, cannot be part of a benchmark's name.
+# These keys hold prose or change from run to run, so they are left out of a benchmark's name.
 _INCIDENTAL = re.compile(
     r"(^|_)(description|timestamp|date|url|dir|commit|sha|json|(job|run|workflow)_id)$"
     r"|(torch|cuda|cudnn|triton|python|driver|vllm)_version$"
@@ -31,8 +31,7 @@ def _recognises(file: File) -> bool:
 
 
 def _other_layout(file: File) -> str | None:
-    first = next(iter(file.objects), None)
-    keys = first.keys() if isinstance(first, dict) else set()
+    keys = first_object(file.objects).keys()
     if {"metric", "actual", "target"} <= keys:
         return "flat version 2 records"
     return "userbenchmark results" if {"environ", "metrics"} <= keys else None
@@ -63,19 +62,18 @@ def _read(file: File) -> Iterator[TestResults]:
             _add_metric(entries[name], metrics)
         for entry in entries.values():
             if not (entry.metrics or entry.wall_time):
-                said = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
-                building.stop(entry, said or "it has no value", error=False)
+                text = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
+                building.stop(entry, text or "it has no value", error=False)
         yield run
 
 
 def _header(record: Record) -> TestResults:
-    """The uploader adds all but the suite, so a file on disk often lacks them."""
+    """Describe the run. A file that was never uploaded often has only the suite's name."""
     run = TestResults(name=(record.get("benchmark") or {}).get("name"))
     runner: Record = next(iter(record.get("runners") or ()), {})
     facts = {key: runner.get(key) for key in ("gpu_info", "cpu_info")}
-    building.describe_run(
-        run, facts | {"host": runner.get("name"), "branch": record.get("head_branch")}
-    )
+    facts |= {"host": runner.get("name"), "branch": record.get("head_branch")}
+    building.describe_run(run, facts)
     run.commit_id.hash = record.get("head_sha") or ""
     for key in ("workflow_id", "run_attempt"):
         if record.get(key):
@@ -85,14 +83,11 @@ def _header(record: Record) -> TestResults:
 
 def _identity(record: Record) -> tuple[str, dict[str, str]]:
     benchmark, model = record.get("benchmark") or {}, record.get("model") or {}
+    details = {**(benchmark.get("extra_info") or {}), **(model.get("extra_info") or {})}
     mode = {
         **{key: benchmark.get(key) for key in ("mode", "dtype")},
         "backend": model.get("backend"),
-        **dict(
-            sorted(
-                _flat({**(benchmark.get("extra_info") or {}), **(model.get("extra_info") or {})})
-            )
-        ),
+        **dict(sorted(_flat(details))),
         **dict(sorted(_flat(record.get("inputs") or {}))),
     }
     parameters = {key: building.label(v) for key, v in mode.items() if v not in (None, "")}
@@ -114,15 +109,15 @@ def _add_metric(entry: BenchmarkEntry, repeats: list[Record]) -> None:
     unit = unit or details.get("unit") or ""
     given = flattened([metric.get("benchmark_values") or [] for metric in repeats])
     numbers = list(map(building.number, given))
-    judged_as = unit or ("s" if building.is_headline(bare, "s") else "")
-    values = [value for value in numbers if not building.is_placeholder(value, judged_as)]
+    assumed_unit = unit or ("s" if building.is_main_time(bare, "s") else "")
+    values = [value for value in numbers if not building.is_placeholder(value, assumed_unit)]
     if not values:
         words = details.get("benchmark_values") or [f"{value:g}" for value in numbers]
         text = words if isinstance(words, str) else ", ".join(map(str, words))
         building.add_extra(entry, name, text or "no value")
         if re.search("fail|error|timeout|oom", text, re.IGNORECASE):
             building.stop(entry, f"{name}: {text}", error=True)
-    elif building.is_headline(bare, unit) and not entry.wall_time:
+    elif building.is_main_time(bare, unit) and not entry.wall_time:
         building.add_values(entry, "wall_time", values, unit)
     else:
         building.add_values(entry, name, values, unit)

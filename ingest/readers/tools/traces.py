@@ -1,4 +1,4 @@
-"""Chrome traces. Every span is kept, and each kernel's name gives one result: its summed time."""
+"""Reading Chrome traces. Every span is kept, and each kernel's summed time is a result."""
 
 import json
 import math
@@ -12,21 +12,21 @@ from typing import Any
 import orjson
 
 from benchhouse.ingest.readers import building
-from benchhouse.ingest.readers.files import File, Reader
+from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.schema.chrome_trace import KERNEL, events_of
 from benchhouse.ingest.schema.messages import TestResults
 
-# Microseconds from 1970 to 2001. A clock that reads less counts from something else.
-_A_REAL_DATE = 10**15
-STRETCH_BYTES = 4 * 2**20
+# Microseconds from 1970 to 2001. A smaller timestamp does not count from the Unix epoch.
+_YEAR_2001 = 10**15
+CHUNK_BYTES = 4 * 2**20
 _OPENING = re.compile(rb'"traceEvents"\s*:\s*\[|\A\s*\[(?=\s*\{[^\n\]]{0,999}"ph"\s*:)')
 _BETWEEN = re.compile(rb"\}\s*,(?=\s*\{)")
 _MOST_CUTS_TRIED = 8
 
 
 class _Events:
-    """Goes through a trace's events. Parsed all at once, they take eight times the file's size."""
+    """Iterates over a trace's events. Parsed all at once, they take eight times the file's size."""
 
     def __init__(self, file: File) -> None:
         self._file = file
@@ -39,11 +39,11 @@ class _Events:
             yield event
 
     def _leading(self) -> Iterator[Any]:
-        """Takes stretches of events out of a large file's text, which stays valid without them."""
+        """Yield a large file's events in chunks, and cut them out of its text, which stays JSON."""
         text, opening = self._file.text, _opening_of_a_large_trace(self._file)
         start = opening
-        while start and (stretch := _stretch(text, start)):
-            events, start = stretch
+        while start and (chunk := _chunk(text, start)):
+            events, start = chunk
             yield from events
         if start:
             self._file.text = text[:opening] + text[start:]
@@ -56,18 +56,18 @@ class _Events:
             yield from file.whole(file.top.get("traceEvents"))
             return
         if file.json and len(file.json.unfinished) == 1:
-            file.reading.cut_short = None  # the format lets a list of events go without its last ]
+            file.reading.cut_short = None  # the format allows a list of events to omit its last ]
         yield from file.whole(file.objects)
 
 
 def _opening_of_a_large_trace(file: File) -> int | None:
-    found = len(file.text) > 2 * STRETCH_BYTES and _OPENING.search(file.text, 0, STRETCH_BYTES)
+    found = len(file.text) > 2 * CHUNK_BYTES and _OPENING.search(file.text, 0, CHUNK_BYTES)
     return found.end() if found else None
 
 
-def _stretch(text: bytes, start: int) -> tuple[list[Any], int] | None:
-    """Some events and where the next begins. Only a cut that is between two events parses."""
-    for cut in islice(_BETWEEN.finditer(text, start + STRETCH_BYTES), _MOST_CUTS_TRIED):
+def _chunk(text: bytes, start: int) -> tuple[list[Any], int] | None:
+    """Return a chunk of events and where the next starts. Only a cut between events parses."""
+    for cut in islice(_BETWEEN.finditer(text, start + CHUNK_BYTES), _MOST_CUTS_TRIED):
         listed = b"[" + text[start : cut.start() + 1] + b"]"
         with suppress(ValueError):
             return orjson.loads(listed), cut.end()
@@ -79,8 +79,7 @@ def _stretch(text: bytes, start: int) -> tuple[list[Any], int] | None:
 def _recognises(file: File) -> bool:
     if _opening_of_a_large_trace(file):
         return True
-    first = next(iter(file.objects), None)
-    is_event = isinstance(first, dict) and {"ph", "pid"} <= first.keys()
+    is_event = {"ph", "pid"} <= first_object(file.objects).keys()
     return is_event or "traceEvents" in file.top or "deviceProperties" in file.top
 
 
@@ -127,7 +126,7 @@ def _describe(run: TestResults, file: File, devices: set[str], first_time: float
     if (rank := (document.get("distributedInfo") or {}).get("rank")) is not None:
         run.tags["rank"] = str(rank)
     first = first_time + int(document.get("baseTimeNanoseconds", 0)) / 1000
-    if _A_REAL_DATE < first < 10 * _A_REAL_DATE:
+    if _YEAR_2001 < first < 10 * _YEAR_2001:
         run.start_time = int(first / 1e6)
 
 
