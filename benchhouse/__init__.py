@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from benchhouse._layers import model_layers as model_layers
     from benchhouse.api import Warehouse as Warehouse
     from benchhouse.ingest.options import TableOptions as TableOptions
     from benchhouse.ingest.pipeline.summary import IngestSummary as IngestSummary
@@ -25,20 +24,22 @@ if TYPE_CHECKING:
     from benchhouse.ingest.schema.messages import OpPerformanceList as OpPerformanceList
     from benchhouse.ingest.schema.messages import TestResults as TestResults
     from benchhouse.ingest.schema.messages import TraceOpts as TraceOpts
+    from benchhouse.models import model_layers as model_layers
     from benchhouse.warehouse.analysis.bisection import Bisection as Bisection
     from benchhouse.warehouse.analysis.changes import Change as Change
     from benchhouse.warehouse.analysis.changes import Changes as Changes
     from benchhouse.warehouse.analysis.check.replay import Replay as Replay
     from benchhouse.warehouse.analysis.check.replay import Sensitivity as Sensitivity
     from benchhouse.warehouse.analysis.check.results import Check as Check
-    from benchhouse.warehouse.analysis.check.results import Finding as Finding
     from benchhouse.warehouse.analysis.check.results import Judgement as Judgement
     from benchhouse.warehouse.analysis.compare.comparison import Compared as Compared
     from benchhouse.warehouse.analysis.compare.comparison import Comparison as Comparison
+    from benchhouse.warehouse.analysis.findings import Finding as Finding
     from benchhouse.warehouse.core.errors import BenchhouseError as BenchhouseError
     from benchhouse.warehouse.core.errors import NotFoundError as NotFoundError
     from benchhouse.warehouse.core.errors import UsageError as UsageError
     from benchhouse.warehouse.core.errors import WarehouseError as WarehouseError
+    from benchhouse.warehouse.core.selection import Selection as Selection
     from benchhouse.warehouse.core.verdicts import Outcome as Outcome
     from benchhouse.warehouse.core.verdicts import Verdict as Verdict
     from benchhouse.warehouse.models.bound import Bound as Bound
@@ -47,7 +48,6 @@ if TYPE_CHECKING:
     from benchhouse.warehouse.models.layers import Survey as Survey
     from benchhouse.warehouse.sql.runs import Info as Info
     from benchhouse.warehouse.sql.runs import RunInfo as RunInfo
-    from benchhouse.warehouse.sql.runs import Selection as Selection
     from benchhouse.warehouse.sql.spark import SparkViews as SparkViews
     from benchhouse.warehouse.store.compaction import Compaction as Compaction
     from benchhouse.warehouse.store.verification import Verification as Verification

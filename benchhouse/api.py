@@ -1,4 +1,4 @@
-"""The public Warehouse class. Each method imports what it needs: ingest never loads DuckDB."""
+"""The public Warehouse class. Each method imports what it needs, so ingest never loads DuckDB."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from benchhouse.ingest.options import Encoding, Labels, MessageType, Options, TableOptions, choice
 from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError, WarehouseError
+from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern
 from benchhouse.warehouse.store.batches import Store
 
@@ -27,14 +28,17 @@ if TYPE_CHECKING:
     from benchhouse.warehouse.analysis.check.results import Check
     from benchhouse.warehouse.analysis.compare.comparison import Comparison
     from benchhouse.warehouse.models.bound import Bound
-    from benchhouse.warehouse.sql.runs import Info, RunInfo, Selection
+    from benchhouse.warehouse.sql.runs import Info, RunInfo, RunRow
+    from benchhouse.warehouse.sql.session import Session
     from benchhouse.warehouse.sql.spark import SparkViews
     from benchhouse.warehouse.store.compaction import Compaction
     from benchhouse.warehouse.store.verification import Verification
     from benchhouse.workflows.command import Command
 
 PathLike = str | os.PathLike[str]
-# An ingest this large makes no small batches, and is not kept waiting for others'.
+P = ParamSpec("P")
+T = TypeVar("T")
+# An ingest of this many results writes large batches, so it does not merge small ones.
 _BACKFILL_RESULTS = 1_000_000
 
 
@@ -83,8 +87,8 @@ class Warehouse:
 
         `jobs` is the number of processes, or None to suit the machine. With more than one, a
         script needs an `if __name__ == "__main__"` guard. `progress` is called with the number
-        of files done and their total. With `spark`, its executors do the work, and those two
-        do not apply.
+        of files done and their total. With `spark`, its executors do the work, and `jobs`
+        and `progress` do not apply.
         """
         from benchhouse.ci import ci_labels
         from benchhouse.git import ancestry_of, pinned
@@ -124,7 +128,7 @@ class Warehouse:
         return summary
 
     def _merge(self) -> str | None:
-        """A failure is only worth a warning, since the runs are stored."""
+        """Merge small batches. A failure is returned as a warning, because the runs are stored."""
         if not self._settings.compact:
             return None
         from benchhouse.warehouse.store.compaction import merge_small_batches
@@ -156,14 +160,21 @@ class Warehouse:
         `timeout` seconds each time, and those runs are stored.
         """
         from benchhouse.ci import ci_labels
-        from benchhouse.questions import Scope, check
+        from benchhouse.questions import check, failing_verdicts
+        from benchhouse.warehouse.analysis.check.gate import Gate
 
         job = ci_labels() if ci else Labels()
         if not (commit := commit or job.commit):
             raise UsageError("say which commit to judge, with --commit or --ci")
-        scope = Scope(machine, suite, _several(select), _several(fail_on))
-        policy = self._settings.policy
-        judge = partial(check, self._store, policy, scope, commit, base, job.base)
+        scope, policy = (
+            Selection(commit=commit, machine=machine, suite=suite),
+            self._settings.policy,
+        )
+        gate = partial(Gate, select=_several(select), fail_on=failing_verdicts(_several(fail_on)))
+
+        def judge() -> tuple[Check, list[RunRow]]:
+            return self._ask(check, policy, scope, gate, base, job.base)
+
         if command is None:
             found = judge()[0]
         else:
@@ -196,19 +207,26 @@ class Warehouse:
     ) -> Bound:
         """The least time that an ONNX model can take on each machine that has timed its layers."""
         from benchhouse.ingest.ops.onnx_layers import load_model
-        from benchhouse.models import Question, bound
-        from benchhouse.warehouse.models.layer_times import Variant
+        from benchhouse.questions import stored_commit
+        from benchhouse.warehouse.models.bound import bound
+        from benchhouse.warehouse.models.layer_times import LayerChoice
 
         model = load_model(Path(path), batch_size=batch_size, sizes=sizes, dtype=dtype).model
-        variant = Variant(
+        kind = LayerChoice(
             heuristic=heuristic,
             fused=fused,
             training=training,
             layout=layout,
             timing_method=timing_method,
         )
-        question = Question(machine=machine, commit=commit, base=base, measured=measured)
-        return bound(self._store, model, variant, question)
+
+        def ask(session: Session) -> Bound:
+            head, old = (text and stored_commit(session, text) for text in (commit, base))
+            return bound(
+                session, model, kind, only_machine=machine, commit=head, base=old, measured=measured
+            )
+
+        return self._ask(ask)
 
     def bisect(
         self,
@@ -246,6 +264,13 @@ class Warehouse:
         add, say = partial(self._add, "<bisect>"), progress or (lambda line: None)
         return bisect(self._store, self._settings.policy, (good, bad), hunt, add, say)
 
+    def _ask(
+        self, question: Callable[Concatenate[Session, P], T], *arguments: P.args, **named: P.kwargs
+    ) -> T:
+        from benchhouse.warehouse.sql.session import in_session
+
+        return in_session(self._store, lambda session: question(session, *arguments, **named))
+
     def _command(self, arguments: Sequence[str], timeout: float | None) -> Command:
         from benchhouse.workflows.command import Command
 
@@ -269,10 +294,22 @@ class Warehouse:
         progress: Callable[[int, int], None] | None = None,
     ) -> Replay:
         """Check each of the main branch's last commits against the ones before it."""
-        from benchhouse.questions import Scope, replay_gate
+        from benchhouse.questions import failing_verdicts, open_history
+        from benchhouse.warehouse.analysis.check.gate import Gate
+        from benchhouse.warehouse.analysis.check.replay import replay
 
-        scope = Scope(machine, suite, _several(select), _several(fail_on))
-        return replay_gate(self._store, self._settings.policy, scope, last, progress)
+        scope, failing = (
+            Selection(machine=machine, suite=suite),
+            failing_verdicts(_several(fail_on)),
+        )
+
+        def ask(session: Session) -> Replay:
+            history = open_history(session, self._settings.policy, scope)
+            return replay(Gate(history, _several(select), failing), last, progress)
+
+        if last < 1:
+            raise UsageError("the number of commits to replay must be at least 1")
+        return self._ask(ask)
 
     def changes(
         self,
@@ -284,10 +321,11 @@ class Warehouse:
         metric: str = "*",
     ) -> Changes:
         """Find the commit ranges at which the main branch's series stepped."""
-        from benchhouse.questions import Scope, changes
+        from benchhouse.questions import changes
 
         pattern = Pattern(benchmark=benchmark, metric=metric)
-        return changes(self._store, self._settings.policy, Scope(machine, suite), pattern, since)
+        scope = Selection(machine=machine, suite=suite)
+        return self._ask(changes, self._settings.policy, scope, pattern, since)
 
     def compare(
         self, base: PathLike, head: PathLike, *, table: TableOptions | None = None
@@ -322,13 +360,14 @@ class Warehouse:
         """Write the HTML report, and say whether there were any runs to put in it."""
         from benchhouse.html_report import range_link, report
         from benchhouse.ingest.export import write_whole
-        from benchhouse.questions import Scope
         from benchhouse.warehouse.report.html.contents import Extras
 
         settings = self._settings
         link = range_link(repository or settings.repository)
         extras = Extras(title=title or settings.title or "Benchmarks", range_link=link)
-        page, has_runs = report(self._store, settings, Scope(machine, suite), extras, commit)
+        page, has_runs = report(
+            self._store, settings, Selection(machine=machine, suite=suite), extras, commit
+        )
         write_whole(Path(path), page.encode())
         return has_runs
 
@@ -339,15 +378,16 @@ class Warehouse:
 
         The rows are held in memory, so a later compaction cannot take them away.
         """
-        from benchhouse.warehouse.sql.session import in_session
-
-        return in_session(self._store, lambda session: session.sql(query, parameters))
+        return self._ask(lambda session: session.run_users_sql(query, parameters))
 
     def query(self, name: str, /, **parameters: str | int | None) -> DuckDBPyRelation:
         """Run a named query."""
-        from benchhouse._queries import query
+        from benchhouse.questions import commit_for
+        from benchhouse.warehouse.sql.files import named_query
+        from benchhouse.warehouse.sql.named import run_named
 
-        return query(self._store, self._settings, name, parameters)
+        settings, query = self._settings, named_query(name)
+        return self._ask(run_named, query, parameters, settings.policy, settings.peaks, commit_for)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
@@ -356,14 +396,14 @@ class Warehouse:
         """
         from benchhouse.warehouse.sql.session import Session, in_session
 
-        return in_session(self._store, Session.whole, lasting=True)
+        return in_session(self._store, Session.with_all_views, lasting=True)
 
     def register_views(self, spark: SparkSession) -> SparkViews:
         """Give a SparkSession the views, over the runs that are there now.
 
         The result's `query` gives a named query as a DataFrame.
         """
-        from benchhouse._queries import commit_for
+        from benchhouse.questions import commit_for
         from benchhouse.warehouse.sql.spark import SparkViews
 
         return SparkViews(
@@ -408,7 +448,6 @@ class Warehouse:
         With `original_type`, a run that came in as another message goes out as that again.
         """
         from benchhouse.ingest.export import export_runs
-        from benchhouse.warehouse.sql.runs import Selection
 
         return export_runs(
             self._store,
@@ -421,7 +460,6 @@ class Warehouse:
     def export_traces(self, folder: PathLike, selection: Selection | None = None) -> list[Path]:
         """Write each of the runs' traces as Chrome trace JSON, which Perfetto opens."""
         from benchhouse.ingest.export import export_traces
-        from benchhouse.warehouse.sql.runs import Selection
 
         return export_traces(self._store, selection or Selection(), Path(folder))
 

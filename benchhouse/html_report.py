@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
-from benchhouse._queries import commit_for
-from benchhouse.questions import Scope, open_gate, stored_commit
+from benchhouse.questions import commit_for, open_history, stored_commit
 from benchhouse.settings import Settings
 from benchhouse.warehouse.analysis.overview import Overview, overview
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.models.bound import Bound
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.selection import Selection
+from benchhouse.warehouse.models.bound import Bound, bound
 from benchhouse.warehouse.report.html import render_page
 from benchhouse.warehouse.report.html.contents import Extras, contents, frame
 from benchhouse.warehouse.report.html.series import Limits, SeriesTable
 from benchhouse.warehouse.sql.files import named_query
-from benchhouse.warehouse.sql.lookup import run_named
+from benchhouse.warehouse.sql.named import run_named
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
 
@@ -41,22 +42,22 @@ def range_link(repository: str | None) -> str | None:
 
 
 def report(
-    store: Store, settings: Settings, scope: Scope, extras: Extras, commit: str | None
+    store: Store, settings: Settings, scope: Selection, extras: Extras, commit: str | None
 ) -> tuple[str, bool]:
     """The page, and whether it has any runs."""
 
     def gather(session: Session) -> str | None:
         judged = commit and stored_commit(session, commit)
-        gate = open_gate(session, settings.policy, scope)
-        if not gate.runs:
+        history = open_history(session, settings.policy, scope)
+        if not history.runs:
             return None
-        found = overview(gate, judged)
-        machines = {run.machine for run in gate.runs}
+        found = overview(history, judged)
+        machines = {run.machine for run in history.runs}
         given = {"machine": scope.machine, "suite": scope.suite}
         options = [f"--{name}={value}" for name, value in given.items() if value is not None]
         whole = replace(extras, scope=options, ops=_ops(session, settings, scope))
         if settings.models:
-            found, whole = _with_models(store, settings, found, whole, machines)
+            found, whole = _with_models(session, settings, found, whole, machines)
         table = SeriesTable(session, settings.policy, found)
         return render_page(partial(contents, found, table, whole), table.largest())
 
@@ -64,20 +65,22 @@ def report(
     return page or render_page(lambda _: frame(extras), Limits()), page is not None
 
 
-def _ops(session: Session, settings: Settings, scope: Scope) -> list[dict[str, object]]:
+def _ops(session: Session, settings: Settings, scope: Selection) -> list[dict[str, object]]:
     """The costliest first, for when not all of them fit."""
-    session.set_peaks(settings.peaks)
     given = {"machine": scope.machine, "suite": scope.suite}
-    found = run_named(session, named_query("roofline"), given, commit_for).filter("op IS NOT NULL")
+    roofline = run_named(
+        session, named_query("roofline"), given, Policy(), settings.peaks, commit_for
+    )
+    found = roofline.filter("op IS NOT NULL")
     return list(found.order("seconds DESC, machine, benchmark").to_dicts())
 
 
 def _with_models(
-    store: Store, settings: Settings, found: Overview, extras: Extras, machines: set[str | None]
+    session: Session, settings: Settings, found: Overview, extras: Extras, machines: set[str | None]
 ) -> tuple[Overview, Extras]:
     from benchhouse.ingest.ops.onnx_layers import load_model
-    from benchhouse.models import Question, bound, with_models
-    from benchhouse.warehouse.models.layer_times import Variant
+    from benchhouse.models import with_models
+    from benchhouse.warehouse.models.layer_times import LayerChoice
 
     bounds: list[Bound] = []
     notes = []
@@ -85,7 +88,7 @@ def _with_models(
         try:
             model = load_model(**listed._asdict()).model
             with suppress(NotFoundError):
-                whole = bound(store, model, Variant(), Question(listed=len(model.layers)))
+                whole = bound(session, model, LayerChoice(), listed=len(model.layers))
                 shown = tuple(own for own in whole.machines if own.machine in machines)
                 bounds.append(replace(whole, machines=shown or whole.machines))
                 continue
@@ -93,7 +96,7 @@ def _with_models(
         except BenchhouseError as error:
             notes.append(f"a model is not shown: {error}")
     main, proposal = (
-        [replace(v, check=with_models(store, settings, v.check)) for v in own if v]
+        [replace(v, check=with_models(session.store, settings, v.check)) for v in own if v]
         for own in (found.main, [found.proposal])
     )
     found = replace(found, main=main, proposal=next(iter(proposal), None))

@@ -1,93 +1,56 @@
-"""Where an ONNX model meets the warehouse: its bounds, its line in a check, and what to measure."""
+"""Loading ONNX models: their layers, their effect in a check, and which layers lack a time."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
 from benchhouse.ingest.ops.torch_code import torch_call
 from benchhouse.ingest.schema.messages import OpInfo
-from benchhouse.questions import stored_commit
 from benchhouse.settings import Settings
 from benchhouse.warehouse.analysis.check.results import Check, Impact
-from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
-from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.models.bound import (
-    Bound,
-    against_measurement,
     by_machine,
-    impact,
-    machine_bound,
+    impacts_of_check,
 )
 from benchhouse.warehouse.models.layer_times import (
     BACKWARD,
     FORWARD,
     TRAINING,
     Catalogue,
-    Timing,
-    Variant,
+    LayerChoice,
     load_timings,
 )
-from benchhouse.warehouse.models.layers import Layer, Model, Role
-from benchhouse.warehouse.sql.lookup import resolve
-from benchhouse.warehouse.sql.session import Session, in_session
+from benchhouse.warehouse.models.layers import Layer, Role, Survey, survey
+from benchhouse.warehouse.sql.session import in_session
 from benchhouse.warehouse.store.batches import Store
 
 
-@dataclass(frozen=True, kw_only=True)
-class Question:
-    machine: str | None = None
-    commit: str | None = None
-    base: str | None = None
-    measured: str | None = None
-    listed: int = 10  # of the costliest layers
-
-
-def bound(store: Store, model: Model, variant: Variant, question: Question) -> Bound:
-    return in_session(store, lambda session: _bound(session, model, variant, question))
-
-
-def _bound(session: Session, model: Model, variant: Variant, question: Question) -> Bound:
-    commit = question.commit and stored_commit(session, question.commit)
-    base = question.base and stored_commit(session, question.base)
-    machines = by_machine(load_timings(session, model.layers, commit))
-    if question.machine is not None and question.machine not in machines:
-        resolve(session, "machine", question.machine)
-    earlier = by_machine(load_timings(session, model.layers, base)) if base else {}
-    given = {"benchmark": question.measured, "commit": commit}
-    measured = dict(session.rows("end_to_end", **given)) if question.measured else {}
-    if question.measured and not measured:
-        raise NotFoundError(f"the warehouse has no wall_time for {question.measured!r}")
-    bounds, notes = [], list(model.notes)
-    for machine, timings in machines.items():
-        found = machine_bound(model, machine, timings, variant, question.listed)
-        if question.machine not in (None, machine) or not found.sequential_s:
-            continue
-        if machine in measured:
-            found = against_measurement(found, measured[machine])
-        elif question.measured:
-            notes.append(f"{question.measured} was not measured on {machine}")
-        older = sum(timing.commit_id != commit for timing in timings) if commit else 0
-        if older:
-            notes.append(
-                f"{older:,} of {len(timings):,} times on {machine} are from earlier commits"
-            )
-        if base and older < len(timings):
-            sides = earlier.get(machine, []), timings
-            found = replace(found, impact=impact(model, machine, sides, variant))
-            notes += [f"{machine} has no layer measured at both commits"] * (not found.impact)
-        bounds.append(found)
-    if not bounds:
-        raise NotFoundError(
-            f"no layer of {model.name} has been measured"
-            f"{f' on {question.machine}' if question.machine else ''} in this form; "
-            "`benchhouse model bench` measures them"
+def model_layers(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    batch_size: int | None = None,
+    sizes: Mapping[str, int] | None = None,
+    dtype: str | None = None,
+    sequence_length: int = 2,
+) -> Survey:
+    """The layers of ONNX models, with their costs and what the models share."""
+    listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    alike = len({path.stem for path in listed}) < len(listed)
+    loaded = (
+        load_model(
+            p, batch_size=batch_size, sizes=sizes, dtype=dtype, name=str(p) if alike else None
         )
-    return Bound(model.name, tuple(bounds), tuple(notes))
+        for p in listed
+    )
+    return survey([each.model for each in loaded], sequence_length)
 
 
 def with_models(store: Store, settings: Settings, check: Check) -> Check:
-    """A model that cannot be read costs a note, never the verdicts."""
+    """Add the effect on each configured model. A model that cannot be read only adds a note."""
     impacts: list[Impact] = []
     notes = []
     for listed in settings.models:
@@ -96,33 +59,13 @@ def with_models(store: Store, settings: Settings, check: Check) -> Check:
         except BenchhouseError as error:
             notes.append(f"no line for a model: {error}")
             continue
-        found = in_session(store, lambda s, m=model: list(_impacts(s, settings.policy, m, check)))  # type: ignore[misc]
-        notes += [f"no layer of the model {model.name} has a time here and in the baseline"] * (
-            not found
+        found = in_session(
+            store, partial(impacts_of_check, policy=settings.policy, model=model, check=check)
         )
+        if not found:
+            notes.append(f"no layer of the model {model.name} has a time here and in the baseline")
         impacts += found
     return replace(check, models=tuple(impacts), notes=(*check.notes, *notes))
-
-
-def _impacts(session: Session, policy: Policy, model: Model, check: Check) -> Iterator[Impact]:
-    """By the check's own values. A series that it found unchanged adds none of its noise."""
-    judged = {r.key: r for r in check.results if r.base is not None}
-    commit = check.commit_id.partition("+")[0]
-    before = {baseline.machine: baseline.commit_id for baseline in check.baselines}
-
-    def as_judged(timing: Timing, *, is_head: bool) -> Timing:
-        result = judged.get(policy.renamed(timing.key))
-        moved = result and is_head and result.verdict is not Verdict.UNCHANGED
-        seconds = result and (result.head if moved else result.base)
-        return timing._replace(seconds=seconds or timing.seconds)
-
-    for machine, own in by_machine(load_timings(session, model.layers, commit)).items():
-        baseline = before.get(own[0].key.machine)
-        if baseline and any(timing.commit_id == commit for timing in own):
-            earlier = by_machine(load_timings(session, model.layers, baseline)).get(machine, [])
-            base = [as_judged(timing, is_head=False) for timing in earlier]
-            head = [as_judged(timing, is_head=True) for timing in own]
-            yield from filter(None, [impact(model, machine, (base, head), Variant())])
 
 
 def unmeasured(
@@ -132,7 +75,7 @@ def unmeasured(
     layers = [layer for loaded in models for layer in loaded.model.layers]
     timings = in_session(store, lambda s: load_timings(s, layers, None)) if store else []
     own = by_machine(timings).get(machine, [])
-    catalogues = [Catalogue(own, Variant(training=mode)) for mode in {False, training}]
+    catalogues = [Catalogue(own, LayerChoice(training=mode)) for mode in {False, training}]
     wanted: dict[tuple[object, ...], OpInfo] = {}
     unwritable: dict[str, Layer] = {}
     for layer, op in zip(layers, (op for loaded in models for op in loaded.ops), strict=True):

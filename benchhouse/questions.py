@@ -1,33 +1,29 @@
-"""`check`, `changes` and `compare`: where the warehouse, git and result files meet."""
+"""Turning what a user typed into a question for the warehouse, with the help of git."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchhouse import git
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
 from benchhouse.warehouse.analysis.check.gate import Gate
-from benchhouse.warehouse.analysis.check.replay import Replay, replay
 from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.analysis.compare.comparison import Comparison, compare
-from benchhouse.warehouse.analysis.compare.sides import (
-    Side,
-    Wanted,
-    candidates,
-    load_side,
-    narrowed,
-)
-from benchhouse.warehouse.analysis.findings.circumstances import Circumstances
-from benchhouse.warehouse.analysis.series import RunRow, runs_in_order, to_judge
+from benchhouse.warehouse.analysis.compare.sides import Candidates, find_candidates, load_side
+from benchhouse.warehouse.analysis.findings.environment import EnvironmentChanges
+from benchhouse.warehouse.analysis.history import History, load_history, to_judge
 from benchhouse.warehouse.core.commits import Ancestry
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
 from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern
-from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.sql.files import Parameter, internal
 from benchhouse.warehouse.sql.lookup import resolve
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.commits import read_commits
@@ -36,16 +32,8 @@ _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
 _SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")
 
 
-@dataclass(frozen=True)
-class Scope:
-    machine: str | None = None
-    suite: str | None = None
-    select: Sequence[str] = ()
-    fail_on: Sequence[str] = ()
-
-
 def stored_commit(session: Session, text: str) -> str:
-    """The commit of some run, given its id, the start of that, or a git ref."""
+    """The commit of some run, given its id, an abbreviation or a git ref."""
     try:
         return resolve(session, "commit_id", text)
     except NotFoundError:
@@ -57,130 +45,130 @@ def stored_commit(session: Session, text: str) -> str:
 
 
 def _any_commit(session: Session, text: str) -> str:
-    """As `stored_commit`, for a commit that need not have been measured."""
+    """Like `stored_commit`, but the commit need not have been measured."""
     try:
         return stored_commit(session, text)
     except NotFoundError:
         return git.resolve_ref(text) or text
 
 
-def measured_ancestor(session: Session, text: str) -> str:
-    """As `stored_commit`, else the newest main-branch commit with runs that leads up to it."""
+def commit_for(session: Session, parameter: Parameter, text: str) -> str:
+    """The stored commit for a parameter of a named query.
+
+    `since` is often a release that was not measured. It then means its newest measured ancestor.
+    """
     try:
         return stored_commit(session, text)
     except NotFoundError:
+        if parameter.name != "since":
+            raise
         commit = git.resolve_ref(text) or text
-        gate = open_gate(session, Policy(), Scope(), commit)
-        tip = gate.ancestry.full_id(commit)
-        line = gate.ancestry.ancestors(tip) if tip else set()
-        for run in reversed(gate.runs):
-            if run.run_mode == RunMode.CBUILD and gate.ancestry.full_id(run.commit_id) in line:
+        history = open_history(session, Policy(), Selection(), commit)
+        tip = history.ancestry.full_id(commit)
+        ancestors = history.ancestry.ancestors(tip) if tip else set()
+        for run in reversed(history.main):
+            if history.ancestry.full_id(run.commit_id) in ancestors:
                 return str(run.commit_id)
         raise
 
 
-def open_gate(session: Session, policy: Policy, scope: Scope, base: str | None = None) -> Gate:
-    if wrong := [name for name in scope.fail_on if name not in _FAIL_ON]:
-        raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
-    named = [name for (name,) in session.rows("named_commits")]
+def open_history(
+    session: Session, policy: Policy, scope: Selection, other_commit: str | None = None
+) -> History:
+    """The runs of a machine and a suite, with the ancestry of all commits and of `other_commit`."""
+    named = [name for (name,) in session.run(internal("named_commits")).fetchall()]
     stored = read_commits(session.store, session.batches)
-    ancestry = Ancestry(stored, git.ancestry_of([*named, base]))
-    machine = scope.machine and resolve(session, "machine", scope.machine)
-    runs = [
-        run
-        for run in runs_in_order(session, ancestry)
-        if machine in (None, run.machine)
-        and scope.suite in (None, run.suite, run.suite_on_any_machine)
-    ]
-    if scope.suite is not None and not runs:
+    ancestry = Ancestry(stored, git.ancestry_of([*named, other_commit]))
+    if scope.machine:
+        resolve(session, "machine", scope.machine)
+    history = load_history(session, policy, ancestry, scope)
+    if scope.suite is not None and not history.runs:
         resolve(session, "suite", scope.suite)
-    return Gate(session, policy, ancestry, runs, scope.select, tuple(map(Verdict, scope.fail_on)))
+    return history
+
+
+def failing_verdicts(names: Sequence[str]) -> tuple[Verdict, ...]:
+    if wrong := [name for name in names if name not in _FAIL_ON]:
+        raise UsageError(f"a check can also fail on suspect or missing, not on {wrong[0]!r}")
+    return tuple(map(Verdict, names))
 
 
 def check(
-    store: Store, policy: Policy, scope: Scope, commit: str, base: str | None, ci_base: str | None
-) -> tuple[Check, list[RunRow]]:
-    """The verdicts, and the runs that they are on."""
-
-    def judge(session: Session) -> tuple[Check, list[RunRow]]:
-        commit_id, base_id = stored_commit(session, commit), base
-        if base is not None:
-            base_id = _any_commit(session, base)
-        gate = open_gate(session, policy, scope, base_id or ci_base)
-        own = to_judge([run for run in gate.runs if run.commit_id == commit_id])
-        if not own:
-            raise NotFoundError(f"nothing to judge: {commit} has no run of that suite and machine")
-        # Of the changes that were proposed on top of it, the one that ran last.
-        point = max(own, key=lambda run: (run.point != commit_id, run.time)).point
-        head = [
-            run._replace(base_commit_id=run.base_commit_id or ci_base)
-            for run in own
-            if run.point == point
-        ]
-        return gate.check(head, base_id), head
-
-    return in_session(store, judge)
-
-
-def replay_gate(
-    store: Store,
+    session: Session,
     policy: Policy,
-    scope: Scope,
-    last: int,
-    progress: Callable[[int, int], None] | None,
-) -> Replay:
-    if last < 1:
-        raise UsageError("the number of commits to replay must be at least 1")
-    return in_session(
-        store, lambda session: replay(open_gate(session, policy, scope), last, progress)
-    )
+    scope: Selection,
+    gate: Callable[[History], Gate],
+    base: str | None,
+    ci_base: str | None,
+) -> tuple[Check, list[RunRow]]:
+    """Judge the commit of `scope`. Returns the verdicts and the runs that were judged."""
+    commit_id = stored_commit(session, str(scope.commit))
+    base_id = None if base is None else _any_commit(session, base)
+    history = open_history(session, policy, replace(scope, commit=None), base_id or ci_base)
+    own = to_judge([run for run in history.runs if run.commit_id == commit_id])
+    if not own:
+        raise NotFoundError(
+            f"nothing to judge: {scope.commit} has no run of that suite and machine"
+        )
+    # If changes were proposed on top of the commit, the one that ran last is judged.
+    point = max(own, key=lambda run: (run.point != commit_id, run.time)).point
+    head = [
+        run._replace(base_commit_id=run.base_commit_id or ci_base)
+        for run in own
+        if run.point == point
+    ]
+    return gate(history).check(head, base_id), head
 
 
 def changes(
-    store: Store, policy: Policy, scope: Scope, pattern: Pattern, since: str | None
+    session: Session, policy: Policy, scope: Selection, pattern: Pattern, since: str | None
 ) -> Changes:
-    def search(session: Session) -> Changes:
-        commit = None if since is None else _any_commit(session, since)
-        gate = open_gate(session, policy, scope, commit)
-        times = [run.point_time for run in gate.runs if commit and run.commit_id == commit]
-        start = max(times, default=gate.ancestry.time_of(commit))
-        if since is not None and start is None:
-            raise NotFoundError(f"neither git nor these runs know the commit {since!r}")
-        return find_changes(session, policy, gate.runs, pattern, start)
-
-    return in_session(store, search)
+    commit = None if since is None else _any_commit(session, since)
+    history = open_history(session, policy, scope, commit)
+    times = [run.point_time for run in history.runs if commit and run.commit_id == commit]
+    start = max(times, default=history.ancestry.time_of(commit))
+    if since is not None and start is None:
+        raise NotFoundError(f"neither git nor these runs know the commit {since!r}")
+    return find_changes(history, pattern, start)
 
 
 def compare_sides(
     store: Store, policy: Policy, texts: tuple[str, str], ingest: Callable[[Path, str], None]
 ) -> Comparison:
-    """`ingest` puts a result file into the warehouse at a path, or raises."""
-    with tempfile.TemporaryDirectory() as scratch:
-        stores = []
+    """`ingest` puts a result file into a new warehouse at the given path, or raises."""
+
+    def compare_in(session: Session | None) -> Comparison:
+        base, head = (
+            _candidates(session, policy, text, _selection(session, text))
+            if session and own is store
+            else _candidates(Session(own, own.batches()), policy, text, None)
+            for own, text in zip(stores, texts, strict=True)
+        )
+        old, new = load_side(base, head), load_side(head, base)
+        found = compare(old, new, policy)
+        if not (session and base.selection and head.selection):
+            return found
+        changed = EnvironmentChanges(session, old.runs, new.runs).around(new.keys)
+        return replace(found, notes=(*found.notes, *(f"also changed: {c}" for c in changed)))
+
+    with TemporaryDirectory() as scratch:
+        stores = [store, store]
         for number, text in enumerate(texts):
             if _is_file(store, text):
                 ingest(Path(scratch, str(number)), text)
-                stores.append(Store(Path(scratch, str(number))))
-            else:
-                stores.append(store)
-        found = [
-            _find(own, text, own is not store) for own, text in zip(stores, texts, strict=True)
-        ]
-        sides = []
-        for number, (wanted, own, runs) in enumerate(found):
-            other_wanted, other, _ = found[1 - number]
-            chosen = narrowed(own, wanted, other, other_wanted)
-            sides.append(_load(stores[number], policy, wanted, chosen, runs))
-    base, head = sides
-    comparison = compare(base, head, policy)
-    if stores != [store, store]:
-        return comparison
-    changed = in_session(store, lambda s: Circumstances(s, base.runs, head.runs).around(head.keys))
-    return replace(comparison, notes=(*comparison.notes, *(f"also changed: {c}" for c in changed)))
+                stores[number] = Store(Path(scratch, str(number)))
+        return in_session(store, compare_in) if store in stores else compare_in(None)
+
+
+def _candidates(
+    session: Session, policy: Policy, label: str, selection: Selection | None
+) -> Candidates:
+    history = load_history(session, policy, Ancestry({}), Selection())
+    return find_candidates(history, label, selection)
 
 
 def _is_file(store: Store, text: str) -> bool:
-    """A folder named like a branch, such as `main`, is taken as a folder only with a slash."""
+    """A folder that is named like a git ref, such as `main`, counts only with a trailing slash."""
     path = Path(text)
     if text == "-" or (path.exists() and not path.is_dir()):
         return True
@@ -191,22 +179,12 @@ def _is_file(store: Store, text: str) -> bool:
     return False
 
 
-def _find(store: Store, text: str, whole: bool) -> tuple[Wanted, list[RunRow], list[RunRow]]:
-    def read(session: Session) -> tuple[Wanted, list[RunRow], list[RunRow]]:
-        wanted = Wanted(label=text, whole=True) if whole else _wanted(session, text)
-        runs = runs_in_order(session, Ancestry({}))
-        return wanted, candidates(runs, wanted), runs
-
-    return in_session(store, read)
-
-
-def _wanted(session: Session, text: str) -> Wanted:
-    if "=" not in text:
-        return Wanted(label=text, commit=stored_commit(session, text))
-    fields: dict[str, str] = {}
+def _selection(session: Session, text: str) -> Selection:
+    """Parse a side that is a commit, or a list such as `commit=C,machine=M`."""
+    fields: dict[str, Any] = {}
     name = ""
-    for part in text.split(","):
-        if "=" not in part and name:  # a comma inside a value
+    for part in text.split(",") if "=" in text else [f"commit={text}"]:
+        if "=" not in part and name:  # The comma was inside a value.
             fields[name] += f",{part}"
             continue
         name, _, value = part.partition("=")
@@ -214,15 +192,8 @@ def _wanted(session: Session, text: str) -> Wanted:
         if name not in _SIDE_FIELDS or name in fields:
             raise UsageError(f"{text}: a side takes each of {', '.join(_SIDE_FIELDS)} at most once")
         fields[name] = value
-    wanted = Wanted(label=text, suite=fields.get("suite"), run_mode=fields.get("run_mode"))
     if "commit" in fields:
-        wanted = replace(wanted, commit=stored_commit(session, fields["commit"]))
+        fields["commit"] = stored_commit(session, fields["commit"])
     if "machine" in fields:
-        wanted = replace(wanted, machine=resolve(session, "machine", fields["machine"]))
-    return wanted
-
-
-def _load(
-    store: Store, policy: Policy, wanted: Wanted, chosen: list[RunRow], runs: list[RunRow]
-) -> Side:
-    return in_session(store, lambda session: load_side(session, policy, wanted, chosen, runs))
+        resolve(session, "machine", fields["machine"])
+    return Selection(**fields)

@@ -13,7 +13,8 @@ from benchhouse.ingest.schema import POOL
 from benchhouse.ingest.schema.chrome_trace import as_document
 from benchhouse.ingest.schema.messages import TestResults, Trace
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
-from benchhouse.warehouse.sql.runs import Selection, select, stored_messages
+from benchhouse.warehouse.core.selection import Selection
+from benchhouse.warehouse.sql.runs import select, stored_messages
 from benchhouse.warehouse.store.batches import Store
 
 _LONGEST_NAME = 120

@@ -1,5 +1,5 @@
--- Takes the place of two views in views.sql where benchhouse.toml renames benchmarks. `_renames`
--- has each suite's old and new names. A filter on the name can reach the files through a union.
+-- These replace two views of views.sql when benchhouse.toml renames benchmarks. `_renames` has each
+-- suite's old and new names. The union lets DuckDB push a filter on the name down to the files.
 
 CREATE OR REPLACE VIEW _renamed_values AS
 WITH named AS NOT MATERIALIZED (

@@ -1,7 +1,10 @@
 -- The views. docs/sql.md describes their columns. Names that start with _ are private.
--- Spark runs this file and the named queries too, so they keep to what warehouse/spark can translate.
+-- Spark runs this file and the named queries too, so they use only SQL that
+-- warehouse/sql/spark_dialect.py can translate. When a file is loaded, the word `series` in braces
+-- is replaced by the list of the fields of `SeriesKey` in warehouse/core/series.py.
 
--- Of a run's rows, the latest written wins, then the one in the greatest batch.
+-- A run can be stored in several batches. The row that was written last counts, and of rows with
+-- equal times, the one with the greatest batch name.
 CREATE OR REPLACE VIEW _current_runs AS
 SELECT * FROM (
     SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY written_at DESC, batch DESC) AS place
@@ -48,13 +51,18 @@ SELECT commit_id, any_value(parents) AS parents, max(commit_time) AS commit_time
 FROM _stored_commits
 GROUP BY commit_id;
 
--- A hash that some runs abbreviate, with its longest spelling. A changelist abbreviates nothing.
+-- The rule of `abbreviates` in warehouse/core/commits.py, for ids in lower case.
+CREATE OR REPLACE MACRO _abbreviates(short, long, shortest) AS
+length(short) >= shortest AND starts_with(long, short)
+    AND regexp_matches(long, '^([0-9a-f]*[a-f][0-9a-f]*|[0-9]{20,})\z');
+
+-- Each abbreviated hash that stands for exactly one longer hash, with the longest form of that.
 CREATE OR REPLACE VIEW _spellings AS
 WITH names AS (SELECT commit_id AS name FROM runs UNION SELECT base_commit_id FROM runs)
 SELECT short.name AS short, max(long.name) AS long
 FROM names AS short JOIN names AS long
-    ON left(long.name, 7) = left(short.name, 7) AND starts_with(long.name, short.name)
-WHERE long.name <> short.name AND regexp_matches(long.name, '^[0-9a-f]*[a-f][0-9a-f]*\z')
+    ON left(long.name, 7) = left(short.name, 7)
+WHERE long.name <> short.name AND _abbreviates(short.name, long.name, 7)
 GROUP BY short.name
 HAVING starts_with(max(long.name), min(long.name));
 
@@ -62,14 +70,16 @@ HAVING starts_with(max(long.name), min(long.name));
 CREATE OR REPLACE MACRO _on_any_machine(suite) AS
 regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)\z', '');
 
--- Each run's place in history. A point is a commit (with the pending changelist or the local edits
--- that are proposed on top of it), or the run itself if it has none. It is dated by the commit,
--- else by its first run, so a late rerun does not make an old commit new. No two points have the
--- same time. `ordinal` counts a suite's points.
+-- Each run with its place in history.
+-- `point` is its commit, with any pending changelist or uncommitted edits that are proposed on top
+-- of it. A run without a commit is a point of its own.
+-- `point_time` is the commit's time, or else that of its first run, so that a late rerun does not
+-- make an old commit the newest. No two points have the same time.
+-- `ordinal` numbers the points of a suite. `setup` has the fields of a series that the run decides.
 CREATE OR REPLACE VIEW _placed_runs AS
 WITH spelt AS (
     SELECT
-        runs.* EXCLUDE (commit_id, base_commit_id),
+        runs.* EXCLUDE (commit_id, base_commit_id, env_vars),
         coalesce(own.long, commit_id) AS commit_id,
         coalesce(base.long, base_commit_id) AS base_commit_id,
         if(run_mode = 'presubmit', snapshot, NULL) AS edits,
@@ -91,7 +101,7 @@ WITH spelt AS (
         if(regexp_matches(commit_id, '^[0-9]+\z'), try_cast(commit_id AS BIGINT), NULL) AS changelist
     FROM spelt
     LEFT JOIN (SELECT commit_id AS full_id, commit_time AS git_time FROM commits)
-        ON left(full_id, 7) = left(commit_id, 7) AND starts_with(full_id, commit_id)
+        ON left(full_id, 7) = left(commit_id, 7) AND _abbreviates(commit_id, full_id, 7)
     WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist, edits)
 ), timed AS (
     SELECT *, dated_at + INTERVAL 1 MICROSECOND * (
@@ -99,33 +109,26 @@ WITH spelt AS (
     ) AS point_time
     FROM dated
 )
-SELECT *, dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY point_time) AS ordinal
+SELECT
+    *, struct_pack(suite, machine, build_mode) AS setup,
+    dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY point_time) AS ordinal
 FROM timed;
 
--- The one definition of which results are comparable. Values in different units are never pooled
--- either, so `unit` stands beside it in every join.
-CREATE OR REPLACE MACRO _series(s, b, m, c, o, t) AS
-{'suite': s, 'benchmark': b, 'metric': m, 'machine': c, 'build_mode': o, 'timing_method': t};
-
-CREATE OR REPLACE MACRO _moved(series, suite, machine) AS _series(
-    suite, series['benchmark'], series['metric'], machine, series['build_mode'], series['timing_method']
-);
-
--- renamed.sql may take the place of these two.
+-- When the settings rename benchmarks, renamed.sql replaces these two views.
 CREATE OR REPLACE VIEW _renamed_values AS SELECT * FROM _values;
 CREATE OR REPLACE VIEW _renamed_entries AS SELECT run_id, benchmark, status FROM entries;
 
 -- Every finite value, with its series and its place in history.
 CREATE OR REPLACE VIEW _measurements AS
-SELECT _series(suite, benchmark, metric, machine, build_mode, timing_method) AS series, *
+SELECT struct_pack({series}) AS series, *
 FROM _placed_runs JOIN _renamed_values USING (run_id)
 WHERE value IS NOT NULL;
 
--- One row for each series, run mode and point: the median of the values there. A median holds
--- its values in memory, so queries narrow the measurements down first.
+-- The median of each series in each run mode at each point. The argument names a table of
+-- measurements. A median holds its values in memory, so queries filter that table first.
 CREATE OR REPLACE MACRO _points(measurements) AS TABLE
 SELECT
-    series, unit, run_mode, point, point_time, commit_id,
+    series, run_mode, point, point_time, commit_id,
     median(value) AS value,
     count(DISTINCT run_id) AS runs,
     max(better) AS better,
@@ -133,49 +136,54 @@ SELECT
 FROM query_table(measurements)
 GROUP BY ALL;
 
--- The change from one value to another, as a fraction. A rise is positive also below zero.
+-- Of a commit's runs, those whose mode has the lowest rank stand for it: `preferred` in
+-- warehouse/core/terms.py is the same rule.
+CREATE OR REPLACE MACRO _mode_rank(run_mode) AS
+CASE run_mode WHEN 'cbuild' THEN 0 WHEN 'presubmit' THEN 1 ELSE 2 END;
+
+-- The change from one value to another, as a fraction. A rise is positive, even below zero.
 CREATE OR REPLACE MACRO _change(base, head) AS
 CASE WHEN base = head THEN 0.0 ELSE (head - base) / nullif(abs(base), 0) END;
 
--- A set of ordinals, as one row of bits for each block of 60. Years of history then fit in memory.
+-- These store a set of ordinals as bits, 60 to a row, so that years of history fit in memory.
 CREATE OR REPLACE MACRO _block(ordinal) AS ordinal // 60;
 CREATE OR REPLACE MACRO _bit(ordinal) AS 1::BIGINT << (ordinal % 60);
 
--- The points of each series at its newest commits. The measurements need a column `stretch`: those
--- that differ in it are counted apart.
+-- The newest `most` points of each series. The measurements need a column `stretch`, and the points
+-- are counted separately for each value of it.
 CREATE OR REPLACE MACRO _newest_points(measured, most) AS TABLE
 WITH blocks AS (
-    SELECT series, unit, stretch, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS bits
+    SELECT series, stretch, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS bits
     FROM query_table(measured)
     GROUP BY ALL
 ), counted AS (
-    SELECT *, sum(bit_count(bits)) OVER (PARTITION BY series, unit, stretch ORDER BY block DESC)
+    SELECT *, sum(bit_count(bits)) OVER (PARTITION BY series, stretch ORDER BY block DESC)
         - bit_count(bits) AS newer
     FROM blocks
 ), recent AS (
     SELECT own.*
     FROM query_table(measured) AS own JOIN counted
-        ON counted.series = own.series AND counted.unit IS NOT DISTINCT FROM own.unit
+        ON counted.series = own.series
         AND counted.stretch = own.stretch AND block = _block(ordinal)
     WHERE newer < most AND newer + bit_count(bits // _bit(ordinal)) <= most
 )
-SELECT * FROM _points(recent);
+SELECT * FROM _points('recent');
 
--- An optional filter: NULL lets everything through.
+-- These are optional filters: a wanted value of NULL matches everything.
 CREATE OR REPLACE MACRO _matches(actual, wanted) AS wanted IS NULL OR actual = wanted;
 
 CREATE OR REPLACE MACRO _in_suite(suite, wanted) AS
 _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 
--- One row for each series that times an operation: its median at the commit given, else at the
--- main branch's newest point before that. Without a commit, a proposed change's time stands in
--- where the main branch has none. An operation's algorithms are all taken from one point, so one
--- that has since failed or gone leaves no old time behind. `device` is the CPU where an operation
--- ran beside an idle GPU. A benchmark that only declares its work is listed too, with no op.
+-- The median time of each series that measures an operation, at the given commit or else at the
+-- newest main-branch point before it. With no commit given, a proposed change's time is used where
+-- the main branch has none. All algorithms of an operation come from one point, so an algorithm
+-- that has since failed or been removed leaves no old time behind. `device` is the CPU's model when
+-- the operation ran on the CPU of a GPU host. A benchmark that only declares its work has no op.
 CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
 WITH eligible AS (
-    SELECT run_id, suite, machine, build_mode, commit_id, gpu_model, cpu_model, dense_rank() OVER (
-        PARTITION BY suite, machine, build_mode
+    SELECT run_id, setup, commit_id, gpu_model, cpu_model, dense_rank() OVER (
+        PARTITION BY setup
         ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild', point_time DESC
     ) AS choice
     FROM _placed_runs, (SELECT max(point_time) AS last_time FROM _placed_runs WHERE commit_id = as_of)
@@ -184,13 +192,13 @@ WITH eligible AS (
         ELSE commit_id = as_of OR run_mode = 'cbuild' AND point_time <= last_time
     END
 ), times AS NOT MATERIALIZED (
-    SELECT run_id, entry, timing_method, value
+    SELECT run_id, entry, metric, unit, timing_method, value
     FROM _values
     WHERE metric = 'wall_time' AND unit = 's' AND value > 0
 ), tried AS (
     SELECT
         run_id, _block(entry) AS block, bit_or(_bit(entry)) AS bits,
-        -- Neither a model's estimate nor a profiler's replay is how long an operation takes.
+        -- A cost model's estimate and a time under a profiler's replay are not real times.
         coalesce(timing_method NOT IN ('grappler-modelled', 'cupti-profiled'), true) AS is_timed
     FROM (
         SELECT run_id, entry, timing_method FROM times
@@ -203,7 +211,7 @@ WITH eligible AS (
 ), attempts AS NOT MATERIALIZED (
     SELECT
         work.run_id, entry, choice, is_timed, has_op,
-        (suite, machine, build_mode, is_timed, has_op, name, pass, layout, fused) AS task
+        (setup, is_timed, has_op, name, pass, layout, fused) AS task
     FROM (
         SELECT run_id, entry, true AS has_op, op_key AS name, pass, layout, fused FROM ops
         UNION ALL
@@ -217,8 +225,8 @@ WITH eligible AS (
     FROM attempts
     JOIN (SELECT task, min(choice) AS choice FROM attempts GROUP BY task) USING (task, choice)
 ), newest AS MATERIALIZED (
-    -- A planner cannot tell how small `chosen` is, but knows that this is.
-    SELECT * FROM eligible SEMI JOIN chosen USING (run_id)
+    -- The planner cannot estimate the size of `chosen`, but it knows that this table is small.
+    SELECT *, setup.* FROM eligible SEMI JOIN chosen USING (run_id)
 ), newest_ops AS MATERIALIZED (
     SELECT * FROM ops SEMI JOIN newest USING (run_id)
 ), newest_declared AS MATERIALIZED (
@@ -238,16 +246,15 @@ WITH eligible AS (
     FROM chosen JOIN newest_declared USING (run_id, entry) ANTI JOIN newest_ops USING (run_id, entry)
 )
 SELECT
-    _series(suite, benchmark, 'wall_time', machine, build_mode, timing_method) AS series,
-    's' AS unit, commit_id, gpu_model,
+    struct_pack({series}) AS series, commit_id, gpu_model,
     if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
     is_timed, op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, flops, bytes,
     bool_or(heuristic) AS heuristic, median(value) AS value
 FROM described JOIN newest_times USING (run_id, entry)
 GROUP BY ALL;
 
--- Dense rates at boost clock, from vendors' and others' published tables. `pattern` is found in a
--- GPU's model name, and the first that fits counts. float16 is on tensor cores.
+-- Peak dense rates at boost clock, from published tables. The first `pattern` that is found in a
+-- GPU's model name applies. The float16 rates are those of the tensor cores.
 CREATE OR REPLACE VIEW _known_peaks AS
 SELECT
     pattern, dtype, if(dtype = 'float32', single, half)::DOUBLE * 1e12 AS flops,

@@ -30,6 +30,7 @@ from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.units import STANDARD_METRICS, percent, scaled, stored_unit
 from benchhouse.warehouse.core.words import some
+from benchhouse.warehouse.sql.files import internal
 from benchhouse.warehouse.sql.session import in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command, Gathered, only_entries, run_command
@@ -83,7 +84,9 @@ class _Bench:
 
     def recall(self, store: Store) -> None:
         given = {"key": self._key, "metric": self._hunt.metric}
-        rows = in_session(store, lambda session: session.rows("bisection_runs", **given))
+        rows = in_session(
+            store, lambda session: session.run(internal("bisection_runs"), given).fetchall()
+        )
         for commit, value, unit, better, method, message in rows:
             if value is None:
                 self.skipped[commit] = message or "it gave no value"

@@ -9,14 +9,13 @@ from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import CommitId, TestResults
 from benchhouse.warehouse.analysis.check.results import Check
-from benchhouse.warehouse.analysis.series import RunRow
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey, group_name
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted, some
-from benchhouse.warehouse.sql.runs import stored_messages
+from benchhouse.warehouse.sql.runs import RunRow, stored_messages
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command, only_entries, run_command
 

@@ -1,4 +1,4 @@
--- One benchmark's wall time on each machine: at a commit if it ran there, else its newest before.
+-- One benchmark's wall time on each machine: at the commit, or else the newest before it.
 WITH chosen AS (
     SELECT * FROM _measurements WHERE benchmark = $benchmark AND metric = 'wall_time'
         AND ($commit::VARCHAR IS NULL OR point_time <= (
@@ -6,7 +6,7 @@ WITH chosen AS (
         ))
 )
 SELECT series.machine, value
-FROM _points(chosen)
+FROM _points('chosen')
 QUALIFY row_number() OVER (
     PARTITION BY series.machine
     ORDER BY coalesce(commit_id = $commit::VARCHAR, false) DESC, run_mode <> 'cbuild', point_time DESC

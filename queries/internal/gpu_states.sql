@@ -1,4 +1,5 @@
--- The GPU's typical state for each benchmark at each place; the run's own if the entry has none.
+-- The GPU's typical state for each benchmark at each place.
+-- An entry without a reading takes that of its run.
 SELECT
     suite, machine, benchmark, place,
     median(coalesce(sm_clock_mhz, gpu_state.sm_clock_mhz)) AS clock,

@@ -1,6 +1,6 @@
 -- For each series that times one of these operations, its time as of a commit.
 SELECT
-    series.*, unit, device, op_key, pass, algorithm, layout, fused, heuristic, is_timed,
+    series.*, device, op_key, pass, algorithm, layout, fused, heuristic, is_timed,
     commit_id, value
 FROM _op_points($commit::VARCHAR)
 WHERE list_contains($keys::VARCHAR[], op_key)

@@ -1,11 +1,13 @@
--- The runs that meet every condition. A NULL or an empty list sets no condition.
-SELECT run_id, suite, commit_id, machine, run_mode, start_time, source, message_type
+-- The runs that meet every condition, in the order of history. NULL or an empty list is no condition.
+SELECT
+    run_id, suite, commit_id, machine, run_mode, start_time, source, message_type, base_commit_id,
+    point, point_time, coalesce(start_time, written_at) AS time, suite_on_any_machine
 FROM _placed_runs
 WHERE (len($run_ids::VARCHAR[]) = 0 OR list_contains($run_ids::VARCHAR[], run_id))
-    AND _matches(commit_id, $commit_id::VARCHAR)
+    AND _matches(commit_id, $commit::VARCHAR)
     AND _matches(machine, $machine::VARCHAR)
     AND _matches(run_mode, $run_mode::VARCHAR)
-    AND _matches(suite, $suite::VARCHAR)
+    AND if($exact_suite, _matches(suite, $suite::VARCHAR), _in_suite(suite, $suite::VARCHAR))
     AND list_transform($tag_keys::VARCHAR[], lambda key: tags[key]) = $tag_values::VARCHAR[]
-    AND ($before::TIMESTAMPTZ IS NULL OR coalesce(start_time, written_at) < $before::TIMESTAMPTZ)
-ORDER BY start_time, run_id
+    AND ($before::TIMESTAMPTZ IS NULL OR time < $before::TIMESTAMPTZ)
+ORDER BY point_time, point, time, run_id

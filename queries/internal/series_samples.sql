@@ -1,5 +1,5 @@
--- The samples in the chosen runs, series by series.
-SELECT series.*, unit, flatten(list(samples)) AS numbers
+-- The samples in the chosen runs, as one list for each series.
+SELECT series.*, flatten(list(samples)) AS numbers
 FROM _measurements SEMI JOIN _chosen USING (run_id)
 WHERE samples IS NOT NULL
-GROUP BY series, unit
+GROUP BY series

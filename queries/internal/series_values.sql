@@ -1,9 +1,9 @@
--- The values in the chosen runs, series by series, each with its run's place.
+-- The values in the chosen runs, as one list for each series, with the place of each value's run.
 SELECT
-    series.*, unit, arg_max(better, place) AS better,
+    series.*, arg_max(better, place) AS better,
     list(place) AS places, list(value) AS numbers
 FROM _measurements JOIN _chosen USING (run_id)
--- The range adds no condition, but lets row groups be skipped.
+-- The range filters nothing more than the list does, but it lets DuckDB skip row groups.
 WHERE $names::VARCHAR[] IS NULL
     OR benchmark BETWEEN $first::VARCHAR AND $last::VARCHAR AND list_contains($names::VARCHAR[], benchmark)
-GROUP BY series, unit
+GROUP BY series

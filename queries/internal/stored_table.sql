@@ -1,25 +1,4 @@
--- The stored tables as DuckDB reads them, each row with the name of its batch.
--- The variables hold a list of files or a pattern. Another engine replaces only this file.
-
-CREATE OR REPLACE VIEW _stored_runs AS
+-- One stored table, with the name of each row's batch. The variable holds its files or a pattern.
+CREATE OR REPLACE VIEW _stored_{table} AS
 SELECT *, parse_filename(filename, true) AS batch
-FROM read_parquet(getvariable('runs_files'), hive_partitioning = false);
-
-CREATE OR REPLACE VIEW _stored_entries AS
-SELECT *, parse_filename(filename, true) AS batch
-FROM read_parquet(getvariable('entries_files'), hive_partitioning = false);
-
-CREATE OR REPLACE VIEW _stored_results AS
-SELECT *, parse_filename(filename, true) AS batch
-FROM read_parquet(getvariable('results_files'), hive_partitioning = false);
-
-CREATE OR REPLACE VIEW _stored_ops AS
-SELECT *, parse_filename(filename, true) AS batch
-FROM read_parquet(getvariable('ops_files'), hive_partitioning = false);
-
-CREATE OR REPLACE VIEW _stored_trace_events AS
-SELECT *, parse_filename(filename, true) AS batch
-FROM read_parquet(getvariable('trace_events_files'), hive_partitioning = false);
-
-CREATE OR REPLACE VIEW _stored_commits AS
-SELECT * FROM read_parquet(getvariable('commits_files'), hive_partitioning = false);
+FROM read_parquet(getvariable('{table}_files'), hive_partitioning = false);

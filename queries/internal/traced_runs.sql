@@ -2,5 +2,5 @@
 SELECT run_id
 FROM runs SEMI JOIN (FROM trace_events WHERE category = 'kernel') USING (run_id)
 WHERE source = $text OR ends_with(source, '/' || $text) OR commit_id = $text
-    OR length($text) >= 4 AND (starts_with(run_id, $text) OR starts_with(commit_id, $text))
+    OR _abbreviates($text, run_id, $shortest) OR _abbreviates($text, commit_id, $shortest)
 ORDER BY run_id

@@ -1,4 +1,4 @@
--- What describes each of the entries in `_newest`, as pairs of name and text.
+-- The parameters, extras, op and dtype of each entry in `_newest`, as pairs of name and text.
 SELECT suite, machine, entries.benchmark, list_concat(
     map_entries(parameters),
     [{'key': x.key, 'value': coalesce(x.value.text, printf('%.12g', x.value.number))}

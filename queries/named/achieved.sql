@@ -11,8 +11,8 @@
 -- column pass VARCHAR: forward or backward
 -- column timing_method VARCHAR: the timing method
 -- column seconds DOUBLE: its wall time
--- column flops_per_s DOUBLE: FLOPs over that
--- column bytes_per_s DOUBLE: bytes moved over that
+-- column flops_per_s DOUBLE: FLOPs divided by that time
+-- column bytes_per_s DOUBLE: bytes moved, divided by that time
 -- column commit_id VARCHAR: where it was measured; a proposed change, if the main branch has no time
 
 SELECT
@@ -22,4 +22,4 @@ FROM _op_points(NULL::VARCHAR)
 WHERE _matches(op, $op::VARCHAR)
     AND _matches(series.machine, $machine::VARCHAR)
     AND _in_suite(series.suite, $suite::VARCHAR)
-ORDER BY machine, flops_per_s DESC NULLS LAST, series.benchmark
+ORDER BY machine, flops_per_s DESC NULLS LAST, series.benchmark, seconds

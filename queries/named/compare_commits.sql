@@ -1,4 +1,4 @@
--- One commit against another, series by series.
+-- One commit against another, for each series.
 -- Each side is the median of the commit's `cbuild` runs, or of its presubmit runs if it has
 -- none, or else of its culprit runs. A series on one side only has NULL on the other.
 -- param base COMMIT: the commit to compare against
@@ -6,13 +6,7 @@
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column base DOUBLE: the value at the base commit
 -- column head DOUBLE: the value at the head commit
 -- column change DOUBLE: from base to head, as a fraction; 0.1 is 10% more
@@ -27,18 +21,17 @@ WITH chosen AS (
         AND _in_suite(suite, $suite::VARCHAR)
 ), sides AS (
     SELECT *
-    FROM _points(chosen)
+    FROM _points('chosen')
     QUALIFY row_number() OVER (
-        PARTITION BY series, unit, commit_id
-        ORDER BY run_mode <> 'cbuild', run_mode <> 'presubmit', run_mode, point_time DESC
+        PARTITION BY series, commit_id ORDER BY _mode_rank(run_mode), run_mode, point_time DESC
     ) = 1
 )
 SELECT
-    series.*, unit,
+    series.*,
     max(value) FILTER (commit_id = $base::VARCHAR) AS base,
     max(value) FILTER (commit_id = $head::VARCHAR) AS head,
     _change(base, head) AS change,
     max(better) AS better
 FROM sides
-GROUP BY series, unit
-ORDER BY series, unit
+GROUP BY series
+ORDER BY series

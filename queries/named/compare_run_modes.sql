@@ -7,13 +7,7 @@
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column base_commit VARCHAR: the commit behind the base value
 -- column head_commit VARCHAR: the commit behind the head value
 -- column base DOUBLE: the value in the base run mode
@@ -37,7 +31,7 @@ WITH chosen AS NOT MATERIALIZED (
     FROM chosen
     WHERE run_mode = $head::VARCHAR AND _matches(commit_id, $commit::VARCHAR)
 ), heads AS (
-    SELECT *, {'series': series, 'unit': unit} AS line FROM _points(head_values)
+    SELECT * FROM _points('head_values')
 ), marks AS (
     SELECT suite_on_any_machine, ordinal FROM head_runs
     UNION
@@ -46,8 +40,8 @@ WITH chosen AS NOT MATERIALIZED (
     SELECT suite_on_any_machine, ordinal
     FROM _placed_runs AS declared SEMI JOIN head_runs ON declared.point = head_runs.base_commit_id
 ), stretches AS (
-    -- The points that a head has or names cut history into stretches. Only a series' last value in
-    -- each can be a counterpart.
+    -- The heads' own commits and their base commits divide history into stretches. Only the last
+    -- value of a series in each stretch can be a counterpart.
     SELECT run_id, run_mode, min(marks.ordinal) OVER (
         PARTITION BY placed.suite_on_any_machine ORDER BY placed.ordinal DESC
     ) AS stretch
@@ -57,40 +51,40 @@ WITH chosen AS NOT MATERIALIZED (
 ), base_values AS NOT MATERIALIZED (
     SELECT * FROM chosen JOIN stretches USING (run_id, run_mode) WHERE run_mode = $base::VARCHAR
 ), ends AS (
-    SELECT series, unit, max(point_time) AS point_time
+    SELECT series, max(point_time) AS point_time
     FROM base_values
     WHERE stretch IS NOT NULL
-    GROUP BY series, unit, stretch
+    GROUP BY series, stretch
 ), at_ends AS (
     SELECT m.*
     FROM base_values AS m SEMI JOIN ends
-        ON ends.series = m.series AND ends.unit IS NOT DISTINCT FROM m.unit
+        ON ends.series = m.series
         AND ends.point_time = m.point_time
 ), bases AS (
-    SELECT *, {'series': series, 'unit': unit} AS line FROM _points(at_ends)
+    SELECT * FROM _points('at_ends')
 ), earlier AS (
     SELECT DISTINCT
-        line, point_time, max(base_time) OVER (PARTITION BY line ORDER BY point_time) AS base_time
+        series, point_time, max(base_time) OVER (PARTITION BY series ORDER BY point_time) AS base_time
     FROM (
-        SELECT line, point_time, point_time AS base_time FROM bases
+        SELECT series, point_time, point_time AS base_time FROM bases
         UNION ALL
-        SELECT line, point_time, NULL FROM heads
+        SELECT series, point_time, NULL FROM heads
     )
 ), paired AS (
     SELECT heads.*, coalesce(same.point_time, declared.point_time, base_time) AS counterpart
     FROM heads
-    JOIN earlier ON earlier.line = heads.line AND earlier.point_time = heads.point_time
-    LEFT JOIN bases AS same ON same.line = heads.line AND same.commit_id = heads.commit_id
+    JOIN earlier ON earlier.series = heads.series AND earlier.point_time = heads.point_time
+    LEFT JOIN bases AS same ON same.series = heads.series AND same.commit_id = heads.commit_id
     LEFT JOIN bases AS declared
-        ON declared.line = heads.line AND declared.point = heads.base_commit_id
+        ON declared.series = heads.series AND declared.point = heads.base_commit_id
 ), compared AS (
     SELECT
-        head.series, head.unit, head.point, head.point_time,
+        head.series, head.point, head.point_time,
         base.commit_id AS base_commit, head.commit_id AS head_commit,
         base.value AS base, head.value AS head, coalesce(head.better, base.better) AS better
     FROM paired AS head
-    LEFT JOIN bases AS base ON base.line = head.line AND base.point_time = head.counterpart
+    LEFT JOIN bases AS base ON base.series = head.series AND base.point_time = head.counterpart
 )
-SELECT series.*, unit, base_commit, head_commit, base, head, _change(base, head) AS change, better
+SELECT series.*, base_commit, head_commit, base, head, _change(base, head) AS change, better
 FROM compared
-ORDER BY point_time, point, series, unit
+ORDER BY point_time, point, series

@@ -1,19 +1,13 @@
 -- How far each series has moved on the main branch since a commit, largest move first.
 -- It shows many small steps that no single comparison would. A series that skipped the commit
 -- starts from its newest value before it; one that began later has a NULL base.
--- On noisy runners give `last=5` or so, or one odd run at either end ranks as a large move.
+-- On noisy runners, give `last=5` or so. Otherwise one outlier at either end looks like a move.
 -- param since COMMIT: the commit to start from, such as a release; if it has no run, its newest ancestor that has
 -- param last COUNT = 1: how many commits each end is the median of: those up to `since`, and the newest after it
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column base_commit VARCHAR: the newest commit behind the base value
 -- column head_commit VARCHAR: the series' newest commit; NULL if it has none since
 -- column base DOUBLE: the value then
@@ -32,13 +26,13 @@ WITH origin AS (
         AND _in_suite(suite, $suite::VARCHAR)
 ), sides AS (
     SELECT
-        series, unit, point_time > origin_time AS later, median(value) AS value, max(better) AS better,
+        series, point_time > origin_time AS later, median(value) AS value, max(better) AS better,
         arg_max(commit_id, point_time) AS commit_id
-    FROM _newest_points(main, $last), origin
+    FROM _newest_points('main', $last), origin
     GROUP BY ALL
 )
 SELECT
-    series.*, unit,
+    series.*,
     max(commit_id) FILTER (NOT later) AS base_commit,
     max(commit_id) FILTER (later) AS head_commit,
     max(value) FILTER (NOT later) AS base,
@@ -46,5 +40,5 @@ SELECT
     _change(base, head) AS change,
     max(better) AS better
 FROM sides
-GROUP BY series, unit
-ORDER BY abs(change) DESC NULLS LAST, series, unit
+GROUP BY series
+ORDER BY abs(change) DESC NULLS LAST, series

@@ -1,5 +1,5 @@
 -- The fastest algorithm for each operation on each machine, and the library's own choice.
--- Passes, fusions, layouts and timing methods compete apart. The library's choice wins a tie.
+-- Passes, fusions, layouts and timing methods are ranked separately. The library's choice wins a tie.
 -- param op TEXT = NULL: only this op
 -- param machine MACHINE = NULL: only this machine
 -- column machine VARCHAR: the machine

@@ -3,13 +3,7 @@
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column commit_id VARCHAR: the commit
 -- column time TIMESTAMP WITH TIME ZONE: its place in history
 -- column value DOUBLE: the median over its runs
@@ -26,7 +20,7 @@ WITH chosen AS (
         AND _in_suite(suite, $suite::VARCHAR)
 )
 SELECT
-    series.*, unit, commit_id, point_time AS time, value, runs,
-    _change(lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point), value) AS change
-FROM _points(chosen)
-ORDER BY series, unit, point_time, point
+    series.*, commit_id, point_time AS time, value, runs,
+    _change(lag(value) OVER (PARTITION BY series ORDER BY point_time, point), value) AS change
+FROM _points('chosen')
+ORDER BY series, point_time, point

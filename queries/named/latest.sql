@@ -2,13 +2,7 @@
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column commit_id VARCHAR: the newest commit that measured it
 -- column time TIMESTAMP WITH TIME ZONE: that commit's place in history
 -- column value DOUBLE: the median over that commit's runs
@@ -21,13 +15,13 @@ WITH main AS NOT MATERIALIZED (
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), ends AS (
-    SELECT series, unit, max(point_time) AS point_time FROM main GROUP BY ALL
+    SELECT series, max(point_time) AS point_time FROM main GROUP BY ALL
 ), newest AS (
     SELECT main.*
     FROM main SEMI JOIN ends
-        ON ends.series = main.series AND ends.unit IS NOT DISTINCT FROM main.unit
+        ON ends.series = main.series
         AND ends.point_time = main.point_time
 )
-SELECT series.*, unit, commit_id, point_time AS time, value
-FROM _points(newest)
-ORDER BY series, unit
+SELECT series.*, commit_id, point_time AS time, value
+FROM _points('newest')
+ORDER BY series

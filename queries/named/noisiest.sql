@@ -6,13 +6,7 @@
 -- param metric TEXT = NULL: only this metric
 -- param machine MACHINE = NULL: only this machine
 -- param suite SUITE = NULL: only this suite
--- column suite VARCHAR: the suite
--- column benchmark VARCHAR: the benchmark
--- column metric VARCHAR: the metric
--- column machine VARCHAR: the machine
--- column build_mode VARCHAR: the build mode
--- column timing_method VARCHAR: the timing method
--- column unit VARCHAR: the unit of the values
+-- columns of the series
 -- column commits BIGINT: how many commits were looked at
 -- column median DOUBLE: their median value
 -- column noise DOUBLE: the median move, as a fraction
@@ -25,14 +19,14 @@ WITH main AS NOT MATERIALIZED (
         AND _matches(machine, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), moves AS (
-    SELECT *, lag(value) OVER (PARTITION BY series, unit ORDER BY point_time, point) AS previous
-    FROM _newest_points(main, $last)
+    SELECT *, lag(value) OVER (PARTITION BY series ORDER BY point_time, point) AS previous
+    FROM _newest_points('main', $last)
 )
 SELECT
-    series.*, unit, count(*) AS commits, median(value) AS median,
+    series.*, count(*) AS commits, median(value) AS median,
     median(abs(_change(previous, value))) AS noise
 FROM moves
-GROUP BY series, unit
+GROUP BY series
 HAVING commits >= 3
-ORDER BY noise DESC NULLS LAST, series, unit
+ORDER BY noise DESC NULLS LAST, series
 LIMIT $top

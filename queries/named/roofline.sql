@@ -1,7 +1,7 @@
 -- Each operation's place under its machine's roofline, at its newest time.
 -- A peak is configured, or known for the GPU model and the first input's type; else it is NULL.
 -- A MIG slice or a mix of models has no known peak.
--- Work that is declared without an OpInfo has no type, so only a peak for all types fits it.
+-- Work that is declared without an OpInfo has no type, so only a peak for all types applies.
 -- Modelled costs and runs under CUPTI are left out.
 -- Winograd, FFT, TF32 or a warm cache can put a kernel above the roof.
 -- param op TEXT = NULL: only this op
@@ -58,4 +58,4 @@ FROM timed
 LEFT JOIN peaks
     ON peaks.device = timed.device AND peaks.dtype IS NOT DISTINCT FROM timed.dtype
     AND peaks.gpu_model IS NOT DISTINCT FROM if(timed.device = series.machine, timed.gpu_model, NULL)
-ORDER BY machine, share_of_roof NULLS LAST, series.benchmark, series.timing_method
+ORDER BY machine, share_of_roof NULLS LAST, series.benchmark, series.timing_method, seconds

@@ -1,1 +1,1 @@
-"""Questions put to stored runs: each loads arrays, calls the statistics and returns values."""
+"""Questions about stored runs. Each loads arrays, calls the statistics and returns values."""

@@ -1,4 +1,4 @@
-"""The search for the commit that moved a benchmark: what to run next, and when to stop."""
+"""The search for the commit that changed a benchmark: what to run next, and when to stop."""
 
 import statistics
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ _MOST_RUNS_AT_AN_END = 24
 _ENOUGH_EVIDENCE = 10
 _EVIDENCE_FOR_AN_ANSWER = 100
 _CERTAINTY = 0.995
-# The last test ends when the pairs of runs that show the step lead the others, or trail, by this.
+# The final test runs pairs until those that show the step lead or trail the others by this many.
 _DECISIVE_LEAD = 3
-# Another run here is preferred to a build elsewhere unless it would tell much less.
+# A commit that is already built is preferred if it gives this share of the best information.
 _WORTH_STAYING = 0.6
 
 
@@ -57,7 +57,7 @@ class Bisection:
 
 
 class Bench(Protocol):
-    """What measures commits, and remembers."""
+    """Measures commits, and keeps their values."""
 
     @property
     def exhausted(self) -> bool: ...
@@ -110,7 +110,7 @@ def search(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
 
 
 def _lead_of_fresh_pairs(before: str, after: str, bench: Bench) -> int:
-    """A machine that changes speed in mid-search fakes a step, but not in back-to-back runs."""
+    """Rerun both commits in pairs, since a machine that changed speed can look like a step."""
     old, new, _ = median_change(bench, before, after)
     lead = 0
     while abs(lead) < _DECISIVE_LEAD and not bench.exhausted:
@@ -146,10 +146,10 @@ def _locate(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
             fewest = min(sides, key=lambda commit: len(bench.values(commit)))
             chosen = max(thin, key=bench.is_ready, default=fewest)
         else:
-            chosen = _most_telling([line[n] for n in usable], moved, bench)
+            chosen = _most_informative([line[n] for n in usable], moved, bench)
         if bench.exhausted:
             return _best_guess(line, belief.chances, bench)
-        # A search that drags on, or has lost its step, may have been misled by an end's few runs.
+        # If the search is slow, or no longer sees a step, an end may have too few runs.
         end = min(line[0], line[-1], key=lambda end: len(bench.values(end)))
         lost = belief.evidence < 1 / _ENOUGH_EVIDENCE
         if lost and len(bench.values(end)) >= _MOST_RUNS_AT_AN_END:
@@ -160,7 +160,7 @@ def _locate(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
 
 
 def _ends_differ(good: str, bad: str, bench: Bench, min_effect: float) -> bool:
-    """They take turns, so that a machine that drifts does not pass for a change."""
+    """Run the two ends in turn, so that a drifting machine is not mistaken for a change."""
     for wanted in range(_FEWEST_RUNS, _MOST_RUNS_AT_AN_END + 1, _FEWEST_RUNS):
         while short := [end for end in (good, bad) if len(bench.values(end)) < wanted]:
             if bench.exhausted and bench.values(good) and bench.values(bad):
@@ -173,11 +173,11 @@ def _ends_differ(good: str, bad: str, bench: Bench, min_effect: float) -> bool:
             return True
         everything = [*bench.values(good), *bench.values(bad)]
         if max(everything) - min(everything) <= min_effect * abs(statistics.median(everything)):
-            break  # so quiet that more runs cannot show a change worth finding
+            break  # The values are so close that more runs cannot show `min_effect`.
     return False
 
 
-def _most_telling(commits: Sequence[str], moved: Floats, bench: Bench) -> str:
+def _most_informative(commits: Sequence[str], moved: Floats, bench: Bench) -> str:
     """The commit whose side of the step is most in doubt."""
     doubt = moved * (1 - moved)
     near: list[int] = np.flatnonzero(doubt >= _WORTH_STAYING * doubt.max()).tolist()
@@ -185,7 +185,7 @@ def _most_telling(commits: Sequence[str], moved: Floats, bench: Bench) -> str:
 
 
 def _best_guess(line: Sequence[str], chances: Floats, bench: Bench) -> Located:
-    """The measured commits that enclose nearly all of the chance."""
+    """The two measured commits between which the step almost certainly lies."""
     total, tail = np.cumsum(chances), (1 - _CERTAINTY) / 2
     measured = [n for n, commit in enumerate(line) if bench.values(commit)]
     low = max(n for n in measured if total[n] <= tail)

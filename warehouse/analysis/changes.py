@@ -8,18 +8,20 @@ from itertools import chain
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.check.judgements import finite
-from benchhouse.warehouse.analysis.check.results import Finding
-from benchhouse.warehouse.analysis.findings import find
-from benchhouse.warehouse.analysis.findings.circumstances import Circumstances, Setups, just_before
+from benchhouse.warehouse.analysis.findings import Finding, find
+from benchhouse.warehouse.analysis.findings.environment import (
+    EnvironmentChanges,
+    Environments,
+    just_before,
+)
 from benchhouse.warehouse.analysis.findings.grouping import load_traits
-from benchhouse.warehouse.analysis.series import RunRow, SeriesData, by_point, series_in_parts
+from benchhouse.warehouse.analysis.history import History, by_point, numbered_by_point
+from benchhouse.warehouse.analysis.series import SeriesData, finite, series_in_parts
 from benchhouse.warehouse.core.errors import NotFoundError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import Pattern, SeriesRow
-from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Verdict, verdict_of_change
-from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.stats.arrays import Integers
 from benchhouse.warehouse.stats.steps import (
     FEWEST_POINTS,
@@ -53,7 +55,7 @@ class Range:
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """Newest first. `too_short` counts the series with too few commits to search."""
+    """The steps, newest first. `too_short` counts the series with too few commits to search."""
 
     series: int
     too_short: int
@@ -61,15 +63,11 @@ class Changes:
     changes: tuple[Change, ...]
 
 
-def find_changes(
-    session: Session,
-    policy: Policy,
-    runs: Sequence[RunRow],
-    pattern: Pattern,
-    start: datetime | None,
-) -> Changes:
-    at = list(by_point(run for run in runs if run.run_mode == RunMode.CBUILD).values())
-    places = {run.run_id: place for place, own in enumerate(at) for run in own}
+def find_changes(history: History, pattern: Pattern, start: datetime | None) -> Changes:
+    """Find the steps after `start` in the series that match `pattern`."""
+    session, policy = history.session, history.policy
+    at = list(by_point(history.main).values())
+    places = numbered_by_point(at)
     found: list[tuple[Change, list[Placing]]] = []
     matched = searched = 0
     for data, rows in series_in_parts(session, places, policy, pattern.matches):
@@ -87,18 +85,18 @@ def find_changes(
     later = [run for first, _ in sorted(spans) for run in at[first]]
     earlier = {span: _leading_up_to(own, at[: span[1] + 1]) for span, own in ordered}
     traits = load_traits(session, later, policy)
-    setups = Setups(session, chain(later, *earlier.values()))
+    environments = Environments(session, chain(later, *earlier.values()))
     ranges, position = [], 0
     for (first, last), own in ordered:
         verdicts = {position + n: change.verdict for n, change in enumerate(own)}
         position += len(own)
-        circumstances = Circumstances(session, earlier[first, last], at[first], setups)
+        environment = EnvironmentChanges(session, earlier[first, last], at[first], environments)
         ranges.append(
             Range(
                 previous_commit_id=own[0].previous_commit_id,
                 commit_id=own[0].commit_id,
                 time=at[first][0].point_time,
-                findings=find(circumstances, traits, verdicts, keys, sizes),
+                findings=find(environment, traits, verdicts, keys, sizes),
             )
         )
     return Changes(
@@ -112,7 +110,7 @@ def find_changes(
 def _changes(
     data: SeriesData, rows: Integers, policy: Policy
 ) -> Iterator[tuple[Change, list[Placing]]]:
-    """Each still without its commits, and with the places where it may be."""
+    """Yield each step, without its commits yet, and the places at which it may lie."""
     history, places = data.matrix()[rows], data.places()[rows]
     steps = find_steps(history)
     for row, column, before, after, size, costs in zip(
@@ -145,9 +143,9 @@ def _by_span(
     at: Sequence[Sequence[RunRow]],
     start: datetime | None,
 ) -> dict[tuple[int, int], list[Change]]:
-    """By the first place at the new level and the last at the old one."""
+    """Group the steps by their first place at the new level and their last at the old one."""
     found = sorted(found, key=lambda item: item[0].key.order())
-    kinds = [(c.suite, c.machine, c.metric, c.after > c.before) for c, _ in found]
+    kinds = [(c.key.group, c.metric, c.after > c.before) for c, _ in found]
     spans: dict[tuple[int, int], list[Change]] = defaultdict(list)
     for (change, _), (first, last, _) in zip(
         found, aligned(kinds, [placings for _, placings in found]), strict=True
@@ -160,5 +158,5 @@ def _by_span(
 
 
 def _leading_up_to(changes: Sequence[Change], at: Sequence[Sequence[RunRow]]) -> list[RunRow]:
-    groups = {(change.suite, change.machine) for change in changes}
+    groups = {change.key.group for change in changes}
     return just_before(run for run in chain.from_iterable(at) if run.group in groups)

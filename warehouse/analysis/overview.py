@@ -1,4 +1,4 @@
-"""What the warehouse says as a whole: the latest checks, the steps, and what has gone quiet."""
+"""What the HTML report shows: the latest checks, the steps, and what has stopped reporting."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,21 +10,23 @@ import numpy as np
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.results import Check
-from benchhouse.warehouse.analysis.series import (
-    RunRow,
-    SeriesData,
+from benchhouse.warehouse.analysis.history import (
+    History,
     by_group,
     by_point,
-    load_series,
     newest_points,
+    numbered_by_point,
     to_judge,
 )
+from benchhouse.warehouse.analysis.series import SeriesData, load_series
 from benchhouse.warehouse.core.errors import NotFoundError
 from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.sql.runs import RunRow
 
-# Suites can end at hundreds of commits. Past this many, each is checked without its neighbours.
+# Suites can end at hundreds of different commits. At all but this many of the newest, only the
+# suites that end there are checked.
 _WHOLE_CHECKS = 12
 _MOST_PROPOSALS = 20
 
@@ -40,17 +42,17 @@ class Verdicts:
     def counts(self) -> Iterator[tuple[Group, dict[Verdict, int]]]:
         counts: dict[Group, Counter[Verdict]] = defaultdict(Counter)
         for result in self.check.results:
-            if (result.suite, result.machine) in self.groups:
-                counts[result.suite, result.machine][result.verdict] += 1
+            if result.key.group in self.groups:
+                counts[result.key.group][result.verdict] += 1
         for group, own in counts.items():
             yield group, {verdict: own[verdict] for verdict in Verdict if own[verdict]}
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`points` are the main branch's, oldest first, and `history` is by position among them.
+    """`points` has the main branch's runs by commit, oldest first. `history` has their values.
 
-    `others` has a run for each commit in each other mode, and `aside` is by position among those.
+    `others` has one run for each commit in each other mode, and `aside` has their values.
     """
 
     points: Sequence[Sequence[RunRow]]
@@ -83,12 +85,12 @@ class Overview:
         return {group: place for (group, suite), place in last.items() if place < newest[suite]}
 
 
-def overview(gate: Gate, commit: str | None) -> Overview:
+def overview(history: History, commit: str | None) -> Overview:
     """`commit` is judged beside the main branch. Without it, the newest proposed change is."""
-    main = [run for run in gate.runs if run.run_mode == RunMode.CBUILD]
+    session, policy, main = history.session, history.policy, history.main
     points = by_point(main)
-    places = {run.run_id: n for n, own in enumerate(points.values()) for run in own}
-    drawn, left_out = _others(gate.runs, commit)
+    places = numbered_by_point(points.values())
+    drawn, left_out = _others(history.runs, commit)
     others = {(run.run_mode, run.point): run for run in drawn}
     numbers = {key: number for number, key in enumerate(others)}
     latest: dict[str, set[Group]] = defaultdict(set)
@@ -97,7 +99,7 @@ def overview(gate: Gate, commit: str | None) -> Overview:
     judged = [point for point in reversed(points) if point in latest]
     proposed = [
         run
-        for run in gate.runs
+        for run in history.runs
         if (run.commit_id == commit if commit else run.run_mode == RunMode.PRESUBMIT)
     ]
     if commit and not proposed:
@@ -105,16 +107,14 @@ def overview(gate: Gate, commit: str | None) -> Overview:
     newest = max(proposed, key=lambda run: run.time, default=None)
     changes = None
     with suppress(NotFoundError):
-        changes = find_changes(gate.session, gate.policy, main, Pattern(), None)
+        changes = find_changes(history, Pattern(), None)
     return Overview(
         points=list(points.values()),
-        history=load_series(gate.session, places, gate.policy),
+        history=load_series(session, places, policy),
         others=list(others.values()),
-        aside=load_series(
-            gate.session, {r.run_id: numbers[r.run_mode, r.point] for r in drawn}, gate.policy
-        ),
-        main=[_verdicts(gate, p, latest[p], n < _WHOLE_CHECKS) for n, p in enumerate(judged)],
-        proposal=newest and _verdicts(gate, newest.point, set(), True),
+        aside=load_series(session, {r.run_id: numbers[r.run_mode, r.point] for r in drawn}, policy),
+        main=[_verdicts(history, p, latest[p], n < _WHOLE_CHECKS) for n, p in enumerate(judged)],
+        proposal=newest and _verdicts(history, newest.point, set(), True),
         changes=changes,
         left_out=left_out,
     )
@@ -130,11 +130,11 @@ def _others(runs: Sequence[RunRow], commit: str | None) -> tuple[list[RunRow], l
         or run.run_id in kept
         or (run.run_mode == RunMode.PRESUBMIT and commit and run.commit_id == commit)
     ]
-    cut = len(kept) < len(proposals)
-    return chosen, [f"presubmit runs are drawn for the newest {_MOST_PROPOSALS} changes"] * cut
+    note = f"presubmit runs are drawn for the newest {_MOST_PROPOSALS} changes"
+    return chosen, [note] if len(kept) < len(proposals) else []
 
 
-def _verdicts(gate: Gate, point: str, groups: set[Group], whole: bool) -> Verdicts:
-    own = to_judge([run for run in gate.runs if run.point == point])
+def _verdicts(history: History, point: str, groups: set[Group], whole: bool) -> Verdicts:
+    own = to_judge([run for run in history.runs if run.point == point])
     head = [run for run in own if whole or run.group in groups]
-    return Verdicts(gate.check(head, None), frozenset(groups or by_group(head)), head)
+    return Verdicts(Gate(history).check(head, None), frozenset(groups or by_group(head)), head)

@@ -1,19 +1,19 @@
-"""Loading chosen runs as arrays with a row for each series."""
+"""Loading the values of chosen runs as arrays with a row for each series."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from duckdb import DuckDBPyRelation
 
-from benchhouse.warehouse.core.commits import Ancestry
+from benchhouse.warehouse.analysis.history import numbered
 from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.series import Group, SeriesKey
-from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.sql.files import internal
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.arrays import Flags, Floats, Integers, grouped_median, padded_rows
 
@@ -21,76 +21,13 @@ _MOST_SAMPLES = 201
 _VALUES_AT_ONCE = 6_000_000
 
 
-class RunRow(NamedTuple):
-    run_id: str
-    suite: str | None
-    machine: str | None
-    run_mode: str
-    commit_id: str | None
-    base_commit_id: str | None
-    point: str
-    point_time: datetime
-    time: datetime
-    suite_on_any_machine: str | None
-    start_time: datetime | None
-
-    @property
-    def dated(self) -> datetime:
-        """For a run with no time, its commit's says more than when it was ingested."""
-        return self.start_time or self.point_time
-
-    @property
-    def group(self) -> Group:
-        return self.suite, self.machine
-
-
-def runs_in_order(session: Session, ancestry: Ancestry) -> list[RunRow]:
-    """Oldest first. The local repository may date commits that the warehouse cannot."""
-    rows = (RunRow(*row) for row in session.rows("runs_in_order"))
-    dated = (r._replace(point_time=ancestry.time_of(r.commit_id) or r.point_time) for r in rows)
-    return sorted(dated, key=lambda run: (run.point_time, run.point))
-
-
-def by_group(runs: Iterable[RunRow]) -> dict[Group, list[RunRow]]:
-    groups: dict[Group, list[RunRow]] = defaultdict(list)
-    for run in runs:
-        groups[run.group].append(run)
-    return dict(groups)
-
-
-def by_point(runs: Iterable[RunRow]) -> dict[str, list[RunRow]]:
-    points: dict[str, list[RunRow]] = defaultdict(list)
-    for run in runs:
-        points[run.point].append(run)
-    return dict(points)
-
-
-def to_judge(runs: Sequence[RunRow]) -> list[RunRow]:
-    """Of one commit's runs. A bisection may have built or run the commit in another way."""
-    return [run for run in runs if run.run_mode != RunMode.CULPRIT] or list(runs)
-
-
-def newest_points(runs: Sequence[RunRow], count: int) -> list[RunRow]:
-    kept = set(list(dict.fromkeys(run.point for run in runs))[-count:])
-    return [run for run in runs if run.point in kept]
-
-
-def numbered(runs: Iterable[RunRow]) -> dict[str, int]:
-    return {run.run_id: place for place, run in enumerate(runs)}
-
-
-def over_runs(
-    session: Session, query: str, places: Mapping[str, int], **parameters: Any
-) -> DuckDBPyRelation:
-    """Run an internal query with these runs, each with a number, as the table `_chosen`."""
-    columns = [pa.array(places, pa.string()), pa.array(places.values(), pa.int64())]
-    session.connection.register("_chosen", pa.table(columns, ["run_id", "place"]))
-    return session.over_runs(query, places, **parameters)
-
-
 @dataclass(frozen=True)
 class SeriesData:
-    """One value for each series and place, in that order: the median of what was there."""
+    """The median value of each series at each place.
+
+    `row`, `place` and `value` are parallel arrays, sorted by row and then by place. A row is a
+    position in `keys` and in `better`.
+    """
 
     keys: list[SeriesKey]
     better: list[str | None]
@@ -99,10 +36,11 @@ class SeriesData:
     value: Floats
 
     def matrix(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
+        """The `last` of each series' `chosen` values, padded on the left with NaN."""
         return self._padded(self.value, chosen, last)
 
     def places(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
-        """Where each cell of the same `matrix` came from."""
+        """The place of each cell of `matrix`, given the same arguments."""
         return self._padded(self.place.astype(np.float64), chosen, last)
 
     def _padded(self, values: Floats, chosen: Flags | None, last: int | None) -> Floats:
@@ -117,10 +55,12 @@ class SeriesData:
 def series_in_parts(
     session: Session, places: Mapping[str, int], policy: Policy, wanted: Callable[[SeriesKey], bool]
 ) -> Iterator[tuple[SeriesData, Integers]]:
-    """Parts that fit in memory, each with its wanted rows. Every such series is whole in one."""
+    """Load parts that fit in memory, each with its wanted rows. No wanted series is split."""
     parts: Iterable[tuple[list[str] | None, Callable[[SeriesKey], bool]]] = [(None, wanted)]
-    if over_runs(session, "result_count", places).fetchall()[0][0] > _VALUES_AT_ONCE:
-        parts = _parts(over_runs(session, "series_sizes", places).fetchall(), policy, wanted)
+    if session.run(internal("result_count"), runs=places).fetchall()[0][0] > _VALUES_AT_ONCE:
+        parts = _parts(
+            session.run(internal("series_sizes"), runs=places).fetchall(), policy, wanted
+        )
     for names, is_own in parts:
         data = load_series(session, places, policy, names)
         yield data, np.flatnonzero(list(map(is_own, data.keys)))
@@ -129,7 +69,7 @@ def series_in_parts(
 def _parts(
     sizes: Iterable[tuple[Any, ...]], policy: Policy, wanted: Callable[[SeriesKey], bool]
 ) -> Iterator[tuple[list[str], Callable[[SeriesKey], bool]]]:
-    """The benchmarks' stored names, and a test for the part's own series after renaming."""
+    """For each part, the stored names to read, and a test of whether a series belongs to it."""
     stored: dict[SeriesKey, list[tuple[str, int]]] = defaultdict(list)
     for *fields, size in sizes:
         key = SeriesKey(*fields)
@@ -146,9 +86,13 @@ def _parts(
 def load_series(
     session: Session, places: Mapping[str, int], policy: Policy, names: list[str] | None = None
 ) -> SeriesData:
-    """`names`, if given, are the only benchmarks to read, in order."""
+    """Load the runs in `places`. `names` is a sorted list of the only benchmarks to read."""
     chosen = {"names": names, "first": names and names[0], "last": names and names[-1]}
-    table = over_runs(session, "series_values", places, **chosen).to_arrow_table().combine_chunks()
+    table = (
+        session.run(internal("series_values"), chosen, runs=places)
+        .to_arrow_table()
+        .combine_chunks()
+    )
     found = _keys(table, policy)
     keys = sorted(set(found), key=SeriesKey.order)
     positions = {key: row for row, key in enumerate(keys)}
@@ -169,20 +113,25 @@ def load_samples(
     session: Session, runs: Iterable[RunRow], policy: Policy, keys: Sequence[SeriesKey]
 ) -> Floats:
     """The samples of these series in these runs, thinned evenly if there are many."""
-    table = over_runs(session, "series_samples", numbered(runs)).to_arrow_table()
+    table = session.run(internal("series_samples"), runs=numbered(runs)).to_arrow_table()
     lists = dict(zip(_keys(table, policy), table["numbers"], strict=True))
     rows = []
     for key in keys:
         values = np.sort(lists[key].values.drop_null().to_numpy()) if key in lists else np.empty(0)
-        picks = (
-            np.linspace(0, len(values) - 1, min(len(values), _MOST_SAMPLES))
-            .round()
-            .astype(np.int64)
-        )
-        rows.append(values[picks])
+        rows.append(thinned(values, _MOST_SAMPLES))
     return padded_rows(
         np.concatenate([np.empty(0), *rows]), np.array(list(map(len, rows)), np.int64)
     )
+
+
+def thinned(ordered: Floats, most: int) -> Floats:
+    """At most `most` of the sorted values, evenly spaced."""
+    picks = np.linspace(0, len(ordered) - 1, min(len(ordered), most))
+    return ordered[picks.round().astype(np.int64)]
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
 
 
 def _keys(table: pa.Table, policy: Policy) -> list[SeriesKey]:

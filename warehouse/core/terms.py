@@ -1,8 +1,9 @@
 """The fixed vocabulary of stored results."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
-# NVML's clock event reasons that mean a slowed clock. Idle and application clocks do not.
+# NVML's clock event reasons that mean throttling. Idling and set application clocks are left out.
 THROTTLE_REASONS = {
     0x4: "power cap",
     0x8: "hardware slowdown",
@@ -18,6 +19,12 @@ class RunMode(StrEnum):
     CBUILD = "cbuild"
     PRESUBMIT = "presubmit"
     CULPRIT = "culprit"
+
+
+def preferred(modes: Collection[str]) -> set[str]:
+    """Of the run modes in which a commit was measured, those that stand for it in a comparison."""
+    first = next((mode for mode in (RunMode.CBUILD, RunMode.PRESUBMIT) if mode in modes), None)
+    return {first} if first else set(modes)
 
 
 class Status(StrEnum):

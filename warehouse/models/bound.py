@@ -1,12 +1,24 @@
 """The least time that a model can take, from its layers' times, and how a commit moved that."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from benchhouse.warehouse.analysis.check.results import Impact, LayerChange
-from benchhouse.warehouse.models.layer_times import Catalogue, LayerTime, Timing, Variant
+from benchhouse.warehouse.analysis.check.results import Check, Impact, LayerChange
+from benchhouse.warehouse.analysis.history import grouped
+from benchhouse.warehouse.core.errors import NotFoundError
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.models.layer_times import (
+    Catalogue,
+    LayerChoice,
+    LayerTime,
+    Timing,
+    load_timings,
+)
 from benchhouse.warehouse.models.layers import Model
+from benchhouse.warehouse.sql.files import internal
+from benchhouse.warehouse.sql.lookup import resolve
+from benchhouse.warehouse.sql.session import Session
 
 _MOST_LISTED = 10
 
@@ -37,21 +49,90 @@ class Bound:
     notes: tuple[str, ...]
 
 
+def bound(
+    session: Session,
+    model: Model,
+    choice: LayerChoice,
+    *,
+    only_machine: str | None = None,
+    commit: str | None = None,
+    base: str | None = None,
+    measured: str | None = None,
+    listed: int = _MOST_LISTED,
+) -> Bound:
+    """`measured` names the whole model's benchmark. `listed` is how many costly layers to name."""
+    machines = by_machine(load_timings(session, model.layers, commit))
+    if only_machine is not None and only_machine not in machines:
+        resolve(session, "machine", only_machine)
+    earlier = by_machine(load_timings(session, model.layers, base)) if base else {}
+    given = {"benchmark": measured, "commit": commit}
+    end_to_end = dict(session.run(internal("end_to_end"), given).fetchall()) if measured else {}
+    if measured and not end_to_end:
+        raise NotFoundError(f"the warehouse has no wall_time for {measured!r}")
+    bounds, notes = [], list(model.notes)
+    for machine, timings in machines.items():
+        found = machine_bound(model, machine, timings, choice, listed)
+        if only_machine not in (None, machine) or not found.sequential_s:
+            continue
+        if machine in end_to_end:
+            found = against_measurement(found, end_to_end[machine])
+        elif measured:
+            notes.append(f"{measured} was not measured on {machine}")
+        older = sum(timing.commit_id != commit for timing in timings) if commit else 0
+        if older:
+            notes.append(
+                f"{older:,} of {len(timings):,} times on {machine} are from earlier commits"
+            )
+        if base and older < len(timings):
+            sides = earlier.get(machine, []), timings
+            found = replace(found, impact=impact(model, machine, sides, choice))
+            if not found.impact:
+                notes.append(f"{machine} has no layer measured at both commits")
+        bounds.append(found)
+    if not bounds:
+        raise NotFoundError(
+            f"no layer of {model.name} has been measured"
+            f"{f' on {only_machine}' if only_machine else ''} in this form; "
+            "`benchhouse model bench` measures them"
+        )
+    return Bound(model.name, tuple(bounds), tuple(notes))
+
+
+def impacts_of_check(session: Session, policy: Policy, model: Model, check: Check) -> list[Impact]:
+    """The model's change by the check's values. An unchanged series counts as exactly equal."""
+    judged = {r.key: r for r in check.results if r.base is not None}
+    commit = check.commit_id.partition("+")[0]
+    before = {baseline.machine: baseline.commit_id for baseline in check.baselines}
+
+    def as_judged(timing: Timing, *, is_head: bool) -> Timing:
+        result = judged.get(policy.renamed(timing.key))
+        moved = result and is_head and result.verdict is not Verdict.UNCHANGED
+        seconds = result and (result.head if moved else result.base)
+        return timing._replace(seconds=seconds or timing.seconds)
+
+    impacts = []
+    for machine, own in by_machine(load_timings(session, model.layers, commit)).items():
+        baseline = before.get(own[0].key.machine)
+        if baseline and any(timing.commit_id == commit for timing in own):
+            earlier = by_machine(load_timings(session, model.layers, baseline)).get(machine, [])
+            base = [as_judged(timing, is_head=False) for timing in earlier]
+            head = [as_judged(timing, is_head=True) for timing in own]
+            impacts.append(impact(model, machine, (base, head), LayerChoice()))
+    return list(filter(None, impacts))
+
+
 def by_machine(timings: Iterable[Timing]) -> dict[str | None, list[Timing]]:
-    machines: dict[str | None, list[Timing]] = defaultdict(list)
-    for timing in sorted(timings, key=lambda timing: timing.machine or ""):
-        machines[timing.machine].append(timing)
-    return machines
+    return grouped(sorted(timings, key=lambda t: t.machine or ""), lambda t: t.machine)
 
 
-def _times(model: Model, timings: Iterable[Timing], variant: Variant) -> list[LayerTime | None]:
-    return list(map(Catalogue(timings, variant).time_of, model.layers))
+def _times(model: Model, timings: Iterable[Timing], choice: LayerChoice) -> list[LayerTime | None]:
+    return list(map(Catalogue(timings, choice).time_of, model.layers))
 
 
 def machine_bound(
-    model: Model, machine: str | None, timings: Iterable[Timing], variant: Variant, listed: int
+    model: Model, machine: str | None, timings: Iterable[Timing], choice: LayerChoice, listed: int
 ) -> MachineBound:
-    times = _times(model, timings, variant)
+    times = _times(model, timings, choice)
     timed = [time for time in times if time]
     # Every backward step waits for the whole forward pass.
     forward, path = _heaviest(model, [t.seconds - t.backward_s if t else 0 for t in times])
@@ -100,15 +181,13 @@ def impact(
     model: Model,
     machine: str | None,
     sides: tuple[Sequence[Timing], Sequence[Timing]],
-    variant: Variant,
+    choice: LayerChoice,
 ) -> Impact | None:
-    """None if no layer has a time on both sides."""
-    base, head = (_times(model, side, variant) for side in sides)
+    """The model's change between two sets of timings, or None if they have no layer in common."""
+    base, head = (_times(model, side, choice) for side in sides)
     timed = [(old, new) for old, new in zip(base, head, strict=True) if old and new]
     pairs = [(old, new) for old, new in timed if old.missing == new.missing]
-    groups: dict[str, list[tuple[LayerTime, LayerTime]]] = defaultdict(list)
-    for old, new in pairs:
-        groups[old.op_key].append((old, new))
+    groups = grouped(pairs, lambda pair: pair[0].op_key)
     before, after = (sum(pair[side].seconds for pair in pairs) for side in (0, 1))
     if not before:
         return None

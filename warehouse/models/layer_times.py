@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.models.layers import Layer, Role
+from benchhouse.warehouse.sql.files import internal
 from benchhouse.warehouse.sql.session import Session
 
 FORWARD, TRAINING, BACKWARD = "forward", "forward_training", "backward"
@@ -29,7 +30,9 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Variant:
+class LayerChoice:
+    """Which of an operation's measurements may stand for a layer."""
+
     heuristic: bool = False
     fused: bool = False
     training: bool = False
@@ -53,32 +56,34 @@ class LayerTime:
 
 
 def load_timings(session: Session, layers: Iterable[Layer], commit: str | None) -> list[Timing]:
-    """As of a commit: its own runs, else the main branch's before it. Without one, the newest."""
+    """The layers' times at a commit, or else on the main branch before it, or else the newest."""
     keys = sorted({key for layer in layers for key in (layer.op_key, layer.bias_key) if key})
     width = len(SeriesKey._fields)
-    rows = session.rows("op_timings", keys=keys, commit=commit)
+    rows = session.run(internal("op_timings"), {"keys": keys, "commit": commit}).fetchall()
     return [Timing(SeriesKey(*row[:width]), *row[width:]) for row in rows]
 
 
-# Some passes, each with the row that was found for it.
+# The passes that make up a layer, each with its timing if one was found.
 _Steps = dict[str, Timing | None]
 
 
 class Catalogue:
-    def __init__(self, timings: Iterable[Timing], variant: Variant) -> None:
-        self._variant = variant
+    """The timings of one machine, by operation and pass."""
+
+    def __init__(self, timings: Iterable[Timing], choice: LayerChoice) -> None:
+        self._choice = choice
         self._rows: dict[tuple[str, str], list[Timing]] = defaultdict(list)
         for timing in timings:
             method, layout = timing.key.timing_method, timing.layout or ""
-            wanted = variant.timing_method
-            # Only an image has a layout to choose.
-            laid_out = (variant.layout or layout).upper() == layout.upper() or len(layout) < 3
+            wanted = choice.timing_method
+            # A layout such as NHWC applies to images. A matrix product's has two letters.
+            laid_out = (choice.layout or layout).upper() == layout.upper() or len(layout) < 3
             if laid_out and (method == wanted if wanted else timing.is_timed):
                 self._rows[timing.op_key, timing.op_pass].append(timing)
 
     def time_of(self, layer: Layer) -> LayerTime | None:
-        """None for a layer that takes no time."""
-        training = self._variant.training
+        """The layer's best time, or None for a layer that does no work."""
+        training = self._choice.training
         if layer.role is Role.FREE or (layer.role is Role.ONLY_IN_TRAINING and not training):
             return None
         forward = self._forward(layer)
@@ -100,19 +105,19 @@ class Catalogue:
         if layer.role is Role.UNKNOWN_SHAPE:
             return None
         rows = [row for row in self._rows.get((key, op_pass), ()) if bool(row.fused) == fused]
-        if self._variant.heuristic and any(row.heuristic for row in rows):
+        if self._choice.heuristic and any(row.heuristic for row in rows):
             rows = [row for row in rows if row.heuristic]
         return min(rows, key=lambda row: row.seconds, default=None)
 
     def _forward(self, layer: Layer) -> _Steps:
         changes = layer.role in (Role.ONLY_IN_TRAINING, Role.DIFFERS_IN_TRAINING)
-        op_pass = TRAINING if self._variant.training and changes else FORWARD
+        op_pass = TRAINING if self._choice.training and changes else FORWARD
         apart: _Steps = {op_pass: self._best(layer, layer.op_key, op_pass)}
         if layer.bias_key is None:
             return apart
         apart["bias"] = self._best(layer, layer.bias_key, FORWARD)
         together: _Steps = {op_pass: self._best(layer, layer.op_key, op_pass, fused=True)}
-        return _first_whole([together, apart] if self._variant.fused else [apart, together], apart)
+        return _first_whole([together, apart] if self._choice.fused else [apart, together], apart)
 
     def _backward(self, layer: Layer) -> _Steps:
         biased = layer.bias_key is not None

@@ -13,7 +13,7 @@ _LONGEST_SEQUENCE = 8
 
 
 class Role(StrEnum):
-    """What a layer needs measured."""
+    """Which measurements a layer needs."""
 
     ORDINARY = "ordinary"
     FREE = "free"
@@ -139,7 +139,7 @@ def _uncosted(layers: Sequence[Layer]) -> Iterator[str]:
 
 
 def _paths(layers: Sequence[Layer], length: int) -> Counter[tuple[str, ...]]:
-    """Along the graph's edges, so that neighbours in the file do not pass for a sequence."""
+    """Count the sequences of ops along the graph's edges, not in the order of the file."""
     ending_at: list[Counter[tuple[str, ...]]] = [Counter({(layer.op,): 1}) for layer in layers]
     for _ in range(length - 1):
         shorter, ending_at = ending_at, [Counter() for _ in layers]

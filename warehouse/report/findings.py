@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from benchhouse.warehouse.analysis.check.results import Finding
+from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.core.escape import for_markdown, for_terminal
 from benchhouse.warehouse.core.series import SeriesRow
 from benchhouse.warehouse.core.units import percent

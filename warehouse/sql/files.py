@@ -1,19 +1,19 @@
-"""The files of queries/: plain SQL, and the named queries with their documented headers."""
+"""Loading the files of queries/, and the headers that document the named queries."""
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.series import SeriesKey
 
 # `queries` lies beside `warehouse`, in a checkout and in the installed package.
 _FOLDER = Path(__file__).resolve().parents[2] / "queries"
 _PARAMETER = re.compile(r"param (\w+) (\w+)(?: = (\S+))?: (.+)")
 _COLUMN = re.compile(r"column (\w+) ([^:]+): (.+)")
+_SERIES_COLUMNS = re.compile(r"columns of the series(?: without (\w+))?")
 _DEFINITION = re.compile(r"CREATE OR REPLACE \w+ (\w+).*?;$", re.DOTALL | re.MULTILINE)
-_INDIRECT = re.compile(r"\bquery(_table)?\s*\(|\binformation_schema\b|\bduckdb_")
-_STORED = "_stored_"
 
 
 @dataclass(frozen=True)
@@ -51,30 +51,19 @@ class NamedQuery:
 
 @cache
 def sql_text(name: str) -> str:
-    return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+    text = (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+    return text.replace("{series}", ", ".join(SeriesKey._fields))
 
 
+def internal(name: str) -> str:
+    """One of the queries that the library runs for itself."""
+    return sql_text(f"internal/{name}")
+
+
+@cache
 def definitions(file: str) -> dict[str, str]:
-    """The statement that makes each view or macro."""
+    """The statement that creates each view and macro of a file, by name and in the file's order."""
     return {found[1]: found[0] for found in _DEFINITION.finditer(sql_text(file))}
-
-
-@lru_cache
-def tables_behind(sql: str) -> frozenset[str]:
-    """The stored tables that a query may read. A column named like a view counts as that."""
-    defined = definitions("views")
-    words, waiting = set[str](), [sql]
-    while waiting:
-        found = set(re.findall(r"\w+", re.sub("--.*", "", waiting.pop()))) - words
-        words |= found
-        waiting += [defined[word] for word in found & defined.keys()]
-    return frozenset(word.removeprefix(_STORED) for word in words if word.startswith(_STORED))
-
-
-def tables_named_in(users_sql: str) -> frozenset[str]:
-    """Empty where the text cannot tell: it may build a name as it runs, or list the views."""
-    text = users_sql.lower().replace("--", " ")  # which may be inside a string
-    return frozenset() if _INDIRECT.search(text) else tables_behind(text)
 
 
 def named_queries() -> list[NamedQuery]:
@@ -99,6 +88,9 @@ def _parse(name: str) -> NamedQuery:
             parameters.append(Parameter(key, kind, default is None, value, meaning))
         elif found := _COLUMN.fullmatch(line):
             columns.append(Column(*found.groups()))
+        elif found := _SERIES_COLUMNS.fullmatch(line):
+            fields = (field for field in SeriesKey._fields if field != found[1])
+            columns += [Column(f, "VARCHAR", f"the {f.replace('_', ' ')}") for f in fields]
         elif line:
             prose.append(line)
     return NamedQuery(name, prose[0], " ".join(prose[1:]), tuple(parameters), tuple(columns), sql)

@@ -1,25 +1,122 @@
-"""What benchhouse.toml says, as tables for the named queries."""
+"""Running a named query: checking its parameters, and giving it the settings as tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 
+from benchhouse.warehouse.core.commits import SHORTEST_TYPED
+from benchhouse.warehouse.core.errors import NotFoundError, UsageError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.project import Peak
+from benchhouse.warehouse.sql.files import NamedQuery, Parameter, internal, sql_text
+from benchhouse.warehouse.sql.lookup import listed, resolve
+from benchhouse.warehouse.sql.session import Session
 
+# These parameters name something in the results, not in the runs.
+NAME_COLUMNS = ("benchmark", "metric")
+_PARAMETER_COLUMNS = {"MACHINE": "machine", "SUITE": "suite", "RUN_MODE": "run_mode"}
+# The named queries can spill to disk. Without a limit, DuckDB would take most of the machine.
+_MEMORY_LIMIT = "2000MB"
 _TEXT, _NUMBER = pa.string(), pa.float64()
+
+# Returns the stored commit that a parameter's text stands for.
+CommitFinder = Callable[[Session, Parameter, str], str]
+
+
+def _apply_settings(session: Session, policy: Policy, peaks: Sequence[Peak]) -> None:
+    """Only the named queries need this. An analysis renames series after it has loaded them."""
+    connection = session.connection
+    connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+    connection.register("_configured_peaks", peaks_table(peaks))
+    if policy.renames:
+        names = session.run(internal("benchmark_names")).fetchall()
+        # DuckDB cannot inline a CTE that scans an Arrow table, and would hold all the rows.
+        connection.from_arrow(renames_table(policy, names)).create("_renames")
+        session.prepare(sql_text("renamed"))
+        connection.execute(sql_text("renamed"))
+
+
+def run_named(
+    session: Session,
+    query: NamedQuery,
+    given: Mapping[str, Any],
+    policy: Policy,
+    peaks: Sequence[Peak],
+    commit_for: CommitFinder,
+) -> duckdb.DuckDBPyRelation:
+    _apply_settings(session, policy, peaks)
+    values = bind(session, query, given, commit_for)
+    relation = session.run(query.sql, values)
+    if not relation.limit(1).fetchall():
+        _explain_no_rows(session, values)
+    return relation
+
+
+def bind(
+    session: Session, query: NamedQuery, given: Mapping[str, Any], commit_for: CommitFinder
+) -> dict[str, Any]:
+    usage = f"usage: {query.name} {query.usage}"
+    if unknown := given.keys() - {parameter.name for parameter in query.parameters}:
+        raise UsageError(f"{query.name} has no parameter {min(unknown)!r}; {usage}")
+    values: dict[str, Any] = {}
+    for parameter in query.parameters:
+        value = given.get(parameter.name, parameter.default)
+        if value is None and parameter.required:
+            raise UsageError(f"{query.name} needs {parameter.name!r}; {usage}")
+        find = commit_for if parameter.type == "COMMIT" else _value_of
+        values[parameter.name] = None if value is None else find(session, parameter, str(value))
+    return values
+
+
+def _value_of(session: Session, parameter: Parameter, text: str) -> str | int:
+    if parameter.type == "COUNT":
+        if not (text.isdecimal() and 0 < int(text) < 2**31):
+            raise UsageError(f"{parameter.name} must be a whole number from 1 up, not {text!r}")
+        return int(text)
+    if parameter.type == "RUN":
+        return _traced_run(session, text)
+    column = _PARAMETER_COLUMNS.get(parameter.type)
+    return resolve(session, column, text) if column else text
+
+
+def _traced_run(session: Session, text: str) -> str:
+    found = session.run(internal("traced_runs"), {"text": text, "shortest": SHORTEST_TYPED})
+    matches = [run_id for (run_id,) in found.fetchall()]
+    if not matches:
+        raise NotFoundError(f"no run with GPU kernels has the id, file or commit {text!r}")
+    if len(matches) > 1:
+        raise UsageError(f"{text!r} stands for several runs; give one's id: {listed(matches)}")
+    return str(matches[0])
+
+
+def _explain_no_rows(session: Session, values: Mapping[str, Any]) -> None:
+    """Raise if a name is unknown. This reads every result, so it follows only an empty answer."""
+    for column in NAME_COLUMNS:
+        if (text := values.get(column)) is not None:
+            known = session.run(internal("known_names"), {"column": column})
+            require_name(column, text, known.fetchall())
+
+
+def require_name(column: str, text: str, known_rows: Iterable[Sequence[str]]) -> None:
+    known = [value for (value,) in known_rows]
+    if text not in known:
+        close = get_close_matches(text, known, 3) or [k for k in known if text in k]
+        hint = f"; did you mean {listed(close)}?" if close else ""
+        raise NotFoundError(f"the warehouse has no results for {column} {text!r}{hint}")
 
 
 def peaks_table(peaks: Sequence[Peak]) -> pa.Table:
-    """The last that fits a machine wins, and any wins over a built-in one."""
+    """The last peak that matches a machine applies, in preference to a built-in one."""
     rows = [(p.regex, p.dtype, p.flops, p.bandwidth, -n) for n, p in enumerate(peaks)]
     columns = {"pattern": _TEXT, "dtype": _TEXT, "flops": _NUMBER, "bandwidth": _NUMBER}
     return _table(rows, **columns, place=pa.int64())
 
 
 def renames_table(policy: Policy, names: Iterable[tuple[str | None, str]]) -> pa.Table:
-    """Those of the suites' benchmarks that have a new name."""
+    """The old and new names of the benchmarks that the policy renames."""
     rows = [(suite, name, policy.new_name(suite, name)) for suite, name in names]
     changed = [row for row in rows if row[1] != row[2]]
     return _table(changed, suite=_TEXT, old_name=_TEXT, new_name=_TEXT)

@@ -1,42 +1,52 @@
-"""Whole runs: summing them up, choosing some, removing them and reading their messages."""
+"""Choosing runs, and the commands that work on whole runs: info, remove and export."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from benchhouse.warehouse.core.errors import NotFoundError, UsageError
+from benchhouse.warehouse.core.selection import Selection
+from benchhouse.warehouse.core.series import Group
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.words import counted
+from benchhouse.warehouse.sql.files import internal
 from benchhouse.warehouse.sql.lookup import resolve
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import current_index, read_index, stage_removal
 from benchhouse.warehouse.store.tables import FORMAT_VERSION
 
+# The fields of a Selection that each stand for one value of a column.
+_COLUMNS = {"commit": "commit_id", "machine": "machine", "run_mode": "run_mode", "suite": "suite"}
 
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """The runs that meet every condition given. Run ids and commits may be shortened."""
 
-    run_ids: Sequence[str] = ()
-    commit: str | None = None
-    machine: str | None = None
-    run_mode: str | None = None
-    suite: str | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    before: datetime | None = None
+class RunRow(NamedTuple):
+    """A run with its place in history. The view `_placed_runs` explains `point`."""
 
-    def __post_init__(self) -> None:
-        if isinstance(self.run_ids, str):
-            raise UsageError("run_ids must be a list of ids")
-        if not isinstance(self.before, datetime | None):
-            raise UsageError("before must be a datetime")
+    run_id: str
+    suite: str | None
+    commit_id: str | None
+    machine: str | None
+    run_mode: str
+    start_time: datetime | None
+    source: str
+    message_type: str
+    base_commit_id: str | None
+    point: str
+    point_time: datetime
+    time: datetime  # when it started, or else when it was ingested
+    suite_on_any_machine: str | None
+
+    @property
+    def group(self) -> Group:
+        return self.suite, self.machine
 
 
 @dataclass(frozen=True)
 class RunInfo:
-    """What identifies a run to a person."""
+    """The fields by which a person recognises a run."""
 
     run_id: str
     suite: str | None
@@ -71,37 +81,46 @@ class Info:
 def describe(store: Store) -> Info:
     def read(session: Session) -> Info:
         size = sum(store.sizes(session.batches).values())
-        totals = session.rows("info")[0]
+        totals = session.run(internal("info")).fetchall()[0]
         return Info(str(store.root), FORMAT_VERSION, len(session.batches), size, *totals)
 
     return in_session(store, read)
 
 
-def select(store: Store, selection: Selection) -> list[RunInfo]:
-    def read(session: Session) -> list[RunInfo]:
-        columns = {
-            "commit_id": selection.commit,
-            "machine": selection.machine,
-            "run_mode": selection.run_mode,
-            "suite": selection.suite,
-        }
-        before = selection.before
-        rows = session.rows(
-            "select_runs",
-            run_ids=[resolve(session, "run_id", text) for text in selection.run_ids],
-            tag_keys=list(selection.tags),
-            tag_values=list(selection.tags.values()),
-            before=before and before.replace(tzinfo=before.tzinfo or UTC),
-            **{
-                column: None if text is None else resolve(session, column, text)
-                for column, text in columns.items()
-            },
-        )
-        return [RunInfo(*row) for row in rows]
+def select_runs(
+    session: Session, selection: Selection, *, exact_suite: bool = False
+) -> list[RunRow]:
+    """The runs that a selection of stored values matches, oldest first.
 
-    if runs := in_session(store, read):
-        return runs
-    raise NotFoundError("no run matches")
+    Unless `exact_suite` is set, a suite also matches its name with a GPU added by TensorFlow.
+    """
+    before, tags = selection.before, selection.tags
+    conditions = {name: getattr(selection, name) for name in _COLUMNS} | {
+        "run_ids": list(selection.run_ids),
+        "tag_keys": list(tags),
+        "tag_values": list(tags.values()),
+        "before": before and before.replace(tzinfo=before.tzinfo or UTC),
+        "exact_suite": exact_suite,
+    }
+    return list(map(RunRow._make, session.run(internal("select_runs"), conditions).fetchall()))
+
+
+def select(store: Store, typed: Selection) -> list[RunInfo]:
+    """The runs that a user's selection matches, by start time. An unknown value is an error."""
+
+    def read(session: Session) -> list[RunRow]:
+        stored: dict[str, Any] = {
+            name: resolve(session, column, text)
+            for name, column in _COLUMNS.items()
+            if (text := getattr(typed, name)) is not None
+        }
+        run_ids = [resolve(session, "run_id", text) for text in typed.run_ids]
+        return select_runs(session, replace(typed, run_ids=run_ids, **stored), exact_suite=True)
+
+    if not (runs := in_session(store, read)):
+        raise NotFoundError("no run matches")
+    runs.sort(key=lambda run: (run.start_time or datetime.max.replace(tzinfo=UTC), run.run_id))
+    return [RunInfo(**{f.name: getattr(run, f.name) for f in fields(RunInfo)}) for run in runs]
 
 
 def remove(store: Store, selection: Selection, *, dry_run: bool) -> list[RunInfo]:
@@ -124,7 +143,7 @@ def remove(store: Store, selection: Selection, *, dry_run: bool) -> list[RunInfo
 def stored_messages(
     store: Store, batches: Sequence[str], run_ids: Sequence[str]
 ) -> Iterator[tuple[str, bytes]]:
-    """Each run's serialized TestResults, one part of a file in memory at a time."""
+    """Yield each run's id and serialized TestResults, holding little in memory at a time."""
     index = read_index(store, batches)
     wanted: dict[str, set[str]] = defaultdict(set)
     for run_id in run_ids:

@@ -1,64 +1,132 @@
-"""DuckDB over a warehouse: the views, and running SQL against them."""
+"""A DuckDB connection that defines views and fetches files as queries need them."""
 
 import glob
 import os
+import re
 import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
+import pyarrow as pa
 
 from benchhouse.warehouse.core.errors import UsageError, WarehouseError
-from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.project import Peak
-from benchhouse.warehouse.sql.files import definitions, sql_text, tables_behind, tables_named_in
-from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
+from benchhouse.warehouse.sql.files import definitions, internal, sql_text
 from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store, refuse_newer_format
-from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, viewed_tables
+from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, has_later_columns, viewed_tables
 from benchhouse.warehouse.store.verification import verify
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 T = TypeVar("T")
 
-_QUERY_MEMORY = "2000MB"
-# These are raised for the statement's own faults, never for a file's.
 _STATEMENT_ERRORS = (
     duckdb.ParserException,
     duckdb.BinderException,
     duckdb.CatalogException,
     duckdb.ConversionException,
 )
+# SQL with one of these names can reach views that its text does not name.
+_INDIRECT = re.compile(r"query|query_table|information_schema|duckdb_\w+")
+_WORD = re.compile(rb"[\"']?(\w+)")
+# Most of our queries read this view, which is small but slow to plan. It is computed once.
+_COMPUTED_ONCE = "_placed_runs"
 
 
 class Session:
-    """A connection whose views show the batches that were published when it was opened.
+    """The views show the batches that were published when the session was opened.
 
     A file is fetched only for a query that reads it, so a check on S3 leaves old history there.
     """
 
     def __init__(self, store: Store, batches: Sequence[str], *, lasting: bool = False) -> None:
-        """A `lasting` one reads its own copies of the small batches, which any ingest may merge."""
+        """A `lasting` session copies the small batches, which any ingest may merge and delete."""
         store.require_files(batches)
         self.store = store
         self.batches = batches
         self.connection = connect()
         self._files: dict[str, dict[str, str]] = {table: {} for table in viewed_tables()}
         self._shown: dict[str, Sequence[str]] = {}
+        self._defined: set[str] = set()
         if lasting:
             self._copy_small_batches()
-        # The views are made over empty tables, which need no file.
-        for table in viewed_tables():
-            empty = SCHEMAS[table].empty_table()
-            self.connection.register(f"_stored_{table}", empty.append_column("batch", empty[0]))
-        self.connection.execute(sql_text("views"))
-        for table in viewed_tables() if batches else ():
-            self.connection.unregister(f"_stored_{table}")
-        for batch, version in self.rows("newest_format"):
+        for batch, version in self.run(internal("newest_format")).fetchall():
             refuse_newer_format(store.path("runs", batch), version)
+
+    def run(
+        self, query: str, parameters: Parameters = None, *, runs: Mapping[str, int] | None = None
+    ) -> duckdb.DuckDBPyRelation:
+        """Run SQL from queries/.
+
+        `runs` gives some run ids a number each. They become the table `_chosen(run_id, place)`,
+        and only their batches are read.
+        """
+        holding = self.batches
+        if runs is not None:
+            holding = sorted({self._batch_of[run_id] for run_id in runs}) or self.batches[-1:]
+            columns = [pa.array(runs, pa.string()), pa.array(runs.values(), pa.int64())]
+            self.connection.register("_chosen", pa.table(columns, ["run_id", "place"]))
+        self.prepare(query, holding)
+        return self._materialized(query, parameters)
+
+    def run_users_sql(self, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
+        """Run a user's SQL. A fault in the statement is raised as a UsageError."""
+        names = names_behind(query)
+        is_plain = _tables_among(names) and not any(map(_INDIRECT.fullmatch, _words(query)))
+        if self.store.is_local or not is_plain:
+            self.with_all_views()
+        self.prepare(query)
+        try:
+            return self._materialized(query, parameters)
+        except _STATEMENT_ERRORS as error:
+            # A file with the wrong columns gives the same errors, but fails here too.
+            for view in _public_views().intersection(names):
+                self.connection.table(view)
+            raise UsageError(str(error)) from error
+
+    def with_all_views(self) -> duckdb.DuckDBPyConnection:
+        self.prepare(" ".join(sorted(_public_views())))
+        return self.connection
+
+    def prepare(self, query: str, holding: Sequence[str] | None = None) -> None:
+        """Define what `query` names. The tables with rows of runs show only `holding`, if given."""
+        names = names_behind(query)
+        for table in _tables_among(names):
+            self._show(table, holding if holding and table in ROW_COUNTS else self.batches)
+        for name, statement in definitions("views").items():
+            if name in names and name not in self._defined:
+                self._define(name, statement)
+
+    def _define(self, name: str, statement: str) -> None:
+        # Without `defer_binding`, DuckDB plans a view once more when it is created.
+        kind = f"TABLE {name}" if name == _COMPUTED_ONCE else f"VIEW {name} WITH (defer_binding)"
+        self.connection.execute(statement.replace(f"VIEW {name} AS", f"{kind} AS"))
+        self._defined.add(name)
+
+    def _show(self, table: str, batches: Sequence[str]) -> None:
+        if self._shown.get(table) == batches:
+            return
+        files, holding = self._files[table], self.store.holding(table, batches)
+        absent = [batch for batch in holding if batch not in files]
+        files.update(zip(absent, map(_literal_glob, self.store.local(table, absent)), strict=True))
+        listed = {"files": [files[batch] for batch in holding]}
+        self.connection.execute(f"SET VARIABLE {table}_files = $files::VARCHAR[]", listed)
+        self._define(f"_stored_{table}", _stored_view(self.connection, table, not holding))
+        self._shown[table] = batches
+
+    def _materialized(self, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
+        """Run `query` now, so that its rows outlive the files that they came from."""
+        relation = self.connection.sql(query, params=parameters or None)
+        if relation is None:
+            raise UsageError("the SQL gives no rows: it must end with a query")
+        return relation.materialize()
+
+    @cached_property
+    def _batch_of(self) -> dict[str, str]:
+        return dict(self.run(internal("batch_of_each_run")).fetchall())
 
     def _copy_small_batches(self) -> None:
         scratch = tempfile.TemporaryDirectory(prefix="benchhouse-")
@@ -67,83 +135,45 @@ class Session:
         small = [batch for batch, size in sizes.items() if size < SMALL_BATCH_BYTES]
         for table, files in self._files.items():
             (folder := Path(scratch.name, table)).mkdir()
-            for batch, path in zip(small, self.store.local(table, small), strict=True):
+            holding = self.store.holding(table, small)
+            for batch, path in zip(holding, self.store.local(table, holding), strict=True):
                 files[batch] = _literal_glob(Path(shutil.copy(path, folder)))
 
-    def _show(self, batches_of: Mapping[str, Sequence[str]]) -> None:
-        """Reading any other table is then an error, never a part of its rows."""
-        for table, files in self._files.items():
-            batches = batches_of.get(table, ())
-            if self.batches and batches != self._shown.get(table, ()):
-                absent = [batch for batch in batches if batch not in files]
-                fetched = map(_literal_glob, self.store.local(table, absent))
-                files.update(zip(absent, fetched, strict=True))
-                listed = [files[batch] for batch in batches] or None
-                self.connection.execute(f"SET VARIABLE {table}_files = $files", {"files": listed})
-                if table not in self._shown:
-                    self.connection.execute(definitions("files")[f"_stored_{table}"])
-                self._shown[table] = batches
 
-    @cached_property
-    def _batch_of(self) -> dict[str, str]:
-        return dict(self.rows("batch_of_each_run"))
+def _words(sql: str) -> set[str]:
+    """The word that begins each token. A string counts, because it can name a table."""
+    text = sql.encode(errors="replace")  # the tokenizer counts in bytes
+    starts = (start for start, _ in duckdb.tokenize(text.decode()))
+    return {word[1].decode().lower() for start in starts if (word := _WORD.match(text, start))}
 
-    def over_runs(
-        self, name: str, run_ids: Iterable[str], **parameters: Any
-    ) -> duckdb.DuckDBPyRelation:
-        """One of the library's own queries, reading rows only from these runs' batches."""
-        query = sql_text(f"internal/{name}")
-        holding = sorted({self._batch_of[run_id] for run_id in run_ids}) or self.batches[-1:]
-        self._show({t: holding if t in ROW_COUNTS else self.batches for t in tables_behind(query)})
-        return self._run(query, parameters)
 
-    def own_sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
-        """For the library's queries, whose text tells which tables they read."""
-        self._show(dict.fromkeys(tables_behind(query), self.batches))
-        return self._run(query, parameters)
+@lru_cache
+def names_behind(sql: str) -> frozenset[str]:
+    """The names in some SQL and in the views and macros that it may use, however indirectly."""
+    words, defined = _words(sql), definitions("views")
+    bodies = (defined[word].partition(word)[2] for word in words & defined.keys())
+    return frozenset(words).union(*map(names_behind, bodies))
 
-    def sql(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
-        if self.store.is_local or not (named := tables_named_in(query)):
-            self.whole()
-        else:
-            self._show(dict.fromkeys(named, self.batches))
-        try:
-            return self._run(query, parameters)
-        except _STATEMENT_ERRORS as error:
-            raise UsageError(str(error)) from error
 
-    def whole(self) -> duckdb.DuckDBPyConnection:
-        """The connection, ready for any SQL."""
-        self._show(dict.fromkeys(viewed_tables(), self.batches))
-        # So that a file with the wrong columns fails here, and not as a fault of the statement.
-        return self.connection.execute(sql_text("views"))
+def _tables_among(names: Iterable[str]) -> list[str]:
+    return [table for table in viewed_tables() if f"_stored_{table}" in names]
 
-    def _run(self, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
-        """Run `query` now, so that its rows outlive the files that they came from."""
-        relation = self.connection.sql(query, params=parameters or None)
-        if relation is None:
-            raise UsageError("the SQL gives no rows: it must end with a query")
-        return relation.materialize()
 
-    def limit_memory(self) -> None:
-        """For queries that can spill to disk. DuckDB by itself would take most of the machine."""
-        self.connection.execute(f"SET memory_limit = '{_QUERY_MEMORY}'")
+def _public_views() -> set[str]:
+    return {name for name in definitions("views") if not name.startswith("_")}
 
-    def set_peaks(self, peaks: Sequence[Peak]) -> None:
-        self.connection.register("_configured_peaks", peaks_table(peaks))
 
-    def set_renames(self, policy: Policy) -> None:
-        """For the named queries alone: an analysis renames the series that it has loaded."""
-        if policy.renames:
-            names = self.rows("benchmark_names")
-            # DuckDB cannot inline a CTE that scans an Arrow table, and would hold all of history.
-            self.connection.from_arrow(renames_table(policy, names)).create("_renames")
-            self._show(dict.fromkeys(tables_behind(sql_text("renamed")), self.batches))
-            self.connection.execute(sql_text("renamed"))
-
-    def rows(self, name: str, **parameters: Any) -> list[tuple[Any, ...]]:
-        """The rows of one of the library's own queries."""
-        return self.own_sql(sql_text(f"internal/{name}"), parameters).fetchall()
+def _stored_view(connection: duckdb.DuckDBPyConnection, table: str, may_be_empty: bool) -> str:
+    """Where it can, this takes the strict form, in which a file that lacks a column is an error."""
+    if not (may_be_empty or has_later_columns(table)):
+        return internal("stored_table").format(table=table)
+    empty = connection.from_arrow(SCHEMAS[table].empty_table())
+    nulls = (
+        f'NULL::{kind} AS "{name}"' for name, kind in zip(empty.columns, empty.types, strict=True)
+    )
+    return internal("stored_table_with_gaps").format(
+        table=table, null_columns=", ".join(nulls), allow_empty=may_be_empty
+    )
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -156,12 +186,12 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 
 def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = False) -> T:
-    """Call `action` on the warehouse as it is now, again if compaction gets in the way."""
+    """Call `action` on the warehouse as it is now, and again if compaction deletes a file."""
     session = None
 
     def attempt(batches: list[str]) -> T:
         nonlocal session, lasting
-        # Or a long query beside busy writers would start over for ever.
+        # Later attempts copy the small batches, or a long query might start over for ever.
         session, copying, lasting = None, lasting, True
         session = Session(store, batches, lasting=copying)
         return action(session)
@@ -180,14 +210,15 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
 
 
 def shell_script(store: Store) -> str:
-    """SQL that gives a plain DuckDB shell the same views, batches published later included."""
+    """SQL that gives a plain DuckDB shell the same views, including batches published later."""
     store.require()
     root = _literal_glob(store.root) if isinstance(store.root, Path) else glob.escape(store.root)
-    lines = ["SET TimeZone = 'UTC';"]
+    lines, connection, batches = ["SET TimeZone = 'UTC';", ""], connect(), store.batches()
     for table in viewed_tables():
         pattern = f"{root}/{table}/[!.]*.parquet".replace("'", "''")
         lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
-    return "\n".join([*lines, "", sql_text("files"), sql_text("views")])
+        lines.append(_stored_view(connection, table, not store.holding(table, batches)))
+    return "\n".join([*lines, sql_text("views")])
 
 
 def _literal_glob(path: Path) -> str:

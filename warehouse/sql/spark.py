@@ -13,9 +13,15 @@ import pyarrow as pa
 from benchhouse.warehouse.core.errors import NotFoundError, WarehouseError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.project import Peak
-from benchhouse.warehouse.sql.files import named_query, sql_text
-from benchhouse.warehouse.sql.lookup import NAME_COLUMNS, CommitFinder, bind, require_name
-from benchhouse.warehouse.sql.policy_tables import peaks_table, renames_table
+from benchhouse.warehouse.sql.files import internal, named_query
+from benchhouse.warehouse.sql.named import (
+    NAME_COLUMNS,
+    CommitFinder,
+    bind,
+    peaks_table,
+    renames_table,
+    require_name,
+)
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.sql.spark_dialect import query_template, view_templates
 from benchhouse.warehouse.store.batches import Store
@@ -25,13 +31,13 @@ from benchhouse.warehouse.store.tables import SCHEMAS, viewed_tables
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-# These have a row for each run, and are worked out once. Spark would copy a view's plan to each
-# place that reads it, until the plan alone filled the driver's memory.
+# These views are small, and are computed once. Otherwise Spark copies a view's plan to each place
+# that reads it, until the plan alone fills the driver's memory.
 _CHECKPOINTED = ("_current_runs", "_placed_runs")
 
 
 class SparkViews:
-    """The batches that were published when the views were registered."""
+    """The views on a SparkSession, over the batches that existed when they were registered."""
 
     def __init__(
         self,
@@ -53,14 +59,14 @@ class SparkViews:
         templates = view_templates("views", self._frames)
         self._define(templates)
         if policy.renames:
-            names = self._sql(sql_text("internal/benchmark_names"), {}).collect()
+            names = self._sql(internal("benchmark_names"), {}).collect()
             self._frames["_renames"] = self._frame(renames_table(policy, names))
             self._define(templates | view_templates("renamed", self._frames))
         for name in viewed_tables():
             self._frames[name].createOrReplaceTempView(name)
 
     def query(self, name: str, /, **parameters: str | int | None) -> DataFrame:
-        """A named query, for Spark to run."""
+        """Return a named query as a DataFrame."""
         query = named_query(name)
         try:
             session = Session(self._store, self._batches)
@@ -76,7 +82,7 @@ class SparkViews:
         for column in NAME_COLUMNS:
             text = values.get(column)
             if text is not None and results.where(results[column] == text).isEmpty():
-                known = self._sql(sql_text("internal/known_names"), {"column": column})
+                known = self._sql(internal("known_names"), {"column": column})
                 require_name(column, text, known.collect())
         return self._sql(query.sql, values)
 
@@ -93,19 +99,21 @@ class SparkViews:
         return self._spark.sql(query_template(sql, self._frames), values, **self._frames)
 
     def _read(self, table: str) -> DataFrame:
-        """What queries/files.sql is to DuckDB."""
+        """A stored table, with the name of each row's batch. A column that a file lacks is NULL."""
         empty = self._frame(SCHEMAS[table].empty_table())
-        if not self._batches:
+        if not (holding := self._store.holding(table, self._batches)):
             return empty.selectExpr("*", "'' AS batch")
         # A session may be set to skip bad files, which would give wrong numbers in silence.
         reader = self._spark.read.options(ignoreMissingFiles=False, ignoreCorruptFiles=False)
-        addresses = [self._address(table, batch) for batch in self._batches]
+        addresses = [self._address(table, batch) for batch in holding]
         rows = reader.schema(empty.schema).parquet(*addresses)
         return rows.selectExpr("*", "substring_index(_metadata.file_name, '.parquet', 1) AS batch")
 
     def _address(self, table: str, batch: str) -> str:
         path = self._store.path(table, batch)
-        address = f"file://{Path(path).absolute()}" if self._store.is_local else f"s3a{path[2:]}"
+        address = (
+            f"s3a{path[2:]}" if path.startswith("s3://") else f"file://{Path(path).absolute()}"
+        )
         return re.sub(r"[][{}*?\\]", r"\\\g<0>", address)  # Hadoop reads it as a pattern
 
     def _frame(self, table: pa.Table) -> DataFrame:

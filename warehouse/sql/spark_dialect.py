@@ -1,4 +1,4 @@
-"""The SQL in queries/, as Spark SQL. sqlglot does all but what is spelt out here."""
+"""Translating the SQL in queries/ for Spark. This module adds what sqlglot does not handle."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ def _definitions(file: str, kind: str) -> dict[str, exp.Create]:
 
 
 def view_templates(file: str, frames: Collection[str]) -> dict[str, str]:
-    """The query of each view in a file, after those that it reads."""
+    """The query of each view in a file. A view comes after the views that it reads."""
     views = _definitions(file, "VIEW")
     return {name: _template(view.expression, {*frames, *views}) for name, view in views.items()}
 
@@ -34,11 +34,11 @@ def query_template(sql: str, frames: Collection[str]) -> str:
 
 
 def _template(query: exp.Expr, frames: Collection[str]) -> str:
-    """For `SparkSession.sql`, with `{name}` for each frame, so no view of the user's is read."""
+    """SQL for `SparkSession.sql`. Each frame is a `{name}`, so that no user's view is read."""
     query = _expanded(query.copy())
     for node in reversed(list(query.walk())):
-        if (spelt := _as_spark_has_it(node)) is not node:
-            node.replace(spelt)
+        if (translated := _for_spark(node)) is not node:
+            node.replace(translated)
     for table in query.find_all(exp.Table):
         if table.name in frames:
             table.set("alias", exp.TableAlias(this=exp.to_identifier(table.alias_or_name)))
@@ -48,7 +48,7 @@ def _template(query: exp.Expr, frames: Collection[str]) -> str:
 
 
 def _expanded(tree: exp.Expr) -> exp.Expr:
-    """With each macro's body in the place of its call."""
+    """Replace each call of a macro by its body."""
     macros = _definitions("views", "MACRO")
     while call := next((c for c in tree.find_all(exp.Anonymous) if c.name in macros), None):
         macro = macros[call.name]
@@ -70,7 +70,7 @@ def _bracketed(node: exp.Expr) -> exp.Expr:
     return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Unary) else node
 
 
-def _as_spark_has_it(node: exp.Expr) -> exp.Expr:
+def _for_spark(node: exp.Expr) -> exp.Expr:
     match node:
         case exp.CTE():
             node.set("materialized", None)
@@ -82,7 +82,7 @@ def _as_spark_has_it(node: exp.Expr) -> exp.Expr:
             # Spark's brackets count from 0, and fail past the end.
             return exp.Anonymous(this="try_element_at", expressions=[node.this, index])
         case exp.ArgMin() | exp.ArgMax():
-            # DuckDB passes over a NULL value; Spark, only over a NULL key.
+            # DuckDB skips rows whose value is NULL, but Spark skips only a NULL key.
             is_null = node.this.copy().is_(exp.null())
             node.set("expression", exp.If(this=is_null, true=exp.null(), false=node.expression))
     return node

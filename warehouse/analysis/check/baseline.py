@@ -1,13 +1,13 @@
-"""Which runs a commit is judged against."""
+"""Choosing the runs that a commit is judged against."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from benchhouse.warehouse.analysis.series import RunRow
+from benchhouse.warehouse.analysis.history import History
 from benchhouse.warehouse.core.commits import Ancestry, same_commit
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.sql.runs import RunRow
 
 BY_ANCESTRY = "git ancestry"
 BY_TIME = "time order"
@@ -15,8 +15,8 @@ BY_BOTH = "git ancestry, then time order where that ends"
 
 
 @dataclass(frozen=True)
-class History:
-    """Main-branch runs, oldest first. `assumed` are those taken on their date alone."""
+class BaselineRuns:
+    """Main-branch runs, oldest first. `assumed` has those that were chosen by date, not by git."""
 
     runs: list[RunRow]
     base_commit_id: str | None
@@ -28,12 +28,10 @@ class History:
         return BY_ANCESTRY if not assumed else BY_TIME if assumed == len(runs) else BY_BOTH
 
 
-def choose_history(
-    runs: Sequence[RunRow], head: Sequence[RunRow], base: str | None, ancestry: Ancestry
-) -> History:
-    """Earlier pushes of a proposed change are presubmit runs, so they are never among these."""
-    own = head[0]
-    main = [run for run in runs if run.run_mode == RunMode.CBUILD and run.point != own.point]
+def choose_baseline(history: History, head: Sequence[RunRow], base: str | None) -> BaselineRuns:
+    """The main-branch runs that lead up to `base`, or else to the head's own base."""
+    own, ancestry = head[0], history.ancestry
+    main = [run for run in history.main if run.point != own.point]
     declared = next((run.base_commit_id for run in reversed(head) if run.base_commit_id), None)
     # A pending changelist is a change on top of the commit that it names.
     start = base or declared or (own.commit_id if own.point != own.commit_id else None)
@@ -45,7 +43,7 @@ def choose_history(
         if own_id and tip not in (own_line := ancestry.ancestors(own_id)):
             if base or not ancestors & own_line:
                 note = f"{start} is not known to be an ancestor, so its own changes may show here"
-            else:  # a shallow clone could record only the target's tip, not where they part
+            else:  # A shallow clone records the target's tip, not the merge base.
                 ancestors &= own_line
         return replace(_by_ancestry(main, start, ancestors, cutoff, ancestry), note=note)
     if base and not measured:
@@ -53,20 +51,20 @@ def choose_history(
     unknown = declared and not measured
     note = f"the base commit {declared} is not known, so time order was used" if unknown else None
     earlier = [run for run in main if run.point_time <= cutoff]
-    return History(earlier, start, frozenset(run.run_id for run in earlier), note)
+    return BaselineRuns(earlier, start, frozenset(run.run_id for run in earlier), note)
 
 
 def _by_ancestry(
     main: list[RunRow], base: str | None, ancestors: set[str], cutoff: datetime, ancestry: Ancestry
-) -> History:
+) -> BaselineRuns:
     proven = {run.run_id for run in main if ancestry.full_id(run.commit_id) in ancestors}
     assumed: set[str] = set()
     if not ancestors <= ancestry.commits.keys():
-        # The record breaks off, as it does behind a shallow clone. What is older than all that
-        # is known is taken to lead up to it.
+        # The recorded ancestry is incomplete, as with a shallow clone. Runs that are older than
+        # every known ancestor are assumed to be ancestors too.
         times = [cutoff, *filter(None, map(ancestry.time_of, ancestors))]
         times += [run.point_time for run in main if run.run_id in proven]
         oldest = min(times)
         assumed = {run.run_id for run in main if run.point_time <= oldest} - proven
     chosen = proven | assumed
-    return History([run for run in main if run.run_id in chosen], base, frozenset(assumed))
+    return BaselineRuns([run for run in main if run.run_id in chosen], base, frozenset(assumed))

@@ -1,13 +1,14 @@
-"""What a reader of a check should know that its verdicts do not say."""
+"""The notes of a check: what its reader should know that the verdicts do not say."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from benchhouse.warehouse.analysis.check.judgements import RUNS_DISAGREE
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
+from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
-from benchhouse.warehouse.core.series import Group, group_name
+from benchhouse.warehouse.core.series import group_name
 from benchhouse.warehouse.core.units import percent, worse_sign
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.core.words import counted, some
@@ -46,7 +47,7 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
         )
     if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
         yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
-    for group, own in results_by_group(results).items():
+    for group, own in grouped(results, lambda result: result.key.group).items():
         changes = [r.change for r in own if r.metric == "wall_time" and r.change is not None]
         if len(changes) >= _FEWEST_FOR_A_COMMON_SHIFT:
             low, shift, high = statistics.quantiles(changes)
@@ -54,19 +55,12 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
                 yield f"{group_name(*group)} moved as a whole: its median wall_time by {shift:+.1%}"
 
 
-def results_by_group(results: Iterable[Judgement]) -> dict[Group, list[Judgement]]:
-    groups: dict[Group, list[Judgement]] = defaultdict(list)
-    for result in results:
-        groups[result.suite, result.machine].append(result)
-    return groups
-
-
 def _worse_by(result: Judgement) -> float:
     return worse_sign(result.better) * (result.change or 0)
 
 
 def _one_run_would_fail(result: Judgement) -> bool:
-    """Of two runs that disagree, the worse lies twice as far out as their median."""
+    """When one of two runs is normal, the other has twice the change of their median."""
     return result.reason == RUNS_DISAGREE and 2 * _worse_by(result) >= (result.detectable or 0)
 
 

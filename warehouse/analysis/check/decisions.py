@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from benchhouse.warehouse.analysis.check.results import Judgement
+from benchhouse.warehouse.core.commits import may_mean
 from benchhouse.warehouse.core.policy import Policy, matching
 from benchhouse.warehouse.core.series import Pattern
 from benchhouse.warehouse.core.verdicts import Verdict
@@ -14,7 +15,7 @@ _MUTABLE = (*_ACCEPTABLE, Verdict.FAILED, Verdict.MISSING)
 
 
 def decided(result: Judgement, policy: Policy, commits: Sequence[str], today: date) -> Judgement:
-    """`commits` are the names that the commit under judgement goes by."""
+    """Apply mutes and acceptances. `commits` has the ids of the commit that is being judged."""
     if result.verdict not in _MUTABLE:
         return result
     for mute in matching(policy.mutes, result.key):
@@ -25,7 +26,7 @@ def decided(result: Judgement, policy: Policy, commits: Sequence[str], today: da
     acceptances = [
         acceptance
         for acceptance in matching(policy.acceptances, result.key)
-        if not acceptance.commit or any(name.startswith(acceptance.commit) for name in commits)
+        if not acceptance.commit or any(may_mean(acceptance.commit, name) for name in commits)
     ]
     if result.verdict not in _ACCEPTABLE or not acceptances:
         return result
@@ -44,7 +45,7 @@ def expired_mutes(policy: Policy, today: date) -> list[str]:
 
 
 def idle_renames(policy: Policy, results: Sequence[Judgement]) -> list[str]:
-    """Said only beside new series, as a mistyped rename leaves them."""
+    """Name the renames that match nothing, if there are new series that a typo might explain."""
     if not policy.renames or all(result.verdict is not Verdict.NEW for result in results):
         return []
     return [

@@ -1,25 +1,22 @@
 """A verdict for each series that a commit measured or should have measured."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.check.bad_days import BadDay, find_bad_days, set_aside
-from benchhouse.warehouse.analysis.check.results import Judgement, Method
-from benchhouse.warehouse.analysis.series import (
-    RunRow,
-    SeriesData,
-    by_point,
-    load_samples,
-    load_series,
-    newest_points,
-    numbered,
+from benchhouse.warehouse.analysis.check.outlier_runs import (
+    OutlierRun,
+    find_outlier_runs,
+    set_aside,
 )
+from benchhouse.warehouse.analysis.check.results import Judgement, Method
+from benchhouse.warehouse.analysis.history import by_point, newest_points, numbered
+from benchhouse.warehouse.analysis.series import SeriesData, finite, load_samples, load_series
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
 from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey
 from benchhouse.warehouse.core.units import worse_sign
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats import verdicts
 from benchhouse.warehouse.stats.arrays import Floats, change, count, highest, lowest, median
@@ -32,17 +29,13 @@ _DEEPER = 10
 _DISAGREEMENT = 4  # standard deviations
 
 
-def finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
 def judge_series(
     session: Session,
     histories: Mapping[Group, Sequence[RunRow]],
     head: Sequence[RunRow],
     policy: Policy,
     selected: Sequence[Pattern],
-) -> tuple[list[Judgement], list[BadDay]]:
+) -> tuple[list[Judgement], list[OutlierRun]]:
     for depth in (policy.history, policy.history * _DEEPER):
         past = [run for runs in histories.values() for run in newest_points(runs, depth)]
         data = load_series(session, numbered([*past, *head]), policy)
@@ -52,8 +45,8 @@ def judge_series(
         if not short.any() or len(past) == sum(map(len, histories.values())):
             break
     heads, run_counts = median(runs), count(runs)
-    bad_days = find_bad_days(data, past, history, heads, policy)
-    if (unwanted := set_aside(bad_days, data, past, history)).any():
+    outliers = find_outlier_runs(data, past, history, heads, policy)
+    if (unwanted := set_aside(outliers, data, past, history)).any():
         history = data.matrix((data.place < len(past)) & ~unwanted, policy.history)
     wanted = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
     measured, known = wanted & (run_counts > 0), count(history) > 0
@@ -81,15 +74,15 @@ def judge_series(
         for row in _in_newest_commit(data, past, histories)
         if wanted[row] and not measured[row]
     ]
-    return results, bad_days
+    return results, outliers
 
 
 def _in_newest_commit(
     data: SeriesData, past: Sequence[RunRow], histories: Mapping[Group, Sequence[RunRow]]
 ) -> list[int]:
-    """The series of each suite's newest commit, passing over one that ran only a subset.
+    """The series of each suite's newest commit, and of its newest one that ran the full suite.
 
-    A benchmark that vanished before that is not this commit's to answer for.
+    A benchmark that disappeared earlier than that is not reported as missing.
     """
     rows: list[int] = []
     places = numbered(past)
@@ -120,7 +113,7 @@ def _compared(
         samples[0],
         samples[1],
         sign=np.array([worse_sign(limit.better) for limit in limits], np.float64),
-        group=np.array([groups.setdefault((k.suite, k.machine), len(groups)) for k in keys]),
+        group=np.array([groups.setdefault(k.group, len(groups)) for k in keys]),
         min_effect=np.array([limit.min_effect for limit in limits]),
         fallback_threshold=np.array([limit.fallback_threshold for limit in limits]),
     )
@@ -135,7 +128,7 @@ def _compared(
     for row, (key, limit) in enumerate(zip(keys, limits, strict=True)):
         verdict, reason = judged.verdict[row], None
         if limit.better is None and verdict is not Verdict.UNCHANGED:
-            # Neither way can fail the check, so only a clear move is worth a word.
+            # Without a direction this cannot fail the check, so only a clear change is reported.
             clear = verdict is not Verdict.SUSPECT
             verdict, reason = (
                 (Verdict.SUSPECT, UNKNOWN_DIRECTION) if clear else (Verdict.UNCHANGED, None)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
-from benchhouse.warehouse.analysis.series import by_point, newest_points
+from benchhouse.warehouse.analysis.history import by_point, newest_points
 from benchhouse.warehouse.core.errors import NotFoundError
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
-from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 
 
@@ -30,7 +29,7 @@ class Sensitivity(SeriesRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Replay:
-    """Real regressions in the history count among `red`, as false alarms do."""
+    """`red` counts the commits that would have failed, for real regressions or false alarms."""
 
     judged: int
     red: int
@@ -39,7 +38,7 @@ class Replay:
 
 
 def replay(gate: Gate, last: int, progress: Callable[[int, int], None] | None) -> Replay:
-    points = by_point(newest_points([r for r in gate.runs if r.run_mode == RunMode.CBUILD], last))
+    points = by_point(newest_points(gate.history.main, last))
     commits = []
     newest: dict[SeriesKey, Judgement] = {}
     for done, head in enumerate(points.values(), 1):

@@ -1,13 +1,16 @@
-"""What a check found. Every report renders these values, and the JSON has their field names."""
+"""The values that a check returns. Every report renders these."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
+from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.core.series import SeriesRow
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 
 
 class Method(StrEnum):
+    """What told a change from noise."""
+
     HISTORY = "history"
     SAMPLES = "samples"
     THRESHOLD = "threshold"
@@ -15,7 +18,7 @@ class Method(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement(SeriesRow):
-    """One series. `change`, `noise` and `detectable` are fractions."""
+    """The verdict on one series. `change`, `noise` and `detectable` are fractions."""
 
     verdict: Verdict
     change: float | None = None
@@ -31,27 +34,8 @@ class Judgement(SeriesRow):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
-    """Series that moved together. `members` are positions in the report's list of series.
-
-    `others` counts the benchmarks that `title` also matches, but that are not among them.
-    """
-
-    verdict: Verdict
-    title: str
-    metric: str
-    suite: str | None
-    machines: tuple[str | None, ...]
-    shared: dict[str, str]
-    change: float | None
-    context: tuple[str, ...]
-    members: tuple[int, ...]
-    others: int
-
-
-@dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """The history behind one suite on one machine. `age_s` is from its newest run to ours."""
+    """The history of one suite on one machine. `age_s` is how long before the head it last ran."""
 
     suite: str | None
     machine: str | None
@@ -64,7 +48,7 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class LayerChange:
-    """All the layers of one key. `share` is what they add to the bound's change, as a fraction."""
+    """The change in all the layers with one key. `share` is their part of the model's change."""
 
     names: tuple[str, ...]
     op: str
@@ -77,7 +61,7 @@ class LayerChange:
 
 @dataclass(frozen=True, kw_only=True)
 class Impact:
-    """Both sums are over the layers that both sides have alike."""
+    """The change in a model's time, summed over the layers that are measured on both sides."""
 
     model: str
     machine: str | None

@@ -1,4 +1,4 @@
-"""Two sides, series by series."""
+"""Testing each series for a difference between two sides."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.check.judgements import finite
 from benchhouse.warehouse.analysis.compare.sides import Side
-from benchhouse.warehouse.analysis.failures import benchmark_of
+from benchhouse.warehouse.analysis.series import finite
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.words import some
@@ -21,7 +20,7 @@ _FEWEST = difference.FEWEST_FOR_A_RANK_TEST
 
 
 class Basis(StrEnum):
-    """What tells a change from noise, best first."""
+    """The evidence that tells a change from noise, from the best kind to the worst."""
 
     HISTORY = "history"
     RUNS = "runs"
@@ -50,7 +49,7 @@ class Compared(SeriesRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Geomean:
-    """Over the rows of one table that are above zero on both sides."""
+    """The geometric means of those rows of one table that are above zero on both sides."""
 
     suite: str | None
     metric: str
@@ -75,14 +74,14 @@ class SideInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Where the sides differ in suite or machine on purpose, rows have None for it."""
+    """In a comparison across suites or machines, the rows have None in that field."""
 
     base: SideInfo
     head: SideInfo
     results: tuple[Compared, ...]
     geomeans: tuple[Geomean, ...]
     notes: tuple[str, ...]
-    # Files that gave only their whole rows.
+    # The result files that end in the middle of a row.
     cut_short: tuple[str, ...] = ()
 
     @property
@@ -105,13 +104,13 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
         ("head", head, new, old, base.failures),
     ):
         values = median(side.values).tolist()
-        reasons = {benchmark_of(shared(failure.key)): failure.reason for failure in failures}
+        reasons = {shared(failure.key).of_whole_benchmark(): failure.reason for failure in failures}
         rows += [
             Compared(
                 **key._asdict(),
                 **{name: values[row]},
                 better=policy.thresholds(side.keys[row], side.better[row]).better,
-                reason=reasons.get(benchmark_of(key)),
+                reason=reasons.get(key.of_whole_benchmark()),
             )
             for key, row in own.items()
             if key not in other
@@ -123,7 +122,8 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
         for name, side in (("base", base), ("head", head))
         if side.failures
     ]
-    if sides[0].machines != sides[1].machines and not (base.wanted.machine or head.wanted.machine):
+    names_a_machine = base.given.names("machine") or head.given.names("machine")
+    if sides[0].machines != sides[1].machines and not names_a_machine:
         notes.append("the two sides were not measured on the same machines")
     if not both:
         notes.append(
@@ -140,12 +140,12 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
 
 
 def _shared_key(base: Side, head: Side) -> Callable[[SeriesKey], SeriesKey]:
-    """Set aside the machine or the suite, where the user means to compare across it."""
-    files = base.wanted.whole or head.wanted.whole
+    """A function that blanks the machine or the suite, if the user is comparing across it."""
+    files = base.given.selection is None or head.given.selection is None
 
     def across(field: str) -> bool:
         old, new = ({getattr(key, field) for key in side.keys} for side in (base, head))
-        named = files or getattr(base.wanted, field) != getattr(head.wanted, field)
+        named = files or base.given.names(field) != head.given.names(field)
         return named and len(old) == len(new) == 1 and old != new
 
     machines = across("machine")
@@ -204,7 +204,7 @@ def _matched(
 
 def _by_history(values: list[Floats], noise: list[Floats], uncertainty: Floats) -> Floats:
     levels = relative_scale(np.column_stack([median(side) for side in values]))
-    # A median of three or more is less steady than a mean, by up to this much in variance.
+    # The median of three or more values has up to pi / 2 times the variance of their mean.
     variances = [
         sigma**2 / count(side) * np.where(count(side) > 2, np.pi / 2, 1)
         for side, sigma in zip(values, noise, strict=True)
@@ -230,7 +230,7 @@ def _describe(side: Side) -> SideInfo:
         return tuple(sorted({getattr(run, field) for run in side.runs} - {None}))
 
     return SideInfo(
-        label=side.wanted.label,
+        label=side.given.label,
         commits=distinct("commit_id"),
         machines=distinct("machine"),
         run_modes=distinct("run_mode"),

@@ -1,49 +1,49 @@
 """The two sides of a comparison: which runs each stands for, and their values."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.failures import with_failures
-from benchhouse.warehouse.analysis.series import (
-    RunRow,
+from benchhouse.warehouse.analysis.history import (
+    History,
     by_group,
-    load_samples,
-    load_series,
+    grouped,
     newest_points,
     numbered,
 )
+from benchhouse.warehouse.analysis.series import load_samples, load_series
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
+from benchhouse.warehouse.core.policy import FEWEST_RUNS
+from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern, SeriesKey
-from benchhouse.warehouse.core.terms import RunMode
-from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.core.terms import RunMode, preferred
+from benchhouse.warehouse.sql.runs import RunRow, select_runs
 from benchhouse.warehouse.stats import noise
 from benchhouse.warehouse.stats.arrays import Floats, count, relative_scale
 
-_MODE_PREFERENCE = (RunMode.CBUILD, RunMode.PRESUBMIT)
 
-
-@dataclass(frozen=True, kw_only=True)
-class Wanted:
-    """A side as the user gave it. `whole` is for a result file: all of its runs."""
+@dataclass(frozen=True)
+class Candidates:
+    """The runs that a side may stand for. `selection` is None for a result file."""
 
     label: str
-    commit: str | None = None
-    machine: str | None = None
-    run_mode: str | None = None
-    suite: str | None = None
-    whole: bool = False
+    selection: Selection | None
+    history: History
+    runs: list[RunRow]
+
+    def names(self, field: str) -> str | None:
+        """The machine, suite or run mode that the user gave for this side."""
+        return getattr(self.selection, field, None)
 
 
 @dataclass(frozen=True)
 class Side:
     """The arrays have a row for each key. Noise is NaN where there is too little history."""
 
-    wanted: Wanted
+    given: Candidates
     runs: Sequence[RunRow]
     keys: list[SeriesKey]
     better: list[str | None]
@@ -54,57 +54,42 @@ class Side:
     failures: list[Judgement]
 
 
-def candidates(runs: Sequence[RunRow], wanted: Wanted) -> list[RunRow]:
-    mode = wanted.run_mode or (None if wanted.commit or wanted.whole else RunMode.CBUILD)
-    found = [
-        run
-        for run in runs
-        if wanted.commit in (None, run.commit_id)
-        and wanted.machine in (None, run.machine)
-        and wanted.suite in (None, run.suite, run.suite_on_any_machine)
-        and mode in (None, run.run_mode)
-    ]
-    if not found:
-        raise NotFoundError(f"no run matches {wanted.label}")
-    return found
+def find_candidates(history: History, label: str, selection: Selection | None) -> Candidates:
+    """A selection with neither a commit nor a run mode stands for the main branch."""
+    wanted = selection or Selection()
+    if selection and not (wanted.commit or wanted.run_mode):
+        wanted = replace(wanted, run_mode=RunMode.CBUILD)
+    if not (runs := select_runs(history.session, wanted)):
+        raise NotFoundError(f"no run matches {label}")
+    return Candidates(label, selection, history, runs)
 
 
-def narrowed(
-    own: Sequence[RunRow], wanted: Wanted, other: Sequence[RunRow], other_wanted: Wanted
-) -> list[RunRow]:
-    """For each suite, the newest commit that the other side has too, else the newest."""
-    if wanted.whole:
-        return list(own)
-    # Against one machine or suite, a side that has it too and names none means the same one.
+def _narrowed(side: Candidates, other: Candidates) -> list[RunRow]:
+    """For each suite, the newest commit that the other side has too, or else the newest."""
+    own = side.runs
+    if side.selection is None:
+        return own
+    # If only the other side names a machine or a suite, this side means the same one.
     for field in ("machine", "suite"):
-        names = {getattr(run, field) for run in other}
-        if getattr(other_wanted, field) and not getattr(wanted, field):
+        if other.names(field) and not side.names(field):
+            names = {getattr(run, field) for run in other.runs}
             own = [run for run in own if getattr(run, field) in names] or own
-    theirs = {(run.suite_on_any_machine, run.point) for run in other}
-    suites: dict[str | None, list[RunRow]] = defaultdict(list)
-    for run in own:
-        suites[run.suite_on_any_machine].append(run)
+    theirs = {(run.suite_on_any_machine, run.point) for run in other.runs}
     chosen = []
-    for suite, runs in suites.items():
+    for suite, runs in grouped(own, lambda run: run.suite_on_any_machine).items():
         shared = [run for run in runs if (suite, run.point) in theirs]
         for group in by_group(newest_points(shared or runs, 1)).values():
-            modes = {run.run_mode for run in group}
-            mode = next((mode for mode in _MODE_PREFERENCE if mode in modes), None)
-            chosen += [run for run in group if wanted.run_mode or mode in (None, run.run_mode)]
+            modes = preferred({run.run_mode for run in group})
+            chosen += [run for run in group if run.run_mode in modes]
     return chosen
 
 
-def load_side(
-    session: Session,
-    policy: Policy,
-    wanted: Wanted,
-    chosen: Sequence[RunRow],
-    runs: Sequence[RunRow],
-) -> Side:
+def load_side(side: Candidates, other: Candidates) -> Side:
+    session, policy, chosen = side.history.session, side.history.policy, _narrowed(side, other)
     data = load_series(session, numbered(chosen), policy)
     sigma, uncertainty = np.full((2, len(data.keys)), np.nan)
     rows = {key: row for row, key in enumerate(data.keys)}
-    main = by_group(run for run in runs if run.run_mode == RunMode.CBUILD and not wanted.whole)
+    main = by_group(side.history.main) if side.selection else {}
     for group in by_group(chosen).keys() & main.keys():
         past = load_series(session, numbered(newest_points(main[group], policy.history)), policy)
         history = past.matrix(last=policy.history)
@@ -115,4 +100,4 @@ def load_side(
     samples = load_samples(session, chosen, policy, data.keys)
     failures, _ = with_failures(session, chosen, [], policy, [Pattern()])
     arrays = data.matrix(), samples, sigma, uncertainty
-    return Side(wanted, chosen, data.keys, data.better, *arrays, failures)
+    return Side(side, chosen, data.keys, data.better, *arrays, failures)

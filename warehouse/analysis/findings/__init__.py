@@ -1,10 +1,10 @@
-"""Turning series that moved into findings."""
+"""Findings: groups of series that moved together, with what else changed at the same time."""
 
 import statistics
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from benchhouse.warehouse.analysis.check.results import Finding
-from benchhouse.warehouse.analysis.findings.circumstances import Circumstances
+from benchhouse.warehouse.analysis.findings.environment import EnvironmentChanges
 from benchhouse.warehouse.analysis.findings.grouping import (
     Traits,
     gather,
@@ -18,14 +18,33 @@ from benchhouse.warehouse.core.verdicts import Verdict
 _WITHOUT_CONTEXT = (Verdict.NEW, Verdict.MISSING)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Series that moved together. `members` are positions in the report's list of series.
+
+    `others` counts the benchmarks that `title` also matches, but that are not among them.
+    """
+
+    verdict: Verdict
+    title: str
+    metric: str
+    suite: str | None
+    machines: tuple[str | None, ...]
+    shared: dict[str, str]
+    change: float | None
+    context: tuple[str, ...]
+    members: tuple[int, ...]
+    others: int
+
+
 def find(
-    circumstances: Circumstances,
+    environment: EnvironmentChanges,
     traits: Traits,
     verdicts: Mapping[int, Verdict],
     keys: Sequence[SeriesKey],
     changes: Sequence[float | None],
 ) -> tuple[Finding, ...]:
-    """The findings among the positions in `verdicts`, worst first."""
+    """Group the series whose positions are in `verdicts`. The worst finding comes first."""
     kinds = {position: (v, (changes[position] or 0) < 0) for position, v in verdicts.items()}
     findings = []
     for members in gather(kinds, keys, changes):
@@ -41,7 +60,7 @@ def find(
                 machines=tuple(sorted({key.machine for key in own}, key=lambda name: name or "")),
                 shared=shared_traits(own, traits),
                 change=statistics.median(sizes) if sizes else None,
-                context=() if verdict in _WITHOUT_CONTEXT else circumstances.around(own),
+                context=() if verdict in _WITHOUT_CONTEXT else environment.around(own),
                 members=tuple(members),
                 others=others_named(title, own, traits),
             )

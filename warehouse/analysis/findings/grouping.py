@@ -7,27 +7,31 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from benchhouse.warehouse.analysis.series import RunRow, numbered, over_runs
+from benchhouse.warehouse.analysis.history import numbered
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.sql.files import internal
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 
 Traits = Mapping[tuple[str | None, str | None, str], Mapping[str, str]]
 
-# More families than this that move at once have a common cause, not one each.
+# When more families of benchmarks than this move at once, they are taken to have one cause.
 _MOST_FAMILIES = 3
-# Moves this many times apart in size, with none between them, are taken to have two causes.
+# Two changes whose sizes differ by this factor, with none in between, have different causes.
 _GAP = 2.5
 _SEPARATORS = re.compile(r"([/_.,:<>\[\]() -]+)")
 
 
 def load_traits(session: Session, runs: Iterable[RunRow], policy: Policy) -> Traits:
     """Each benchmark's parameters, extras, op and dtype, by suite, machine and name."""
-    # In one query, DuckDB would not know how few these are, and would hold the history in memory.
-    newest = over_runs(session, "newest_entries", numbered(runs)).to_arrow_table()
+    # This takes two queries. In one, DuckDB misjudges the sizes and holds all history in memory.
+    newest = session.run(internal("newest_entries"), runs=numbered(runs)).to_arrow_table()
     session.connection.register("_newest", newest)
     traits = {}
-    rows = session.over_runs("traits", newest["run_id"].unique().to_pylist()).fetchall()
+    rows = session.run(
+        internal("traits"), runs=dict.fromkeys(newest["run_id"].to_pylist(), 0)
+    ).fetchall()
     for suite, machine, name, pairs in rows:
         described = {p["key"]: p["value"] for p in reversed(pairs) if p["value"] is not None}
         traits[suite, machine, policy.new_name(suite, name)] = described
@@ -37,7 +41,7 @@ def load_traits(session: Session, runs: Iterable[RunRow], policy: Policy) -> Tra
 def gather(
     kinds: Mapping[int, Hashable], keys: Sequence[SeriesKey], changes: Sequence[float | None]
 ) -> list[list[int]]:
-    """Groups of the positions in `kinds`. Series of different kinds are never grouped."""
+    """Divide the positions in `kinds` into groups. Series of different kinds stay apart."""
     by_kind: dict[Hashable, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, kind in kinds.items():
         key = keys[position]
@@ -56,7 +60,7 @@ def _family(name: str) -> str:
 
 
 def _by_size(members: list[int], changes: Sequence[float | None]) -> list[list[int]]:
-    """Largest move first."""
+    """Split the members at large gaps between their changes. The largest change comes first."""
     sizes = {position: abs(changes[position] or math.inf) for position in members}
     ordered = sorted(members, key=lambda position: -sizes[position])
     groups = [ordered[:1]]
@@ -68,7 +72,7 @@ def _by_size(members: list[int], changes: Sequence[float | None]) -> list[list[i
 
 
 def name_pattern(names: Iterable[str]) -> str:
-    """The names as one, with * where they differ."""
+    """One pattern for all the names, with * where they differ."""
     distinct = sorted(set(names))
     split = [_SEPARATORS.split(name) for name in distinct]
     if len(set(map(len, split))) == 1:
@@ -81,7 +85,7 @@ def name_pattern(names: Iterable[str]) -> str:
 
 def others_named(title: str, keys: Sequence[SeriesKey], traits: Traits) -> int:
     """How many more benchmarks of their suite and machines the title matches."""
-    own, groups = {key.benchmark for key in keys}, {(key.suite, key.machine) for key in keys}
+    own, groups = {key.benchmark for key in keys}, {key.group for key in keys}
     if len(own) < 2:
         return 0
     names = {name for suite, machine, name in traits if (suite, machine) in groups}
@@ -91,10 +95,10 @@ def others_named(title: str, keys: Sequence[SeriesKey], traits: Traits) -> int:
 
 
 def shared_traits(keys: Sequence[SeriesKey], traits: Traits) -> dict[str, str]:
-    """What all of these have in common, unless every benchmark of the suite has it too."""
+    """The traits that all these benchmarks have, except those that the whole suite has."""
     if len({key.benchmark for key in keys}) < 2:
         return {}
-    own = [traits.get((key.suite, key.machine, key.benchmark), {}) for key in keys]
+    own = [traits.get((*key.group, key.benchmark), {}) for key in keys]
     suite = [described for (name, _, _), described in traits.items() if name == keys[0].suite]
     return {
         name: value

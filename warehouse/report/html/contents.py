@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from benchhouse.warehouse.analysis.check.results import Finding
+from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.analysis.overview import Overview, Verdicts
-from benchhouse.warehouse.analysis.series import RunRow
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.units import PREFIXES
@@ -18,6 +17,7 @@ from benchhouse.warehouse.models.bound import Bound
 from benchhouse.warehouse.report.findings import clipped, headline
 from benchhouse.warehouse.report.html.series import Limits, SeriesTable, brief
 from benchhouse.warehouse.report.models import impact_line
+from benchhouse.warehouse.sql.runs import RunRow
 
 Data = dict[str, Any]
 Positions = Mapping[SeriesKey, int]

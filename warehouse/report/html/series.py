@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from benchhouse.warehouse.analysis.check.results import Judgement
+from benchhouse.warehouse.analysis.history import numbered
 from benchhouse.warehouse.analysis.overview import Overview
-from benchhouse.warehouse.analysis.series import RunRow, load_samples, numbered, over_runs
+from benchhouse.warehouse.analysis.series import load_samples
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import Group, SeriesKey
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.sql.files import internal
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats.arrays import Flags, Floats, median
 
@@ -246,7 +249,7 @@ def _thinned(sorted_samples: Floats, most: int) -> Floats:
 def _software_changes(session: Session, found: Overview) -> dict[Group, list[list[Any]]]:
     """Each as [point, text], where a driver or a library is not what it was the run before."""
     runs: list[tuple[int, RunRow]] = [(n, r) for n, own in enumerate(found.points) for r in own]
-    rows = over_runs(session, "circumstances", numbered(run for _, run in runs)).fetchall()
+    rows = session.run(internal("environments"), runs=numbered(run for _, run in runs)).fetchall()
     software = {row[0]: row[2] for row in rows}
     seen: dict[Group, dict[str, str]] = defaultdict(dict)
     markers: dict[Group, list[list[Any]]] = defaultdict(list)

@@ -1,7 +1,7 @@
-"""Commits at which a whole suite was slow and then recovered, as it does on a hot runner.
+"""Outlier runs: commits at which a whole suite was slow and then recovered, as on a hot runner.
 
-Taken as each series' own noise, one of these would dull the gate until it left the history.
-They only foretell a run in which much of the suite is slow, so for any other they are set aside.
+Counted as noise, one such run would raise every threshold until it left the history. It is only
+relevant to a new run in which much of the suite is slow too, and is set aside for any other.
 """
 
 from collections import defaultdict
@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchhouse.warehouse.analysis.series import RunRow, SeriesData, by_point
+from benchhouse.warehouse.analysis.history import by_point
+from benchhouse.warehouse.analysis.series import SeriesData
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
 from benchhouse.warehouse.core.series import Group, group_name
 from benchhouse.warehouse.core.units import percent
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
@@ -30,13 +32,13 @@ from benchhouse.warehouse.stats.arrays import (
 from benchhouse.warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_OUTLIERS, RECENT
 
 _FEWEST_SERIES = 20
-_STANDS_OUT = 5  # times the suite's ordinary shift
-# A runner can heat up partway through, so this share of a suite must be unlike the bad day.
-_CALM_SHARE = 0.9
+_OUTLIER_FACTOR = 5  # times the suite's usual shift between runs
+# A runner can heat up during a run, so this share of the new values must be at the normal level.
+_NORMAL_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class BadDay:
+class OutlierRun:
     runs: Sequence[RunRow]
     rise: float
     set_aside: bool
@@ -55,17 +57,17 @@ class BadDay:
         )
 
 
-def find_bad_days(
+def find_outlier_runs(
     data: SeriesData, past: Sequence[RunRow], history: Floats, new: Floats, policy: Policy
-) -> list[BadDay]:
-    """`history` is the matrix of `past`, whose places come first. `new` is the value to judge."""
+) -> list[OutlierRun]:
+    """`history` is the matrix of the runs in `past`, and `new` has the values to judge."""
     places = data.places(data.place < len(past), policy.history)
     numbers = {point: number for number, point in enumerate(by_point(past))}
     point_at = np.array([numbers[run.point] for run in past], np.int64)
     timed: dict[Group, list[int]] = defaultdict(list)
     for row in np.flatnonzero(_long_enough(history)).tolist():
         if (key := data.keys[row]).metric == "wall_time":
-            timed[key.suite, key.machine].append(row)
+            timed[key.group].append(row)
     found = []
     for group, rows in timed.items():
         if len(rows) < _FEWEST_SERIES or np.isnan(new[rows]).all():
@@ -75,23 +77,23 @@ def find_bad_days(
             values[:, :-1], point_at[np.nan_to_num(places[rows]).astype(np.int64)]
         )
         ordinary = float(np.quantile(np.abs(shifts), 0.8)) if len(shifts) else 0
-        bad = shifts >= max(policy.min_effect, _STANDS_OUT * ordinary)
-        if np.count_nonzero(bad) > MOST_RARE_OUTLIERS:
+        outlying = shifts >= max(policy.min_effect, _OUTLIER_FACTOR * ordinary)
+        if np.count_nonzero(outlying) > MOST_RARE_OUTLIERS:
             continue
         now = values[:, -1] - median(values[:, -RECENT - 1 : -1])
-        middle, upper = np.nanquantile(now, [0.5, _CALM_SHARE])
-        for point, shift in zip(points[bad], shifts[bad], strict=True):
+        middle, upper = np.nanquantile(now, [0.5, _NORMAL_SHARE])
+        for point, shift in zip(points[outlying], shifts[outlying], strict=True):
             runs = [run for run in past if run.group == group and numbers[run.point] == point]
-            calm = bool(middle < max(policy.min_effect / 2, ordinary) and upper < shift / 2)
-            found.append(BadDay(runs, float(np.expm1(shift)), calm))
+            is_normal = bool(middle < max(policy.min_effect / 2, ordinary) and upper < shift / 2)
+            found.append(OutlierRun(runs, float(np.expm1(shift)), is_normal))
     return found
 
 
 def set_aside(
-    days: Sequence[BadDay], data: SeriesData, past: Sequence[RunRow], history: Floats
+    outliers: Sequence[OutlierRun], data: SeriesData, past: Sequence[RunRow], history: Floats
 ) -> Flags:
-    """Which of the values in `data` to leave out."""
-    unwanted = {run.run_id for day in days if day.set_aside for run in day.runs}
+    """Flag the values in `data` that are left out of the baseline."""
+    unwanted = {run.run_id for outlier in outliers if outlier.set_aside for run in outlier.runs}
     places = [place for place, run in enumerate(past) if run.run_id in unwanted]
     return np.isin(data.place, places) & _long_enough(history)[data.row]
 
@@ -101,7 +103,7 @@ def _long_enough(history: Floats) -> Flags:
 
 
 def _shifts(history: Floats, points: Integers) -> tuple[Integers, Floats]:
-    """For each point that ran most of the suite: its series' median rise over both neighbours.
+    """The points that ran most of the suite, and the median rise of each over both neighbours.
 
     The newest point has no later neighbour, and might hold a real step, so it gets none.
     """

@@ -5,44 +5,41 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from benchhouse.warehouse.analysis.series import (
-    RunRow,
-    by_group,
-    newest_points,
-    numbered,
-    over_runs,
-)
+from benchhouse.warehouse.analysis.history import by_group, newest_points, numbered
 from benchhouse.warehouse.core.series import Group, SeriesKey
 from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 from benchhouse.warehouse.core.words import some
+from benchhouse.warehouse.sql.files import internal
+from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 
-# A setting or tag is worth a word only if it had held for this many commits. Job ids never do.
+# A changed setting or tag is reported only if it was constant for this many commits before.
+# That leaves out job ids and other values that change on every run.
 _STEADY = 3
-# For each reading: its name, its unit, and the least move to mention, as a share and outright.
+# Each reading's name and unit, and the smallest relative and absolute changes that are reported.
 _READINGS = (("SM clock", "MHz", 0.02, 0), ("temperature", "C", 0, 8), ("power", "W", 0.1, 0))
 _BEFORE, _AFTER = 0, 1
 
 
-class Setups:
-    """What some runs recorded of their machine. One load can serve many comparisons."""
+class Environments:
+    """The software, settings and cards of some runs, loaded once for many comparisons."""
 
     def __init__(self, session: Session, runs: Iterable[RunRow]) -> None:
         places = numbered(runs)
-        rows = over_runs(session, "circumstances", places).fetchall()
+        rows = session.run(internal("environments"), runs=places).fetchall()
         self.versions = {r[0]: {**({"GPU": r[1]} if r[1] else {}), **r[2]} for r in rows}
         self.settings = {row[0]: {**row[3], **row[4]} for row in rows}
         self.cards = {row[0]: row[5] for row in rows}
-        with_states = over_runs(session, "runs_with_gpu_states", places).fetchall()
+        with_states = session.run(internal("runs_with_gpu_states"), runs=places).fetchall()
         self.with_states = {run_id for (run_id,) in with_states}
 
 
 def just_before(runs: Iterable[RunRow]) -> list[RunRow]:
-    """Those of the earlier runs that a comparison looks at."""
+    """The newest of the earlier runs, which are all that `EnvironmentChanges` looks at."""
     return [run for own in by_group(runs).values() for run in newest_points(own, _STEADY)]
 
 
-class Circumstances:
+class EnvironmentChanges:
     """Compares some runs with the newest of the runs before them."""
 
     def __init__(
@@ -50,20 +47,21 @@ class Circumstances:
         session: Session,
         before: Sequence[RunRow],
         after: Sequence[RunRow],
-        setups: Setups | None = None,
+        environments: Environments | None = None,
     ) -> None:
         earlier = just_before(before)
         self._before, self._after = by_group(earlier), by_group(after)
-        self._setups = setups or Setups(session, [*earlier, *after])
+        self._environments = environments or Environments(session, [*earlier, *after])
         sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
-        has_states = not self._setups.with_states.isdisjoint(sides)
-        states = over_runs(session, "gpu_states", sides).fetchall() if has_states else []
+        has_states = not self._environments.with_states.isdisjoint(sides)
+        states = session.run(internal("gpu_states"), runs=sides).fetchall() if has_states else []
         self._states = {tuple(row[:4]): row[4:] for row in states}
 
     def around(self, keys: Sequence[SeriesKey]) -> tuple[str, ...]:
+        """A line for each change on the suites and machines of these series."""
         groups: dict[Group, list[str]] = defaultdict(list)
         for key in keys:
-            groups[key.suite, key.machine].append(key.benchmark)
+            groups[key.group].append(key.benchmark)
         lines = []
         for group, names in groups.items():
             where = f" on {group[1]}" if len(groups) > 1 else ""
@@ -74,15 +72,16 @@ class Circumstances:
     def _software(self, group: Group) -> Iterator[str]:
         before, after = self._before.get(group), self._after.get(group)
         if before and after:
-            yield from _differences(self._setups.versions, before[-1:], after)
+            yield from _differences(self._environments.versions, before[-1:], after)
             if len({run.point for run in before}) == _STEADY:
-                yield from _differences(self._setups.settings, before, after)
+                yield from _differences(self._environments.settings, before, after)
             yield from self._new_cards(before, after)
 
     def _new_cards(self, before: Sequence[RunRow], after: Sequence[RunRow]) -> Iterator[str]:
-        """Only where cards come back: on a fleet that never repeats one, it is no news."""
+        """Report a new card, unless every run is on a different card anyway."""
         old, new = (
-            [c for run in runs for c in self._setups.cards[run.run_id]] for runs in (before, after)
+            [c for run in runs for c in self._environments.cards[run.run_id]]
+            for runs in (before, after)
         )
         if (unseen := set(new) - set(old)) and len(set(old)) < len(old):
             yield f"card {some(sorted(set(old)))} -> {some(sorted(unseen))}"
@@ -92,9 +91,9 @@ class Circumstances:
             [state for name in names if (state := self._states.get((*group, name, side)))]
             for side in (_BEFORE, _AFTER)
         )
-        for column, (name, unit, share, outright) in enumerate(_READINGS):
+        for column, (name, unit, relative, absolute) in enumerate(_READINGS):
             old, new = _typical(before, column), _typical(after, column)
-            if old and new and abs(new - old) > max(share * old, outright):
+            if old and new and abs(new - old) > max(relative * old, absolute):
                 yield f"{name} {old:.0f} -> {new:.0f} {unit}"
         if reasons := [reason for reason in _throttled(after) if reason not in _throttled(before)]:
             yield f"GPU throttled: {', '.join(reasons)}"
