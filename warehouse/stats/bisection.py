@@ -11,7 +11,7 @@ from benchhouse.warehouse.stats.arrays import Floats, relative_scale
 _LEVELS, _WIDTHS = 160, 14
 # This share of the runs are outliers, from a Cauchy distribution that is this many times wider.
 _OUTLIERS, _OUTLIER_WIDTH = 0.1, 8
-_LARGEST_LOG = 700.0
+_LARGEST_LOG = 700.0  # `exp` overflows a little above this
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def locate_step(values: Sequence[Sequence[float]]) -> Posterior:
         return Posterior(chances / chances.sum(), 0.0)
     # Levels and noise are unknown, so each is integrated out over its grid.
     before = np.cumsum(fits, axis=0)
+    # Only a rise is looked for, so each level after the step is paired with the levels below it.
     lower = np.logaddexp.accumulate(before[:-1], axis=1) - np.log(_LEVELS)
     splits = _log_mean(_log_mean(lower + before[-1] - before[:-1], 1), 1)
     no_step = _log_mean(_log_mean(before[-1], 0), 0)

@@ -34,17 +34,18 @@ def rank_p(one: Floats, other: Floats) -> Floats:
 def _rank_p(one: Floats, other: Floats) -> Floats:
     m, n = count(one), count(other)
     pairs = m * n
-    lead = np.abs(np.nansum(np.sign(one[:, :, None] - other[:, None, :]), axis=(1, 2))) / 2
+    # This is how far U lies from its mean.
+    distance = np.abs(np.nansum(np.sign(one[:, :, None] - other[:, None, :]), axis=(1, 2))) / 2
     both = np.hstack([one, other])
     equals = (both[:, :, None] == both[:, None, :]).sum(axis=2)
     ties = np.maximum(equals**2 - 1, 0).sum(axis=1)
     variance = pairs / 12 * (m + n + 1 - ties / ((m + n) * (m + n - 1)))
-    chances = normal_p(np.maximum(lead - 0.5, 0) / np.sqrt(np.maximum(variance, 1e-12)))
+    chances = normal_p(np.maximum(distance - 0.5, 0) / np.sqrt(np.maximum(variance, 1e-12)))
     exact = (ties == 0) & (np.maximum(m, n) <= _MOST_FOR_AN_EXACT_TEST)
     for size, other_size in np.unique(np.column_stack([m, n])[exact], axis=0).tolist():
         rows = exact & (m == size) & (n == other_size)
         tail = np.cumsum(_distribution(size, other_size))
-        chances[rows] = np.minimum(2 * tail[(pairs / 2 - lead)[rows].round().astype(int)], 1)
+        chances[rows] = np.minimum(2 * tail[(pairs / 2 - distance)[rows].round().astype(int)], 1)
     return chances
 
 

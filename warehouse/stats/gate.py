@@ -81,6 +81,7 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
     )
     recent = history[:, -RECENT:]
     suspect = trimmed_score >= suspect_threshold
+    # Far more suspects than the suite has ever had outliers at once need no second run.
     suspects = np.count_nonzero(suspect & (value - median(recent) >= least_rise))
     least_outlier = np.maximum(least_rise, suspect_threshold * trimmed_noise)
     widespread = suspects >= thresholds.widespread_count(history, errors, least_outlier)

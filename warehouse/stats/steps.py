@@ -76,10 +76,11 @@ def costs_nearby(history: Floats, steps: Steps) -> Floats:
         levels = [np.median(series[start:end]) for start, end in pairwise(edges)]
         for n, step in enumerate(own):
             start, column, end = edges[n : n + 3]
-            back, on = min(REACH, (column - start - 1) // 2), min(REACH, (end - column - 1) // 2)
-            near = series[column - back : column + on]
+            back = min(REACH, (column - start - 1) // 2)
+            ahead = min(REACH, (end - column - 1) // 2)
+            near = series[column - back : column + ahead]
             total = np.cumsum([0, *((near - levels[n]) ** 2 - (near - levels[n + 1]) ** 2)])
-            costs[step, REACH - back : REACH + on + 1] = total - total[back]
+            costs[step, REACH - back : REACH + ahead + 1] = total - total[back]
     return costs
 
 
@@ -125,12 +126,14 @@ def _level_starts(values: Floats) -> Flags:
     began = np.zeros(levels.shape, np.int32)
     best_start = np.zeros((length, series), np.int32)
     for column, points in enumerate(values.T.astype(np.float32)):
+        # Each level either goes on, or starts here at the best cost so far (zero) plus the penalty.
         np.copyto(began, column, where=cost > penalty)
         np.minimum(cost, penalty, out=cost)
         cost += np.fmin((levels - points[:, None]) ** 2, _CAP**2)
         best = cost.argmin(axis=1)
         best_start[column] = began[rows, best]
         cost -= cost[rows, best][:, None]
+    # Walk back from the end, from the start of each level to that of the one before it.
     starts = np.zeros(values.shape, bool)
     start = best_start[-1]
     while start.any():

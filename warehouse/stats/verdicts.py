@@ -44,19 +44,22 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Judged:
+    """Each series' verdict, with the values that it rests on."""
+
     verdict: NDArray[np.object_]
     base: Floats
     head: Floats
     noise: Floats
-    detectable: Floats
-    by_history: Flags
-    by_samples: Flags
+    detectable: Floats  # the smallest change that one run could show as `regressed`
+    by_history: Flags  # whether the history was long enough to estimate noise
+    by_samples: Flags  # whether a short history was backed by the runs' samples
 
 
 def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     """Give each series a verdict. Each needs at least one value in its history, and one run."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
     base, head = median(history[:, -RECENT:]), median(runs)
+    # Every series starts with the verdict for a short history. Longer ones then overwrite it.
     verdict, by_samples = _by_threshold(evidence, base)
     noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
     by_history = count(history) >= FEWEST_RUNS
@@ -70,10 +73,12 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         stepped = _newest_is_the_level(past[rows], new[rows], scores.trimmed_noise)
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
-        mostly = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
+        majority_change = change(
+            sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows])
+        )
         verdict[rows] = _verdicts(
             regressed=worse & scores.regressed,
-            suspect=(mostly >= least) & scores.suspect,
+            suspect=(majority_change >= least) & scores.suspect,
             improved=better & scores.improved,
         )
         noise[rows] = scores.noise
@@ -94,6 +99,7 @@ def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
     """Find steps too new to have moved the median, so that the head is not blamed for them."""
     usual, newest, value = median(past[:, -RECENT:]), past[:, -1], median(new)
     stands_out = np.abs(newest - usual) > _CLEAR_STEP * noise
+    # The newest value is a new level if the run before it, or the head, is near it too.
     held = np.abs(newest - past[:, -2]) < np.abs(usual - past[:, -2])
     with np.errstate(divide="ignore", invalid="ignore"):
         reached_again = (value - usual) / (newest - usual) > 0.75
@@ -117,7 +123,7 @@ def _by_threshold(evidence: Evidence, base: Floats) -> tuple[NDArray[np.object_]
     clear = np.maximum(threshold, _CLEAR_RANGES * change(lowest(recent), highest(recent)))
     old, new = sign * evidence.history_samples, sign * evidence.run_samples
     sampled = np.minimum(count(old), count(new)) >= FEWEST_SAMPLES
-    # The middle halves of the two sets of samples must not overlap.
+    # The interquartile ranges of the two sets of samples must not overlap.
     apart_above = ~sampled | (quantile(new, 0.25) > quantile(old, 0.75))
     apart_below = ~sampled | (quantile(new, 0.75) < quantile(old, 0.25))
     suspect = (worse >= threshold) & (beyond_worst > 0)
