@@ -73,12 +73,10 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         stepped = _newest_is_the_level(past[rows], new[rows], scores.trimmed_noise)
         base[rows] = np.where(stepped, history[rows, -1], base[rows])
         worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
-        majority_change = change(
-            sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows])
-        )
+        majority = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
         verdict[rows] = _verdicts(
             regressed=worse & scores.regressed,
-            suspect=(majority_change >= least) & scores.suspect,
+            suspect=(majority >= least) & scores.suspect,
             improved=better & scores.improved,
         )
         noise[rows] = scores.noise
