@@ -92,8 +92,9 @@ class Warehouse:
         """
         from benchhouse.ci import ci_labels
         from benchhouse.git import ancestry_of, pinned
-        from benchhouse.ingest.pipeline.local import ingest_here, summarize
+        from benchhouse.ingest.pipeline.local import ingest_here
         from benchhouse.ingest.pipeline.spark import ingest_on_spark
+        from benchhouse.ingest.pipeline.summary import summarize
         from benchhouse.warehouse.store.commits import record_commits
 
         labels = Labels(

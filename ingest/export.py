@@ -1,4 +1,4 @@
-"""Writing stored runs out again."""
+"""Exporting stored runs and their traces to files."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from benchhouse.ingest.options import Encoding, MessageType
 from benchhouse.ingest.readers.tensorflow.runs import original_message
 from benchhouse.ingest.schema import POOL
 from benchhouse.ingest.schema.chrome_trace import as_document
-from benchhouse.ingest.schema.messages import TestResults, Trace
+from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
 from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.sql.runs import select, stored_messages
@@ -56,16 +56,13 @@ def export_traces(store: Store, selection: Selection, folder: Path) -> list[Path
             for number, trace in enumerate(TestResults.FromString(wire).traces):
                 name = re.sub(r"[^\w.=-]+", "_", trace.benchmark, flags=re.ASCII)[:_LONGEST_NAME]
                 paths.append(folder / f"{run_id}.{number}.{name or 'trace'}.json")
-                write_whole(paths[-1], _chrome_json(trace))
+                content = trace.chrome_json or json.dumps(as_document(trace.events)).encode()
+                write_whole(paths[-1], content)
         return paths
 
     if paths := store.reading(write_all):
         return paths
     raise NotFoundError("none of these runs has a trace")
-
-
-def _chrome_json(trace: Trace) -> bytes:
-    return trace.chrome_json or json.dumps(as_document(trace.events)).encode()
 
 
 def _encoded(wire: bytes, kind: MessageType, encoding: Encoding) -> bytes:
@@ -80,7 +77,7 @@ def _encoded(wire: bytes, kind: MessageType, encoding: Encoding) -> bytes:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    # A message that is cut between two fields still parses, so it must appear whole or not at all.
+    # A message that is cut between two fields still parses, so write the file atomically.
     aside = path.with_name(f".{path.name}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,8 @@
-"""The choices that an ingest can be given. Nothing heavy is imported here."""
+"""The options of an ingest. `--help` imports this module, so it must load no heavy library.
+
+Warehouses store digests of the repr of MessageType, TableOptions and Labels (see
+pipeline/known_files.py), so their names, fields and defaults must not change.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,7 +23,7 @@ _HIGHEST_MAX_FILE_MB = 2000
 
 
 class MessageType(StrEnum):
-    """What a file can hold. Of two that fit a file equally well, the earlier is taken."""
+    """The message types that a file can hold. If two fit equally well, the earlier is chosen."""
 
     TEST_RESULTS = "TestResults"
     BENCHMARK_ENTRIES = "BenchmarkEntries"
@@ -43,7 +47,7 @@ class Decimal(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """How to read a CSV table. `units` and `better` are by column, with "" for all the others."""
+    """How to read a CSV table. `units` and `better` are keyed by column; "" sets the default."""
 
     keys: Sequence[str] = ()
     values: Sequence[str] = ()
@@ -68,7 +72,7 @@ def choice(kind: type[Choice], text: str) -> Choice:
 
 
 def parse_time(text: str) -> datetime:
-    """An ISO date or time, in UTC unless it says otherwise."""
+    """Parse an ISO date or time. It is in UTC unless it names a time zone."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -77,11 +81,10 @@ def parse_time(text: str) -> datetime:
 
 
 def parse_time_or_age(text: str) -> datetime:
-    """As `parse_time`, or a number of hours, days or weeks ago: 12h, 30d, 8w."""
+    """Parse an ISO date or time, or an age in hours, days or weeks, such as 12h, 30d or 8w."""
     if age := re.fullmatch(r"(\d{1,4})([hdw])", text):
-        return datetime.now(UTC) - timedelta(
-            hours=int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
-        )
+        hours = int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
+        return datetime.now(UTC) - timedelta(hours=hours)
     try:
         return parse_time(text)
     except UsageError as error:
@@ -90,7 +93,7 @@ def parse_time_or_age(text: str) -> datetime:
 
 @dataclass(frozen=True, kw_only=True)
 class Labels:
-    """What to file a run under, in place of what it says itself."""
+    """Values that fill in or override a run's own commit, machine, suite and so on."""
 
     commit: str | None = None
     machine: str | None = None
@@ -121,7 +124,7 @@ class Labels:
             parse_time(self.start_time)
 
     def over(self, other: "Labels") -> "Labels":
-        """These labels, with `other` filling the gaps."""
+        """Combine these labels with `other`, which fills in only what is missing here."""
         return Labels(**other._scalars() | self._scalars(), tags={**other.tags, **self.tags})
 
     def _scalars(self) -> dict[str, str]:
@@ -144,3 +147,7 @@ class Options:
             raise UsageError(f"the size limit must be from 1 to {_HIGHEST_MAX_FILE_MB} MiB")
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("the number of jobs must be at least 1")
+
+    @property
+    def max_file_bytes(self) -> int:
+        return self.max_file_mb * 2**20

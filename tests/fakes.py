@@ -1,4 +1,4 @@
-"""Stand-ins for PyTorch, CuPy and NVML, which write down every call that they get."""
+"""Fakes of PyTorch, CuPy and NVML. The first two record every call that they receive."""
 
 import itertools
 import types
@@ -29,7 +29,7 @@ def events(calls):
 
 
 def milliseconds_between(calls, start, stop):
-    """Two for each call of the work between the last pair of events."""
+    """Count two milliseconds for each call of the work between the last pair of events."""
     assert (start.name, stop.name, calls[-1]) == ("start", "stop", "wait for stop")
     calls.append("read")
     return 2.0 * calls[-1 : -calls[::-1].index("record start") - 1 : -1].count("work")
@@ -76,7 +76,7 @@ def cupy(calls):
 
 
 def nvml(models=("Small", "Large"), masks=(0x1,), lacking=()):
-    """A handle is a position, so the first one is falsy. `lacking` functions raise."""
+    """A GPU's handle is its index, so the first is falsy. The functions in `lacking` raise."""
     uuids, buses, masks = ["GPU-aaaa", "GPU-bbbb"], ["0:0", "1:0"], itertools.cycle(masks)
 
     def unsupported(*_):

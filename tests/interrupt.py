@@ -41,7 +41,7 @@ def interrupt_at(step, how):
 def main(operation, how):
     sys.dont_write_bytecode = True
     Warehouse("warm-up").ingest("in")
-    benchhouse.ingest.pipeline.local.BATCH_BYTES = 40_000  # two batches
+    benchhouse.ingest.pipeline.local.SHARE_BYTES = 40_000  # two batches
     for step in itertools.count():
         target = Warehouse(shutil.copytree("start", f"after/{step:03}"))
         if (child := os.fork()) == 0:

@@ -98,7 +98,7 @@ def test_without_a_prefix_the_printed_reports_can_be_ingested(monkeypatch, capsy
     ]
 
 
-def test_run_op_benchmark_returns_tensorflows_dict_and_leaves_the_callers(reports, monkeypatch):
+def test_run_op_benchmark_returns_tensorflows_dict_and_keeps_extras_as_is(reports, monkeypatch):
     calls, extras, ticks = [], {"size": 8}, iter([0, 1, 0, 5, 0, 2, 0, 4])
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks))
     found = Benchmark().run_op_benchmark(
@@ -118,7 +118,9 @@ def test_run_op_benchmark_returns_tensorflows_dict_and_leaves_the_callers(report
 
 
 @pytest.mark.parametrize(("iters", "wall_time", "rate"), [(1, 0, 0), (0, -1, -6)])
-def test_no_time_at_all_is_no_error_and_no_value(monkeypatch, warehouse, iters, wall_time, rate):
+def test_a_time_of_zero_gives_neither_an_error_nor_a_value(
+    monkeypatch, warehouse, iters, wall_time, rate
+):
     with monkeypatch.context() as patch:
         patch.setattr(time, "perf_counter", lambda: 1.0)
         found = Benchmark().run_op_benchmark(session([]), "op", min_iters=iters, mbs=6)
@@ -210,7 +212,7 @@ def test_the_filter_and_abstract_classes(reports, arguments, ran):
     ("argument", "status"),
     [("--benchmark_filter=none", 3), ("--benchmark_filter=(", 2), ("--benchmark_fliter=a", 2)],
 )
-def test_a_filter_that_runs_nothing_is_no_success(argument, status):
+def test_a_filter_that_runs_nothing_exits_with_an_error(argument, status):
     class One(Benchmark):
         def benchmark_a(self): ...
 

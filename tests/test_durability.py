@@ -1,6 +1,7 @@
-"""Only whole runs are ever seen, each once, and running again completes the job."""
+"""After an interruption or a race, each visible run is whole and appears once."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -16,12 +17,26 @@ from benchhouse import Selection, Warehouse
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.store.batches import Store
 
+BATCH_NAME = re.compile(r"\d{8}T\d{12}-[0-9a-f]{16}")
+
+
+def files_of(warehouse_folder):
+    """Each file's name and whether it is empty, with batches numbered in order of their names."""
+    paths = sorted(path for path in warehouse_folder.rglob("*") if path.is_file())
+    numbers = {}
+    for batch in sorted(BATCH_NAME.findall(" ".join(path.name for path in paths))):
+        numbers.setdefault(batch, str(len(numbers)))
+    names = (str(path.relative_to(warehouse_folder)) for path in paths)
+    renamed = (BATCH_NAME.sub(lambda found: numbers[found[0]], name) for name in names)
+    return frozenset(zip(renamed, (path.stat().st_size == 0 for path in paths), strict=True))
+
 
 def interrupted(operation, how):
+    """A warehouse for each distinct state that interrupting the operation can leave on disk."""
     subprocess.run([sys.executable, ROOT / "tests" / "interrupt.py", operation, how], check=True)
     folders = sorted(Path("after").iterdir())
     assert len(folders) > 20
-    return map(Warehouse, folders)
+    return map(Warehouse, {files_of(folder): folder for folder in folders}.values())
 
 
 @pytest.mark.parametrize("how", ["kill", "full"])
@@ -54,7 +69,7 @@ def test_a_compaction_interrupted_at_each_step(how):
         assert warehouse.verify().problems == ()
 
 
-def test_a_write_that_really_fails_halfway(warehouse):
+def test_a_write_that_hits_the_file_size_limit_leaves_nothing(warehouse):
     add(warehouse, full_run(1))
     large = full_run(2)
     large.tf_version = os.urandom(100_000).hex()
@@ -127,7 +142,7 @@ READERS = {
 
 
 @pytest.mark.parametrize("reader", READERS)
-def test_a_reader_that_loses_its_files_lists_again(two_batches, monkeypatch, reader):
+def test_a_reader_retries_when_compaction_deletes_its_files(two_batches, monkeypatch, reader):
     owner, method, succeeds = READERS[reader]
     once_before(monkeypatch, owner, method, two_batches.compact)
     assert succeeds(two_batches)
@@ -147,13 +162,13 @@ def test_a_listing_that_missed_both_sides_of_a_compaction_is_not_trusted(two_bat
     assert store.batches() == ["copy"]
 
 
-def test_compacting_under_a_writer(two_batches, monkeypatch):
+def test_compacting_while_an_ingest_writes(two_batches, monkeypatch):
     once_before(monkeypatch, Store, "publish", two_batches.compact)
     add(two_batches, full_run(3))
     assert whole_days(two_batches) == [1, 2, 3]
 
 
-def test_writing_and_removing_under_a_compaction(two_batches, monkeypatch):
+def test_writing_and_removing_during_a_compaction(two_batches, monkeypatch):
     def meanwhile():
         add(two_batches, full_run(3))
         two_batches.remove(Selection(commit="c1"))

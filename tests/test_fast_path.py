@@ -34,7 +34,7 @@ STANDARD = {
 def converted(wires):
     runs = [file_run(Run(wire, "f", "t"), "source", Labels(), AllowList()) for wire in wires]
     array = as_array([run.wire for run in runs])
-    tables = convert(runs, [str(i) for i in range(len(runs))], array, decode(array)).tables
+    tables = convert(runs, [str(i) for i in range(len(runs))], array, decode(array))[1]
     return {
         name: Counter(repr(tuple(row.values())) for row in tables[name].select(columns).to_pylist())
         for name, columns in {

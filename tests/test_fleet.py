@@ -1,4 +1,4 @@
-"""What keeps a long history cheap: merging, order, known files, retention and leftovers."""
+"""The features that keep a long history fast: merging, sorting, known files and retention."""
 
 import os
 import time
@@ -45,7 +45,7 @@ def test_a_merge_that_fails_does_not_fail_the_ingest(warehouse, monkeypatch):
     assert whole_days(warehouse) == list(range(1, 9))
 
 
-def test_a_connection_outlasts_a_merge(warehouse):
+def test_a_connection_still_works_after_a_merge(warehouse):
     add(warehouse, full_run(1))
     connection = warehouse.connect()
     for day in range(2, 10):
@@ -121,7 +121,7 @@ def test_retention_by_run_mode_and_age(warehouse, cli):
     assert rows(warehouse, "SELECT count(*) FROM _stored_results") == [(2,)]
 
 
-def test_leftovers_go_only_when_their_writer_can_no_longer_publish(warehouse):
+def test_leftovers_are_deleted_only_when_their_writer_can_no_longer_publish(warehouse):
     add(warehouse, full_run(1))
     store = Store(warehouse.path)
     stalled, live = store.stage({}), store.stage({})

@@ -1,4 +1,4 @@
-"""What a run is filed under, what is kept of it, and how the command reports."""
+"""How a run is labelled, what is stored of it, and what the command prints."""
 
 import gzip
 import math
@@ -137,7 +137,7 @@ def test_failures_skips_and_placeholders_are_never_values(warehouse):
     ]
 
 
-def test_nan_and_infinity_are_stored_and_poison_nothing(warehouse):
+def test_nan_and_infinity_are_stored_but_left_out_of_aggregates(warehouse):
     times = [2, 4, math.nan, math.inf, -math.inf]
     add(warehouse, *(make_run({"a": {"wall_time": t, "samples": [1, t]}}) for t in times))
     assert rows(warehouse, "SELECT avg(value), max(list_max(samples)) FROM results") == [(3, 4)]
@@ -167,7 +167,7 @@ def test_units_are_normalised_with_their_bounds_and_samples(warehouse, metric, u
     assert found == [(*wanted, wanted[0], [wanted[0]])]
 
 
-def test_trace_events_travel_with_their_run(warehouse):
+def test_trace_events_belong_to_their_run(warehouse):
     event = {"name": "gemm", "category": "kernel", "start": 1, "duration": 2, "stream": "7"}
     add(warehouse, make_run(day=2), make_run(traces=[{"benchmark": "a", "events": [event]}]))
     query = (
@@ -189,7 +189,7 @@ def test_an_op_keeps_its_key_on_another_device_but_not_with_another_shape(wareho
     assert a[1:] == (["float16"], [[4, None]], {"alpha": "0.1"}, 8, None)
 
 
-def test_odd_details_are_warned_of(warehouse):
+def test_an_unknown_run_mode_a_bad_time_and_no_entries_give_warnings(warehouse):
     run = make_run({}, mode="nightly", day=20_000_000)
     warnings = " ".join(add(warehouse, run).warnings)
     assert all(word in warnings for word in ("nightly", "start_time", "no benchmark entries"))
@@ -223,7 +223,7 @@ def test_walking_skips_warehouses_git_and_loops(warehouse):
     assert (again.already_present, again.rejected, again.passed_over) == (1, (), ())
 
 
-def test_names_cannot_drive_the_terminal(cli):
+def test_control_characters_in_file_names_are_escaped(cli):
     write(b"", "in/\x1b[2Jtwo\nlines")
     assert cli("ingest", "in").err == "rejected: in/\\x1b[2Jtwo\\nlines: empty file\n"
 

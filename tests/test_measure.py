@@ -131,7 +131,7 @@ def test_the_order_of_cuda_calls(install, reports, spend, framework, flush):
     assert GPUInfo.FromString(packed.value) == GPUInfo(model="Large", uuid="GPU-bbbb", bus_id="1:0")
 
 
-def test_events_that_read_zero_are_an_error_and_no_hang(install):
+def test_events_that_read_zero_give_an_error_and_do_not_hang(install):
     install(fakes.torch([]))
     entry = Benchmark().measure(int, timer="torch", warmup=0, max_time=0)
     assert entry.status == BenchmarkEntry.ERROR
@@ -177,7 +177,7 @@ def test_a_reading_that_fails_is_absent_not_zero(install):
     }
 
 
-def test_no_driver_is_no_error(install):
+def test_a_missing_driver_is_not_an_error(install):
     install(fakes.nvml(lacking=["Init"]))
     host = describe_host()
     assert (len(host.device_info), dict(host.software)) == (0, {})

@@ -99,11 +99,11 @@ def test_its_files_are_recognised_without_being_parsed(cli, older, monkeypatch, 
 
 
 def test_the_whole_file_replaces_its_run_that_was_cut_short(older):
-    query = "SELECT run_id FROM runs WHERE source = 'inputs/records.jsonl'"
-    (partial,) = rows(older, query)
+    query = """SELECT count(*) FROM runs JOIN entries USING (run_id)
+        WHERE source = 'inputs/records.jsonl' GROUP BY run_id"""
+    assert rows(older, query) == [(2,)]
     assert older.ingest("inputs/records.jsonl").added == 1
-    (whole,) = rows(older, query)
-    assert whole != partial
+    assert rows(older, query) == [(3,)]
 
 
 def test_later_tables_and_columns_read_as_empty(older, grown):

@@ -7,9 +7,9 @@ from onnx_models import conv_name, layer_name, one_op, timings
 from support import add, make_run, rows
 
 from benchhouse import OpInfo, model_layers
+from benchhouse.ingest.convert.ops import describe_op
 from benchhouse.ingest.ops import canonical, tensorflow_ops
 from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
-from benchhouse.ingest.ops.describe import describe_op
 from benchhouse.ingest.ops.layer_names import op_named
 
 
@@ -212,7 +212,7 @@ def test_costs(op, shapes, options, multiply_adds, flops, elements_moved):
         (op_info("MatMul", (2, 3), (4, 5)), None),
     ],
 )
-def test_what_is_not_known_costs_null_and_not_zero(op, flops):
+def test_an_unknown_cost_is_null_and_not_zero(op, flops):
     assert describe_op(op)["flops"] == flops
 
 
@@ -232,7 +232,7 @@ KEYS = "axis axes perm strides pads kernel_shape ksize padding size to k data_fo
     st.lists(st.none() | st.lists(st.integers(0, 4), max_size=5), max_size=4),
     st.dictionaries(st.sampled_from(KEYS.split()), VALUES, max_size=5),
 )
-def test_no_nonsense_stops_an_ingest(shapes, attributes):
+def test_malformed_shapes_and_attributes_do_not_raise(shapes, attributes):
     for name in [*NAMES, "BiasAdd", "FusedBatchNorm", "Conv2DBackpropInput", "ConcatV2"]:
         described = describe_op(op_info(name, *shapes, **attributes))
         assert described["flops"] is None or described["flops"] >= 0

@@ -11,8 +11,7 @@ import pytest
 from support import FIXTURES, add, make_run, rows, stored, write
 
 from benchhouse import Selection, Warehouse, WarehouseError
-from benchhouse.warehouse.store import batches as STORE
-from benchhouse.warehouse.store import compaction as COMPACTION
+from benchhouse.warehouse.store import batches, compaction
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import current_index
 
@@ -46,7 +45,7 @@ def test_copying_two_warehouses_into_one_merges_them_and_the_later_row_wins(ware
     assert sorted(rows(warehouse, "SELECT run_id, written_at FROM _stored_runs")) == stamps
 
 
-def test_a_removal_outlasts_compaction_and_a_merge_of_the_old_copy(warehouse):
+def test_a_removal_survives_compaction_and_merging_in_a_backup(warehouse):
     add(warehouse, make_run(), make_run(commit="c2"))
     backup = Warehouse(shutil.copytree(warehouse.path, "backup"))
     warehouse.remove(Selection(commit="c1"))
@@ -64,7 +63,7 @@ def test_removing_and_ingesting_again_work_after_a_writer_with_a_fast_clock(ware
             return datetime.now(tz) + timedelta(days=1)
 
     with monkeypatch.context() as patch:
-        patch.setattr(STORE, "datetime", Tomorrow)
+        patch.setattr(batches, "datetime", Tomorrow)
         add(warehouse, make_run())
     warehouse.remove(Selection(commit="c1"))
     assert rows(warehouse, COMMITS) == []
@@ -76,10 +75,10 @@ def test_removing_and_ingesting_again_work_after_a_writer_with_a_fast_clock(ware
 def test_compaction_bounds_its_batches_and_then_leaves_them_alone(warehouse, monkeypatch):
     for day in range(1, 5):
         add(warehouse, make_run(day=day))
-    monkeypatch.setattr(COMPACTION, "_BATCH_BYTES", int(warehouse.info().bytes * 0.51))
+    monkeypatch.setattr(compaction, "MAX_BATCH_BYTES", int(warehouse.info().bytes * 0.51))
     assert warehouse.compact().batches_after == 2
     files = sorted(warehouse.path.rglob("*"))
-    monkeypatch.setattr(COMPACTION, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(compaction, "MAX_BATCH_BYTES", 1)
     warehouse.compact()
     assert sorted(warehouse.path.rglob("*")) == files
     assert stored(warehouse) == [make_run(day=day) for day in range(1, 5)]
@@ -95,7 +94,7 @@ def test_compaction_bounds_its_batches_and_then_leaves_them_alone(warehouse, mon
         (["--tag", "k=v"], "ac"),
     ],
 )
-def test_remove_takes_what_its_dry_run_lists(cli, warehouse, selectors, left):
+def test_remove_removes_what_its_dry_run_lists(cli, warehouse, selectors, left):
     add(
         warehouse,
         make_run(commit="a" * 8, day=1),
@@ -258,7 +257,7 @@ def test_a_warehouse_can_be_in_any_folder(name):
 
 
 def test_the_format_1_warehouse_opens_whole():
-    """The fixture is never written again: it stands for every warehouse of that format."""
+    """The fixture is never regenerated, because it represents every warehouse of that format."""
     warehouse = Warehouse(shutil.copytree(FIXTURES / "format-1" / "warehouse", "copy"))
     wanted = json.loads((FIXTURES / "format-1" / "views.json").read_text())
 

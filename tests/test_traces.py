@@ -55,12 +55,12 @@ def test_a_duration_repeats_the_call_and_lets_it_be_sampled(reports):
         ({"use_step_profiler": True, "duration": 600}, "duration: stopped at 1,000 calls"),
     ],
 )
-def test_what_cannot_be_honoured_is_said(reports, capsys, switches, note):
+def test_an_option_that_cannot_be_met_gives_a_note(reports, capsys, switches, note):
     assert note in traced(reports, **switches).notes[0]
     assert note in capsys.readouterr().err
 
 
-def test_a_profiler_that_fails_costs_only_the_trace(reports, monkeypatch):
+def test_a_profiler_that_fails_does_not_lose_the_timing(reports, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax.profiler", None)
     options = TraceOpts(use_kernel_profiler=True)
     entry = Benchmark().measure(inner, warmup=0, max_time=0, trace=options, profiler="jax")
@@ -68,7 +68,7 @@ def test_a_profiler_that_fails_costs_only_the_trace(reports, monkeypatch):
     assert "nothing was recorded" in reports()[entry.name].traces[0].notes[0]
 
 
-def test_a_trace_travels_into_the_warehouse_and_out_again(reports, warehouse, cli):
+def test_a_trace_is_ingested_and_exported(reports, warehouse, cli):
     trace = traced(reports, use_step_profiler=True, use_kernel_profiler=True)
     warehouse.ingest("reports")
     assert rows(warehouse, "SELECT benchmark, category FROM trace_events ORDER BY start") == [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchhouse import git
-from benchhouse.ingest.convert.runs import hardware_of
+from benchhouse.ingest.convert.runs import hardware_of, has_gpus
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import CommitId, TestResults
 from benchhouse.warehouse.analysis.check.results import Check
@@ -148,8 +148,7 @@ def _lacking(here: Sequence[str | None], measured: Sequence[str | None]) -> str 
     """The GPU decides, or without one the CPU. A run that names neither is taken on trust."""
     (gpus, cpu), (wanted_gpus, wanted_cpu) = here, measured
     if wanted_gpus:
-        fits = set(wanted_gpus.split(" + ")) <= set((gpus or "").split(" + "))
-        return None if fits else wanted_gpus
+        return None if has_gpus(gpus, wanted_gpus) else wanted_gpus
     return None if wanted_cpu in (None, cpu) else wanted_cpu
 
 

@@ -1,4 +1,4 @@
-"""The bulk of many runs, decoded from the wire format into flat Arrow columns."""
+"""Decoding the entries and traces of many serialized runs into flat Arrow columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from benchhouse.ingest.schema import Descriptor, is_map, is_repeated
-from benchhouse.ingest.schema.arrow import arrow_handler
-from benchhouse.ingest.schema.bulk import columnar_fields, nested_type
+from benchhouse.ingest.schema.bulk import arrow_handler, columnar_fields, nested_type
 from benchhouse.ingest.schema.messages import TestResults
 
 Indices = NDArray[np.int32]
@@ -21,7 +20,7 @@ Indices = NDArray[np.int32]
 
 @dataclass
 class Columns:
-    """Messages of one type. A field is an array, or a `Nested` if it is a list or a message."""
+    """Messages of one type, by field. A scalar field is an array and any other is a `Nested`."""
 
     descriptor: Descriptor
     count: int
@@ -33,7 +32,7 @@ class Columns:
 
 @dataclass
 class Nested:
-    """Parent `i` owns the items from `offsets[i]` up to `offsets[i + 1]`."""
+    """A list or message field. Parent `i` has the items from `offsets[i]` to `offsets[i + 1]`."""
 
     offsets: Indices
     items: Any
@@ -44,7 +43,7 @@ class Nested:
 
     @cached_property
     def parents(self) -> Indices:
-        """For each item, its parent's position."""
+        """The index of each item's parent."""
         return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
 
     @property
@@ -52,7 +51,7 @@ class Nested:
         return bool(self.offsets[-1] == 0)
 
     def only(self, name: str) -> pa.Array:
-        """A field of a single message, for each parent; null where the message is absent."""
+        """One field of a singular message for each parent, or null where it has no message."""
         column = self.items[name]
         if self.is_empty:
             return pa.nulls(len(self.lengths), column.type)
@@ -61,30 +60,30 @@ class Nested:
         return column.take(pa.array(self.offsets[:-1], mask=self.lengths == 0))
 
 
-class _Irregular(Exception):
-    """Valid bytes that protobuf reads by merging or overwriting, which ptars does not do."""
+class _NeedsMerging(Exception):
+    """The bytes are valid, but need protobuf's rules for merging fields, which ptars lacks."""
 
 
 def as_array(wires: Sequence[bytes]) -> pa.BinaryArray:
-    """In one copy, where `pa.array` would grow its buffer step by step."""
+    """Join messages into an array with one copy. `pa.array` would grow its buffer repeatedly."""
     offsets = np.array(list(accumulate(map(len, wires), initial=0)), np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(wires))]
     return pa.Array.from_buffers(pa.binary(), len(wires), buffers)
 
 
 def decode(wires: pa.BinaryArray) -> Columns:
-    """One row for each serialized TestResults. Maps come out sorted by key."""
+    """Decode serialized TestResults into one row each. Maps are sorted by key."""
     try:
         return _decode(wires, TestResults.DESCRIPTOR)
-    except (_Irregular, ValueError):
-        return _decode(as_array(list(map(_regular, wires.to_pylist()))), TestResults.DESCRIPTOR)
+    except (_NeedsMerging, ValueError):
+        return _decode(as_array(list(map(_normalised, wires.to_pylist()))), TestResults.DESCRIPTOR)
 
 
-def _regular(wire: bytes) -> bytes:
-    """The run as it is if ptars can read it, else as protobuf writes it out again."""
+def _normalised(wire: bytes) -> bytes:
+    """Return the run unchanged if ptars can read it, or else re-serialized by protobuf."""
     try:
         _decode(as_array([wire]), TestResults.DESCRIPTOR)
-    except (_Irregular, ValueError):
+    except (_NeedsMerging, ValueError):
         run = TestResults.FromString(wire)
         run.DiscardUnknownFields()
         return run.SerializeToString()
@@ -105,20 +104,16 @@ def _columns(structs: pa.StructArray, descriptor: Descriptor) -> Columns:
             continue
         column = Nested(array.offsets.to_numpy(), array.values)
         if not is_repeated(field) and not column.is_empty and column.lengths.max() > 1:
-            raise _Irregular
+            raise _NeedsMerging
         if nested := nested_type(field):
-            decoder = _sorted_pairs if is_map(field) else _messages
-            column.items = decoder(column, nested)
+            column.items = _map(column, nested) if is_map(field) else _columns(column.items, nested)
         fields[field.name] = column
     for oneof in descriptor.oneofs:
-        members = [fields[field.name] for field in oneof.fields]
-        if len(members) > 1 and len(structs) and _any_two_set(members):
-            raise _Irregular
+        if len(oneof.fields) > 1 and len(structs):
+            members_set = sum(validity(fields[field.name]).view(np.uint8) for field in oneof.fields)
+            if np.max(members_set) > 1:
+                raise _NeedsMerging
     return Columns(descriptor, len(structs), fields)
-
-
-def _any_two_set(members: list[pa.Array]) -> bool:
-    return bool(np.max(sum(validity(member).view(np.uint8) for member in members)) > 1)
 
 
 def validity(array: pa.Array) -> NDArray[np.bool_]:
@@ -126,16 +121,13 @@ def validity(array: pa.Array) -> NDArray[np.bool_]:
     return valid
 
 
-def _messages(column: Nested, descriptor: Descriptor) -> Columns:
-    return _columns(column.items, descriptor)
-
-
-def _sorted_pairs(column: Nested, descriptor: Descriptor) -> Columns:
+def _map(column: Nested, descriptor: Descriptor) -> Columns:
+    """Decode a map field's pairs, each distinct one only once, and sort each map by key."""
     encoded = column.items.dictionary_encode()
     distinct = _decode(encoded.dictionary, descriptor)
     keys, values = distinct["key"], distinct["value"]
     if isinstance(values, Nested) and values.items.count != distinct.count:
-        raise _Irregular  # a key with no value
+        raise _NeedsMerging  # a key with no value
     if column.is_empty:
         return distinct
     codes = encoded.indices.to_numpy()
@@ -143,15 +135,12 @@ def _sorted_pairs(column: Nested, descriptor: Descriptor) -> Columns:
     places = (column.parents.astype(np.int64) << 32) | ranks[codes]
     order = np.argsort(places, kind="stable")
     if not np.diff(places[order]).all():
-        raise _Irregular  # a repeated key
+        raise _NeedsMerging  # a repeated key
     rows = pa.array(codes[order])
     if isinstance(values, Nested):
-        values = Nested(np.arange(len(rows) + 1, dtype=np.int32), _taken(values.items, rows))
+        fields = {name: array.take(rows) for name, array in values.items.fields.items()}
+        messages = Columns(values.items.descriptor, len(rows), fields)
+        values = Nested(np.arange(len(rows) + 1, dtype=np.int32), messages)
     else:
         values = values.take(rows)
     return Columns(descriptor, len(rows), {"key": keys.take(rows), "value": values})
-
-
-def _taken(columns: Columns, rows: pa.Array) -> Columns:
-    fields = {name: array.take(rows) for name, array in columns.fields.items()}
-    return Columns(columns.descriptor, len(rows), fields)

@@ -20,11 +20,11 @@ _PLACEHOLDER = "a negative wall_time stands for no measurement"
 
 @dataclass(frozen=True)
 class Entries:
-    """The entries of several runs, end to end."""
+    """The entries of several runs, concatenated. `run` is the index of each entry's run."""
 
     columns: Columns
     run: Indices
-    # The columns `run_id`, `entry` and `benchmark`, which lead every table about entries.
+    # The columns `run_id`, `entry` and `benchmark`, with which each table about entries starts.
     keys: dict[str, pa.Array]
     timing_method: pa.Array
     status: Indices
@@ -55,7 +55,7 @@ def gather_entries(bulk: Columns, run_ids: Sequence[str]) -> Entries:
         "benchmark": columns["name"].dictionary_encode(),
     }
     stated = columns["status"].to_numpy()
-    # A status from a newer schema counts as an error: better no value than a wrong one.
+    # An unknown status from a newer schema counts as an error, so that it gives no wrong value.
     status = np.full(columns.count, _ERROR, np.int32)
     status[stated == BenchmarkEntry.OK] = _OK
     status[stated == BenchmarkEntry.SKIPPED] = _SKIPPED
@@ -79,6 +79,7 @@ def entries_table(entries: Entries) -> pa.Table:
     if entries.is_placeholder.any():
         unexplained = pc.and_(pa.array(entries.is_placeholder), pc.equal(message, ""))
         message = pc.if_else(unexplained, _PLACEHOLDER, message)
+    throttled = columns["throttled_samples"]
     value = columns["extras"].items["value"]
     extras = pa.StructArray.from_arrays(
         [value.only("double_value"), value.only("string_value")], fields=list(EXTRA)
@@ -94,7 +95,7 @@ def entries_table(entries: Entries) -> pa.Table:
             "parameters": _map(columns["parameters"], columns["parameters"].items["value"]),
             "extras": _map(columns["extras"], extras),
             **{name: columns["gpu_state"].only(name) for name in GPU_STATE.names},
-            "throttled_samples": _optional_list(columns["throttled_samples"]),
+            "throttled_samples": optional_lists(throttled, throttled.items),
             "flops": finite(columns["flops"]),
             "bytes": finite(columns["bytes_moved"]),
         },
@@ -107,12 +108,12 @@ def finite(values: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_finite(values), values, None)
 
 
-def _optional_list(lists: Nested) -> pa.Array:
+def optional_lists(lists: Nested, items: pa.Array) -> pa.Array:
+    """Group `items` into the lists' rows, with null in place of an empty list."""
     if lists.is_empty:
-        return pa.nulls(len(lists.lengths), pa.list_(lists.items.type))
-    return pa.ListArray.from_arrays(
-        pa.array(lists.offsets), lists.items, mask=pa.array(lists.lengths == 0)
-    )
+        return pa.nulls(len(lists.lengths), pa.list_(items.type))
+    is_null = pa.array(lists.lengths == 0)
+    return pa.ListArray.from_arrays(pa.array(lists.offsets), items, mask=is_null)
 
 
 def _map(pairs: Nested, values: pa.Array) -> pa.Array:
@@ -120,7 +121,7 @@ def _map(pairs: Nested, values: pa.Array) -> pa.Array:
 
 
 def labels(codes: NDArray[np.integer], names: Sequence[str | None]) -> pa.Array:
-    """`names[code]` for each code, dictionary-encoded."""
+    """Build a dictionary-encoded array that has `names[code]` for each code."""
     distinct = pa.array(names, pa.string()).dictionary_encode()
     indices = pa.array(codes.astype(np.int32, copy=False))
     if len(distinct.dictionary) < len(names):
@@ -129,7 +130,7 @@ def labels(codes: NDArray[np.integer], names: Sequence[str | None]) -> pa.Array:
 
 
 def text_codes(texts: pa.Array) -> tuple[Indices, list[str]]:
-    """The distinct texts, and for each row which of them it has."""
+    """Return each row's index into the distinct strings, and those strings."""
     data = texts.buffers()[2]
     if data is None or data.size == 0:
         return np.zeros(len(texts), np.int32), [""]
@@ -138,7 +139,7 @@ def text_codes(texts: pa.Array) -> tuple[Indices, list[str]]:
 
 
 def optional_text(texts: pa.Array) -> pa.Array:
-    """The texts with null for empty, since proto3 has no other way to leave one unset."""
+    """Replace empty strings with null, since that is how proto3 leaves a string unset."""
     codes, names = text_codes(texts)
     if not any(names):
         return pa.nulls(len(texts), pa.string())

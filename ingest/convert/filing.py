@@ -1,4 +1,4 @@
-"""Filing a run: applying labels and redaction, without decoding its entries."""
+"""Preparing a run for storage: applying labels and redaction, without decoding its entries."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from benchhouse.ingest.schema.messages import TestResults
 
 @dataclass(frozen=True)
 class FiledRun:
-    """`wire` is the whole message as it will be stored; `header` is that without its bulk."""
+    """A run as it will be stored. `wire` is its bytes, and `header` all but entries and traces."""
 
     wire: bytes
     header: TestResults
@@ -27,7 +27,7 @@ def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> Filed
     apply_labels(header, labels)
     allowed.redact(header.run_configuration.env_vars)
     after = header.SerializeToString(deterministic=True)
-    # Serialized messages merge when joined end to end.
+    # Concatenating serialized messages merges them.
     wire = run.wire if after == before else b"".join([after, *bulk])
     return FiledRun(wire, header, run.format, run.message_type, source)
 

@@ -1,9 +1,9 @@
-"""Run ids: a hash of a run's content that no encoding or protobuf version changes.
+"""Run ids: a hash of a run's content that is the same in every encoding and protobuf version.
 
-Serialized bytes will not do, because map order is up to the writer. Values are hashed under
-their field numbers instead. Unset fields add nothing, so ids survive additions to the schema.
-What JSON cannot carry (unknown fields, the inside of an unknown `Any`, a NaN's bits, the sign
-of zero) is left out. Golden ids in the tests pin all this: a change doubles stored runs.
+The serialized bytes cannot be hashed, because each writer chooses the order of a map. Values are
+hashed under their field numbers instead. Unset fields add nothing, so ids survive additions to the
+schema. Whatever JSON cannot carry is left out: unknown fields, the contents of an unknown `Any`, a
+NaN's bits and the sign of zero. Tests pin the ids, since a change would duplicate stored runs.
 """
 
 import hashlib
@@ -27,6 +27,7 @@ _HEX_DIGITS = 32
 
 def run_ids(headers: Sequence[Message], bulk: Columns) -> list[str]:
     hashes = [hashlib.sha256(message_digest(header)) for header in headers]
+    # A fingerprint replaces the entries and traces in the id, so those go to a throwaway hash.
     fed = [
         hashlib.sha256() if getattr(header, "fingerprint", "") else digest
         for header, digest in zip(headers, hashes, strict=True)
@@ -36,7 +37,7 @@ def run_ids(headers: Sequence[Message], bulk: Columns) -> list[str]:
 
 
 def identify(wires: Sequence[bytes]) -> list[str]:
-    """The ids of stored messages. One that does not parse gets an empty id."""
+    """Compute the ids of stored messages. One that does not parse gets an empty id."""
     try:
         return run_ids([split_bulk(wire)[0] for wire in wires], decode(as_array(wires)))
     except (DecodeError, EOFError, ValueError):
@@ -44,7 +45,7 @@ def identify(wires: Sequence[bytes]) -> list[str]:
 
 
 def message_digest(message: Message) -> bytes:
-    """For small messages: it visits every value in Python."""
+    """Hash a message. This visits every value in Python, so it suits only small ones."""
     return hashlib.sha256(json.dumps(_canonical(message)).encode()).digest()
 
 
@@ -79,7 +80,7 @@ def _canonical_value(value: Any) -> Any:
 
 
 def _feed_columns(hashes: list[Any], path: str, columns: Columns, bounds: Indices) -> None:
-    """Run `i` owns the rows from `bounds[i]` up to `bounds[i + 1]`."""
+    """Add columns to the hashes. Run `i` has the rows from `bounds[i]` to `bounds[i + 1]`."""
     for field in columnar_fields(columns.descriptor):
         label = f"{path}/{field.number}"
         column = columns[field.name]
@@ -95,7 +96,7 @@ def _feed_columns(hashes: list[Any], path: str, columns: Columns, bounds: Indice
 
 
 def _comparable(items: pa.Array, field: Field) -> pa.Array:
-    """Messages that were left as bytes stand in by their digests."""
+    """Replace messages that were left as bytes with digests of their content."""
     if field.message_type is None:
         return items
     encoded = items.dictionary_encode()
@@ -132,11 +133,11 @@ def _feed_array(
 
 
 def _feed(hashes: list[Any], label: str, values: NDArray[Any], bounds: Indices) -> None:
-    """Add each run's stretch of `values` to its hash, unless that is all zeros."""
+    """Add each run's slice of `values` to its hash, unless the slice is all zeros."""
     values = values.astype(values.dtype.newbyteorder("<"), copy=False)
     edges = bounds.tolist()
     for digest, start, end in zip(hashes, edges, edges[1:], strict=False):
-        stretch = values[start:end]
-        if start < end and (stretch[0] or np.count_nonzero(stretch)):
+        part = values[start:end]
+        if start < end and (part[0] or np.count_nonzero(part)):
             digest.update(f"{label}={end - start};".encode())
-            digest.update(stretch.data)
+            digest.update(part.data)

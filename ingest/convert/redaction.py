@@ -1,4 +1,4 @@
-"""Which environment variables keep their values. TensorFlow's reporter copies them all."""
+"""Redacting environment variables. TensorFlow's reporter copies them all, secrets included."""
 
 import re
 from collections.abc import Iterable, MutableMapping
@@ -6,9 +6,8 @@ from fnmatch import translate
 
 REDACTED = "<redacted>"
 
-# Run ids are taken after redaction, so a change to either list below makes runs that are
-# already stored look new. TF_* and NVIDIA_* are not patterns: Terraform's variables and API
-# keys start that way.
+# Run ids are computed after redaction, so a change to either list below makes stored runs look new.
+# TF_* and NVIDIA_* are not allowed as a whole, since Terraform's variables and API keys start so.
 PERFORMANCE_SETTINGS = (
     "CUBLAS_WORKSPACE_CONFIG",
     "CUDA_CACHE_DISABLE",
@@ -54,7 +53,7 @@ _SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|KEY|COOKIE", re.IG
 
 
 class AllowList:
-    """Names and patterns. A name that sounds like a secret is kept only if listed exactly."""
+    """The variables that keep their values. A pattern never matches a name like a secret's."""
 
     def __init__(self, extra: Iterable[str] = ()) -> None:
         self._names = {*PERFORMANCE_SETTINGS, *extra}

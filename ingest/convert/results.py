@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from benchhouse.ingest.convert.columns import Indices, Nested, validity
-from benchhouse.ingest.convert.entries import Entries, labels, text_codes
+from benchhouse.ingest.convert.entries import Entries, labels, optional_lists, text_codes
 from benchhouse.ingest.schema.messages import MetricEntry
 from benchhouse.warehouse.core.units import STANDARD_METRICS, Better, stored_unit
 from benchhouse.warehouse.store.tables import build_table
@@ -36,7 +36,7 @@ class _Kind:
 
 @dataclass(frozen=True)
 class _Section:
-    """A stretch of rows: one of an entry's own fields, or all of the listed metrics."""
+    """The rows that come from one standard field of the entries, or from their `metrics`."""
 
     entry: Indices
     kind: Indices
@@ -47,7 +47,7 @@ class _Section:
 
 
 def results_table(entries: Entries) -> tuple[pa.Table, Indices]:
-    """The table, and for each row the position of its run."""
+    """Build the table, and return it with the index of each row's run."""
     kinds = [_Kind.stated_as(metric) for metric in STANDARD_METRICS]
     sections = [_standard(entries, kind.metric, code) for code, kind in enumerate(kinds)]
     sections.append(_listed(entries, kinds))
@@ -64,7 +64,7 @@ def results_table(entries: Entries) -> tuple[pa.Table, Indices]:
         {
             **entries.keys_at(entry),
             "metric": labels(kind, [item.metric for item in kinds]),
-            # NaN and infinity are set apart, so that no aggregate over `value` can meet them.
+            # NaN and infinity have their own column, so that they cannot spoil an aggregate.
             "value": pa.array(value, mask=None if all_finite else ~finite),
             "non_finite": pa.nulls(len(value), pa.float64())
             if all_finite
@@ -95,7 +95,7 @@ def _standard(entries: Entries, metric: str, code: int) -> _Section:
 
 
 def _listed(entries: Entries, kinds: list[_Kind]) -> _Section:
-    """The rows for MetricEntry. The kinds that they bring are added to `kinds`."""
+    """Build the rows for the entries' `metrics`, and append their kinds to `kinds`."""
     listed = entries.columns["metrics"]
     metrics = listed.items
     kind = _classify(metrics, kinds)
@@ -131,9 +131,9 @@ def _classify(metrics: Any, kinds: list[_Kind]) -> Indices:
     unit_codes, units = text_codes(metrics["unit"])
     stated = metrics["better"].to_numpy()
     direction = (stated == MetricEntry.LOWER) + 2 * (stated == MetricEntry.HIGHER)
-    combined = (name_codes.astype(np.int64) * len(units) + unit_codes) * len(
-        _DIRECTIONS
-    ) + direction
+    # Pack name, unit and direction into one integer, to find their distinct combinations.
+    name_and_unit = name_codes.astype(np.int64) * len(units) + unit_codes
+    combined = name_and_unit * len(_DIRECTIONS) + direction
     encoded = pa.array(combined).dictionary_encode()
     first = len(kinds)
     for code in encoded.dictionary.to_pylist():
@@ -156,10 +156,7 @@ def _scaled(values: Floats, kind: Indices, kinds: list[_Kind]) -> Floats:
 
 
 def _samples(lists: Nested, values: Floats) -> pa.Array:
-    items = pa.array(values, mask=~np.isfinite(values))
-    return pa.ListArray.from_arrays(
-        pa.array(lists.offsets), items, mask=pa.array(lists.lengths == 0)
-    )
+    return optional_lists(lists, pa.array(values, mask=~np.isfinite(values)))
 
 
 def _joined(sections: list[_Section], name: str, kind: pa.DataType) -> pa.Array:

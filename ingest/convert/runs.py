@@ -1,4 +1,4 @@
-"""The `runs` row of a run."""
+"""Building a run's row in the `runs` table, and the warnings about it."""
 
 import re
 from contextlib import suppress
@@ -13,6 +13,7 @@ from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.store.tables import TRACE_OPTIONS
 
+_GPU_SEPARATOR = " + "
 _YEAR_9999 = 253_370_764_800
 # As in "device: 0, name: Tesla T4, pci bus id: 0000:00:04.0, compute capability: 7.5".
 _DESCRIBED_MODEL = re.compile(r"\bname: ([^,]+)")
@@ -34,6 +35,7 @@ def run_row(run: FiledRun) -> dict[str, Any]:
         "start_time": _moment(header.start_time),
         "format": run.format,
         "source": run.source,
+        "source_key": run.source_key,
         "message_type": str(run.message_type),
         "target": header.target or None,
         "run_time": header.run_time or None,
@@ -103,9 +105,14 @@ def _gpus(machine: MachineConfiguration) -> list[GPUInfo]:
 
 
 def hardware_of(machine: MachineConfiguration) -> tuple[str | None, str | None]:
-    """The GPU model and the CPU model."""
-    gpu_model = " + ".join(sorted(set(filter(None, _gpu_models(machine)))))
+    """The GPU model and the CPU model. A mix of GPU models is written as "A100 + H100"."""
+    gpu_model = _GPU_SEPARATOR.join(sorted(set(filter(None, _gpu_models(machine)))))
     return gpu_model or None, machine.cpu_info.cpu_info or None
+
+
+def has_gpus(gpu_model: str | None, wanted: str) -> bool:
+    """Whether one mix of GPU models from `hardware_of` includes every model in another."""
+    return set(wanted.split(_GPU_SEPARATOR)) <= set((gpu_model or "").split(_GPU_SEPARATOR))
 
 
 def _gpu_models(machine: MachineConfiguration) -> list[str]:

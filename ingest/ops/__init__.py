@@ -1,1 +1,1 @@
-"""What is known about operations."""
+"""Tensor operations: their keys and costs, reading them from ONNX, and benchmarking them."""

@@ -1,4 +1,4 @@
-"""The types, shapes and attributes of an OpInfo, as plain values and back."""
+"""Converting the types, shapes and attributes of an OpInfo to plain values and back."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from benchhouse.ingest.schema.messages import (
     TensorShapeProto,
 )
 
-# NumPy's names, where they are not TensorFlow's with the DT_ taken off.
+# NumPy's names for the types whose TensorFlow name differs by more than the DT_ prefix.
 _DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
 _KINDS = ((bytes, "s"), (float, "f"))
 
@@ -37,7 +37,7 @@ def _dimensions(shape: TensorShapeProto) -> list[int | None] | None:
 
 
 def attribute_value(attribute: AttrValue) -> Any:
-    """The attribute as plain JSON data. A tensor gives its type and shape, not its contents."""
+    """Convert an attribute to JSON data. A tensor gives its type and shape, not its contents."""
     kind = attribute.WhichOneof("value")
     if kind == "list":
         lists = attribute.list.ListFields()
@@ -56,31 +56,22 @@ def _plain(kind: str, value: Any) -> Any:
         case "shape":
             return _dimensions(value)
         case "tensor":
-            return _tensor_outline(value)
+            return {"dtype": dtype_name(value.dtype), "shape": _dimensions(value.tensor_shape)}
         case "func":
             attributes = {name: attribute_value(value.attr[name]) for name in sorted(value.attr)}
             return {"name": value.name, "attr": attributes}
     return value
 
 
-def _tensor_outline(tensor: TensorProto) -> dict[str, Any]:
-    return {"dtype": dtype_name(tensor.dtype), "shape": _dimensions(tensor.tensor_shape)}
-
-
 def _shortest_float32(value: float) -> float:
-    """0.1 rather than 0.10000000149011612."""
+    """The shortest decimal that is the same float32: 0.1 and not 0.10000000149011612."""
     shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10))
     return next((short for short in shortened if AttrValue(f=short).f == value), value)
 
 
-def dtype_number(name: str | None) -> int:
-    """0, which is no type, for one that the schema lacks."""
-    return _DTYPE_NUMBERS.get(name, 0)
-
-
 def tensor_info(dtype: str | None, shape: Sequence[int | None] | None) -> OpInfo.TensorProperties:
     tensor = OpInfo.TensorProperties(shape=TensorShapeProto(unknown_rank=shape is None))
-    tensor.dtype = dtype_number(dtype)  # type: ignore[assignment]
+    tensor.dtype = _DTYPE_NUMBERS.get(dtype, 0)  # type: ignore[assignment]
     for size in shape or ():
         tensor.shape.dim.add(size=-1 if size is None else size)
     return tensor
@@ -99,7 +90,7 @@ def set_attributes(op: OpInfo, attributes: Mapping[str, Any]) -> None:
 
 
 def whole_numbers(tensor: TensorProto) -> list[int] | None:
-    """The contents of a small constant of indices."""
+    """The values of an int32 or int64 constant, or None for any other tensor."""
     code = {"int32": "i", "int64": "q"}.get(dtype_name(tensor.dtype) or "")
     if code is None or len(tensor.tensor_content) % struct.calcsize(code):
         return None

@@ -1,6 +1,7 @@
-"""One form for each operation, whoever wrote it down. Its vocabulary is ONNX's.
+"""The canonical form of an operation, which is the same whichever framework described it.
 
-A form keeps what decides the work, with defaults filled in, and gives the output's shape.
+It uses ONNX's names, keeps only what decides the amount of work, fills in defaults, and has the
+output's shape.
 """
 
 import math
@@ -13,7 +14,7 @@ from typing import Any
 from benchhouse.ingest.ops.operation import Operation, Shape, Tensor
 from benchhouse.ingest.ops.tensorflow_ops import in_onnx_terms
 
-# What raises when a shape is unknown, or an operation is not what its name promises.
+# The errors that mean that a shape is unknown, or that an operation's inputs do not suit its name.
 UNKNOWN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 COMMUTATIVE = ("Add", "Sum", "Mul", "Min", "Max", "Mean")
 ELEMENTWISE = (*COMMUTATIVE, "Sub", "Div", "Pow", "PRelu")
@@ -26,7 +27,7 @@ REDUCTIONS = tuple(f"Reduce{kind}" for kind in ("Sum", "Mean", "Min", "Max", "Pr
 
 
 def canonical(written: Operation) -> tuple[Operation, bool]:
-    """And whether it is in a known form. Any other operation is identified as it was written."""
+    """Return the canonical form and True, or the operation as written and False if it has none."""
     op = written
     try:
         op = in_onnx_terms(written)
@@ -36,11 +37,10 @@ def canonical(written: Operation) -> tuple[Operation, bool]:
         op = written
     if re.search("Grad|Backprop", op.name):
         op = replace(op, op_pass=op.op_pass or "backward")
-    # A constant input such as a target shape may be seen only in what comes out.
+    # The output shapes go into the key, since a constant input may show only in them.
     shapes = [tensor.shape for tensor in op.outputs if tensor.shape is not None]
-    return replace(
-        op, attributes={**op.attributes, "": [shapes, list(op.constants.items())]}
-    ), False
+    attributes = {**op.attributes, "": [shapes, list(op.constants.items())]}
+    return replace(op, attributes=attributes), False
 
 
 def _form(
@@ -56,22 +56,22 @@ def _form(
 
 
 def _window(op: Operation, kernel: Sequence[int]) -> tuple[dict[str, Any], Shape]:
-    """Its attributes with explicit pads (all starts, then all ends), and the output's extents."""
+    """Return a window's attributes and its output sizes. Pads are all starts, then all ends."""
     given, extents = op.attributes, op.inputs[0].dims[2:]
     count = len(extents)
     strides, dilations = (list(given.get(key) or [1] * count) for key in ("strides", "dilations"))
     pads, mode = list(given.get("pads") or [0] * 2 * count), given.get("auto_pad") or ""
     output = []
     for axis, (size, width) in enumerate(zip(extents, kernel, strict=True)):
-        stride, reach = strides[axis], dilations[axis] * (width - 1) + 1
+        stride, span = strides[axis], dilations[axis] * (width - 1) + 1
         if mode.startswith("SAME"):
-            total = max((-(-size // stride) - 1) * stride + reach - size, 0)
+            total = max((-(-size // stride) - 1) * stride + span - size, 0)
             pads[axis] = total // 2 if mode == "SAME_UPPER" else total - total // 2
             pads[axis + count] = total - pads[axis]
-        steps, left = divmod(size + pads[axis] + pads[axis + count] - reach, stride)
-        # Rounding up is the same as padding the end, unless the last window would be all padding.
-        if given.get("ceil_mode") and left and (steps + 1) * stride < size + pads[axis]:
-            steps, pads[axis + count] = steps + 1, pads[axis + count] + stride - left
+        steps, rest = divmod(size + pads[axis] + pads[axis + count] - span, stride)
+        # ceil_mode equals padding the end, unless the last window would be all padding.
+        if given.get("ceil_mode") and rest and (steps + 1) * stride < size + pads[axis]:
+            steps, pads[axis + count] = steps + 1, pads[axis + count] + stride - rest
         if steps < 0:
             raise ValueError("the window is larger than the input")
         output.append(steps + 1)
@@ -84,16 +84,16 @@ def _conv(op: Operation) -> Operation:
     image, filters, *bias = op.inputs
     attributes, extents = _window(op, filters.dims[2:])
     output = (image.dims[0], filters.dims[0], *extents)
-    group, left = divmod(image.dims[1], filters.dims[1])
-    if left or group != op.attributes.get("group", group):
+    group, rest = divmod(image.dims[1], filters.dims[1])
+    if rest or group != op.attributes.get("group", group):
         raise ValueError("the channels differ")
     form = _form(op, (image, filters), output, group=group, **attributes)
     fused = op.fused or ("bias" if bias else "")
-    return replace(form, operands=tuple(bias), fused=fused, layout=op.layout or _first(image))
+    return replace(form, operands=tuple(bias), fused=fused, layout=_layout(op))
 
 
-def _first(image: Tensor) -> str:
-    return {3: "NCW", 4: "NCHW", 5: "NCDHW"}.get(len(image.dims), "")
+def _layout(op: Operation) -> str:
+    return op.layout or {3: "NCW", 4: "NCHW", 5: "NCDHW"}.get(len(op.inputs[0].dims), "")
 
 
 def _pool(op: Operation) -> Operation:
@@ -102,7 +102,7 @@ def _pool(op: Operation) -> Operation:
     attributes, extents = _window(op, kernel)
     name = op.name.removeprefix("Global")
     form = _form(op, [image], (*image.dims[:2], *extents), name, **attributes)
-    return replace(form, layout=op.layout or _first(image))
+    return replace(form, layout=_layout(op))
 
 
 def broadcast(*shapes: Shape) -> Shape:
@@ -112,8 +112,8 @@ def broadcast(*shapes: Shape) -> Shape:
     return tuple(next((size for size in sizes if size != 1), 1) for sizes in reversed(columns))
 
 
-def _product(op: Operation) -> Operation:
-    """Gemm and MatMul. Which side is stored transposed is layout."""
+def _matmul(op: Operation) -> Operation:
+    """Gemm and MatMul. A transposed input counts as layout, so it does not change the key."""
     flips = [bool(op.attributes.get(f"trans{side}")) for side in "AB"]
     a, b = (
         (*t.dims[:-2], *t.dims[:-3:-1]) if flip else t.dims
@@ -122,7 +122,7 @@ def _product(op: Operation) -> Operation:
     a, b = (1, *a) if len(a) == 1 else a, (*b, 1) if len(b) == 1 else b
     if a[-1] != b[-2]:
         raise ValueError("the inner sizes differ")
-    if len(b) == 2:  # a stack of matrices against one is a single taller product
+    if len(b) == 2:  # a batch of matrices times one matrix is a single taller product
         a = (math.prod(a[:-1]), a[-1])
     inputs = op.inputs[0].shaped(*a), op.inputs[1].shaped(*b)
     form = _form(op, inputs, (*broadcast(a[:-2], b[:-2]), a[-2], b[-1]), "MatMul")
@@ -141,7 +141,7 @@ def _elementwise(op: Operation) -> Operation:
 
 
 def _unary(op: Operation) -> Operation:
-    """A slope, a bound or a ratio changes the numbers and not the work."""
+    """Drop the attributes, since a slope, bound or ratio does not change the amount of work."""
     return _form(op, op.inputs[:1], op.inputs[0].dims, "Scale" if op.name == "ImageScaler" else "")
 
 
@@ -155,11 +155,11 @@ def _batch_norm(op: Operation) -> Operation:
     op_pass = op.op_pass or ("forward_training" if op.attributes.get("training_mode") else "")
     form = _form(op, [image], image.dims)
     statistics = (image.shaped(image.dims[1]),) * 4
-    return replace(form, operands=statistics, op_pass=op_pass, layout=op.layout or _first(image))
+    return replace(form, operands=statistics, op_pass=op_pass, layout=_layout(op))
 
 
 def _split_at(op: Operation, *, to_the_end: bool) -> Tensor:
-    """The input as (before, along, after) its axis."""
+    """Reshape the input to three sizes: before, along and after its axis."""
     dims = op.inputs[0].dims
     axis = range(len(dims))[op.attributes.get("axis", -1)]
     end = len(dims) if to_the_end else axis + 1
@@ -193,7 +193,7 @@ def _top_k(op: Operation) -> Operation:
 
 
 def _attention(op: Operation) -> Operation:
-    """Queries, keys and values, each as (batch, heads, positions, width)."""
+    """Reshape queries, keys and values to (batch, heads, positions, width)."""
     given, heads = op.attributes, []
     for tensor, count in zip(op.inputs[:3], ("q", "kv", "kv"), strict=True):
         if len(tensor.dims) == 3:
@@ -234,7 +234,7 @@ def _cast(op: Operation) -> Operation:
 _RULES: dict[str, Callable[[Operation], Operation]] = {
     "Conv": _conv,
     **dict.fromkeys(("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"), _pool),
-    **dict.fromkeys(("Gemm", "MatMul"), _product),
+    **dict.fromkeys(("Gemm", "MatMul"), _matmul),
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **dict.fromkeys((*UNARY, "ImageScaler"), _unary),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from benchhouse.ingest.ops.canonical import ELEMENTWISE, REDUCTIONS, UNKNOWN
 from benchhouse.ingest.ops.operation import Operation, Tensor
 
-# These only rename or hold a tensor, or are done before a model runs.
+# These only hold or reinterpret a tensor, or are evaluated before a model runs.
 FREE = (
     *("Constant", "ConstantInput", "ConstantOfShape", "Shape"),
     *("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"),
 )
 _COPIES = ("Cast", "Concat", "Transpose", "Gather")
-# For each element: multiply-adds, and other steps. A comparison, division or function is one.
+# The multiply-adds and other steps per element. A comparison, division or function is one step.
 _PER_ELEMENT = {
     **dict.fromkeys(("Relu", "Tanh", "Exp", "Log", "Sqrt", "Erf", "Neg", "Abs"), (0, 1)),
     **{"Reciprocal": (0, 1), "LeakyRelu": (0, 2), "PRelu": (0, 2), "Clip": (0, 2)},
@@ -28,7 +28,7 @@ _TANH_GELU = (1, 7)
 
 
 class Cost(NamedTuple):
-    """None where it is not known."""
+    """The cost of one call. A field is None if it is unknown."""
 
     multiply_adds: int | None = None
     flops: int | None = None
@@ -43,7 +43,7 @@ def cost_of(op: Operation, is_canonical: bool) -> Cost:
     if is_free(op):
         return Cost(0, 0, 0)
     with suppress(*UNKNOWN):
-        if op.name == "NonMaxSuppression":  # it depends on the data: one look at each box, at least
+        if op.name == "NonMaxSuppression":  # data-dependent, so count one step for each box
             return Cost(0, op.inputs[0].elements, _bytes(op.inputs[:2]))
         if is_canonical:
             multiply_adds, others = _steps(op)
@@ -52,32 +52,32 @@ def cost_of(op: Operation, is_canonical: bool) -> Cost:
 
 
 def _steps(op: Operation) -> tuple[int, int]:
+    """Count the multiply-adds and the other arithmetic steps."""
     if op.op_pass.startswith("backward"):
         return _backward_steps(op)
-    name, taken, made = op.name, op.inputs[0].elements, op.outputs[0].elements
+    name, size_in, size_out = op.name, op.inputs[0].elements, op.outputs[0].elements
     if name in ("Conv", "MatMul"):
-        return _products(op), made * max(
-            len(op.operands), len(op.fused.split("+")) * bool(op.fused)
-        )
+        fused_steps = len(op.fused.split("+")) if op.fused else 0
+        return _products(op), size_out * max(len(op.operands), fused_steps)
     if name in ("MaxPool", "AveragePool"):
         window = math.prod(op.attributes["kernel_shape"])
-        return 0, made * (window + (name == "AveragePool"))
+        return 0, size_out * (window + 1 if name == "AveragePool" else window)
     if name == "LRN":
-        return taken * op.attributes["size"], 4 * taken
+        return size_in * op.attributes["size"], 4 * size_in
     if name == "Attention":
         queries, keys, values = (tensor.dims for tensor in op.inputs[:3])
         scores = math.prod(queries[:3]) * keys[2]
         return scores * (queries[3] + values[3]), 4 * scores
     if name in REDUCTIONS:
-        return 0, max(taken - made * (name != "ReduceMean"), 0)
+        return 0, size_in if name == "ReduceMean" else max(size_in - size_out, 0)
     if name in ELEMENTWISE and name not in _PER_ELEMENT:
-        return 0, made * (len(op.inputs) - (name != "Mean"))
+        return 0, size_out * (len(op.inputs) if name == "Mean" else len(op.inputs) - 1)
     if name in _COPIES:
         return 0, 0
     each = _IN_TRAINING.get(name) if op.op_pass == "forward_training" else None
     tanh = op.attributes.get("approximate") == "tanh"
     multiply_adds, others = each or (_TANH_GELU if tanh else _PER_ELEMENT[name])
-    return multiply_adds * taken, others * taken
+    return multiply_adds * size_in, others * size_in
 
 
 def _products(op: Operation) -> int:
@@ -86,18 +86,19 @@ def _products(op: Operation) -> int:
 
 
 def _backward_steps(op: Operation) -> tuple[int, int]:
-    """Each of a product's two gradients is a product of the same size."""
+    """Each of the two gradients of a Conv or MatMul costs as much as its forward pass."""
     if op.name not in ("Conv", "MatMul"):
         raise ValueError("no formula")
-    made = op.outputs[0].elements
+    size_out = op.outputs[0].elements
     if op.op_pass == "backward_bias":
-        return 0, made
-    whole = op.op_pass == "backward"
-    return _products(op) * (1 + whole), made * (whole and bool(op.operands))
+        return 0, size_out
+    if op.op_pass == "backward":
+        return 2 * _products(op), size_out if op.operands else 0
+    return _products(op), 0
 
 
 def _traffic(op: Operation) -> int | None:
-    """Each input read once and each output written once: the least that there can be."""
+    """The minimum bytes moved, with each input read once and each output written once."""
     if op.name == "Gather":
         return _bytes((*op.outputs, *op.outputs, op.inputs[1]))
     if op.op_pass == "backward_bias":

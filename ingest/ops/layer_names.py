@@ -1,6 +1,6 @@
-"""The operation behind a cuDNN or cuBLAS benchmark that is named as dlperf's harness names them.
+"""Parsing the names of dlperf's cuDNN and cuBLAS benchmarks into operations.
 
-The arguments come from the name, because a row that failed has no counters.
+The arguments are taken from the name, because a benchmark that failed has no counters.
 """
 
 import re
@@ -38,7 +38,7 @@ Shapes = list[list[int]]
 
 
 def op_named(name: str) -> OpInfo | None:
-    """None if the name is not one of these, or lacks an argument."""
+    """Parse a benchmark's name. Returns None if it has another form or lacks an argument."""
     found = _NAME.fullmatch(name)
     if not found:
         return None
@@ -60,7 +60,7 @@ def op_named(name: str) -> OpInfo | None:
 
 
 def _after_the_convolution(family: str, given: dict[str, int]) -> dict[str, int]:
-    """An old batch norm is named after the convolution whose output it takes."""
+    """Work out the input of an old batch norm, whose name describes the convolution before it."""
     if not family.startswith("BATCHNORM"):
         raise ValueError("its input is not known")
     sizes = [given["input[0]"], given["filter_count"]]
@@ -82,10 +82,10 @@ def _operation(
     listed = [given[f"input[{axis}]"] for axis in range(8) if f"input[{axis}]" in given]
     if family.startswith("GEM"):
         m, n, k = listed[:3] if family.startswith("GEMM") else (1, *listed[:2])
-        flips = listed[3:5] if family.startswith("GEMM") else (0, 0)  # GEMV's harness never does
+        flips = listed[3:5] if family.startswith("GEMM") else (0, 0)  # GEMV is never transposed
         shapes = [[k, m] if flips[0] else [m, k], [n, k] if flips[1] else [k, n]]
         return "Gemm", shapes, {"transA": flips[0], "transB": flips[1]}
-    image = [size for size in listed if size > 0]  # the rest is filled out with -1
+    image = [size for size in listed if size > 0]  # unused axes are -1
     if family.startswith("CONV"):
         group = max(given.get("group", 1), 1)
         filters = [given["filter_count"], image[1] // group, *_pair(given, "filter")]

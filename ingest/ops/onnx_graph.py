@@ -38,7 +38,11 @@ def dtype_of(number: int) -> str | None:
 
 
 class Graph:
-    """`constants` are the tensors that do not depend on an input. `notes` say what was assumed."""
+    """An ONNX graph with inferred shapes.
+
+    `constants` names the tensors that depend on no input, `small` has the values of the small ones,
+    and `notes` lists what was assumed.
+    """
 
     def __init__(self, path: Path, batch_size: int | None, sizes: Mapping[str, int]) -> None:
         self._path = path
@@ -49,7 +53,7 @@ class Graph:
         self.initializers = {tensor.name: tensor for tensor in graph.initializer}
         # Before IR version 4, initializers are listed as inputs too.
         self.inputs = [value for value in graph.input if value.name not in self.initializers]
-        self.constants = self._check_order(graph)
+        self.constants = self._find_constants(graph)
         self.small = dict(self._small_constants(graph))
         self.nodes = list(graph.node)
         self._stated = self._stated_for_other_domains(graph)
@@ -63,12 +67,12 @@ class Graph:
 
     def _infer_all(self, model: Any) -> None:
         self.tensors = self._infer(model)
-        while self._has_gaps() and self._fold():
+        while self._has_unknown_shapes() and self._fold_constants():
             self.tensors = self._infer(model)
         self._check_reshapes()
 
     def _stated_for_other_domains(self, graph: Any) -> list[Any]:
-        """The shapes that the file gives for what inference cannot know, where they are numbers."""
+        """The file's own fixed shapes for the outputs of custom ops, which cannot be inferred."""
         made = {name for n in graph.node if n.domain not in ("", "ai.onnx") for name in n.output}
         shapes = ((value, _tensor(value.type).shape) for value in graph.value_info)
         return [v for v, shape in shapes if v.name in made and shape and None not in shape]
@@ -90,20 +94,21 @@ class Graph:
             raise self.error("not an ONNX model, or cut short: it has no nodes or no opset")
         return model
 
-    def _check_order(self, graph: Any) -> set[str]:
+    def _find_constants(self, graph: Any) -> set[str]:
+        """Find the tensors that depend on no input, and check that nodes are in running order."""
         constants = {"", *self.initializers, *(t.values.name for t in graph.sparse_initializer)}
-        known, sized = constants | {value.name for value in self.inputs}, set[str]()
+        known, from_shapes = constants | {value.name for value in self.inputs}, set[str]()
         for node in graph.node:
             if absent := [name for name in node.input if name not in known]:
                 raise self.error(
-                    f"a {node.op_type} reads {absent[0]!r}, which nothing before makes"
+                    f"a {node.op_type} reads {absent[0]!r}, which no earlier node outputs"
                 )
             known.update(node.output)
             # Arithmetic on an input's shape is constant, but not a tensor made to that size.
-            from_a_shape = node.op_type == "Shape" or not sized.isdisjoint(node.input)
+            from_a_shape = node.op_type == "Shape" or not from_shapes.isdisjoint(node.input)
             fixed = node.op_type == "Shape" or constants.issuperset(reads(node))
             if fixed and from_a_shape and node.op_type in _SHAPE_ARITHMETIC:
-                sized.update(node.output)
+                from_shapes.update(node.output)
             elif not fixed or from_a_shape or node.op_type.startswith("Random"):
                 continue
             constants.update(node.output)
@@ -122,12 +127,12 @@ class Graph:
                     raise self.error(f"the constant {name!r} is damaged: {error}") from error
 
     def _input_shapes(self) -> list[Any]:
-        """With the one that most likely starts with the batch first: a vector may well not."""
+        """The inputs' shapes, with vectors last because they may have no batch axis."""
         shapes = [value.type.tensor_type.shape.dim for value in self.inputs]
         return sorted(filter(None, shapes), key=lambda dims: len(dims) == 1)
 
     def _batch_sizes(self, batch_size: int | None, sizes: Mapping[str, int]) -> tuple[int, int]:
-        """The model's own, which is 0 if it is open, and the one to take."""
+        """Return the model's own batch size, which is 0 if dynamic, and the one to use."""
         shapes = self._input_shapes()
         named = {dim.dim_param for dims in shapes for dim in dims} - {""}
         if unknown := sorted(sizes.keys() - named):
@@ -154,12 +159,13 @@ class Graph:
         if left := sorted({d.dim_param for dims in shapes for d in dims if not d.dim_value}):
             names = ", ".join(name or "one with no name" for name in left)
             note = f"these sizes are open: {names}; --size sets a named one"
-            self.notes += [note] * (note not in self.notes)
+            if note not in self.notes:
+                self.notes.append(note)
 
     def _change_a_fixed_batch(
         self, model: Any, old: int, new: int, sizes: Mapping[str, int]
     ) -> None:
-        """This is sound only while the batch stays the first axis, as it does not in attention."""
+        """Change a fixed batch size. Raises if it leaves the first axis, as in attention."""
         self._set_sizes(old, sizes)
         self._infer_all(model)
         before, self._stated = self.tensors, []
@@ -178,7 +184,7 @@ class Graph:
                     )
 
     def _rewrite_reshapes(self, graph: Any, old: int, new: int) -> None:
-        """A model with a fixed batch has that number written into its target shapes."""
+        """Replace the old batch size in the target shapes of Reshape nodes."""
         for number, node in enumerate(graph.node):
             is_data = node.op_type == "Reshape" and node.input[0] not in self.constants
             target = self.small.get(node.input[1]) if is_data and len(node.input) > 1 else None
@@ -218,12 +224,12 @@ class Graph:
             raise self.error(f"its shapes do not fit together: {error}") from error
         return {v.name: _tensor(v.type) for v in [*inferred.input, *inferred.value_info]} | stated
 
-    def _has_gaps(self) -> bool:
+    def _has_unknown_shapes(self) -> bool:
         shapes = (self.tensor(node.output[0]).shape for node in self.nodes if node.output)
         return any(shape is None or None in shape for shape in shapes)
 
-    def _fold(self) -> bool:
-        """Work out the sizes that a model computes from shapes, where ONNX's inference stops."""
+    def _fold_constants(self) -> bool:
+        """Evaluate the shape arithmetic that ONNX's inference cannot. True if any was new."""
         before = len(self._folded)
         for node in self.nodes:
             if node.op_type in _SHAPE_ARITHMETIC and node.output[0] not in self.small:
@@ -239,7 +245,7 @@ class Graph:
             given = {name: self.small[name] for name in node.input if name}
         if node.op_type == "ConstantOfShape" and math.prod(given[node.input[0]]) > _MOST_AXES:
             raise ValueError("a weight, not a shape")
-        # As a graph, since a bare node is always run by the newest opset's rules.
+        # Wrap the node in a graph, since a bare node is always run with the newest opset.
         helper = onnx_module().helper
         ends = ([*map(helper.make_empty_tensor_value_info, n)] for n in (given, node.output))
         alone = helper.make_graph([node], "step", *ends)
@@ -247,7 +253,7 @@ class Graph:
         return np.asarray(evaluator.run(None, given)[0])
 
     def _check_reshapes(self) -> None:
-        """ONNX's inference takes a target shape on trust."""
+        """Check that each Reshape keeps its number of elements, which ONNX's inference does not."""
         for node in (node for node in self.nodes if node.op_type == "Reshape"):
             shapes = [self.tensor(name).shape for name in (node.input[0], node.output[0])]
             counts = {math.prod(s) for s in shapes if s is not None and None not in s}  # type: ignore[arg-type]
@@ -259,7 +265,7 @@ class Graph:
 
 
 def reads(node: Any) -> list[str]:
-    """Its inputs, and what the bodies of a branch or a loop take from outside."""
+    """The tensors that a node reads, including those read inside an If or a Loop."""
     inner = (n for attribute in node.attribute for n in attribute.g.node)
     return [*node.input, *(name for each in inner for name in reads(each))]
 

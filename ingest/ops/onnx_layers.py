@@ -24,7 +24,7 @@ _MOST_INDICES = 16
 
 @dataclass(frozen=True)
 class Loaded:
-    """`ops` has an OpInfo for each of the model's layers."""
+    """A model, with an OpInfo for each of its layers."""
 
     model: Model
     ops: tuple[OpInfo, ...]
@@ -46,23 +46,23 @@ def load_model(
         raise UsageError("a size must be from 1 to 2,147,483,647")
     graph = Graph(path, batch_size, sizes or {})
     weights = dict(_weights(graph))
-    # The weights behind each constant, which may have been reshaped on its way to a layer.
+    # The weights that each constant derives from. One may be reshaped before a layer reads it.
     sources = {weight: {weight} for weight in weights}
-    makers: dict[str, int] = {}
+    producers: dict[str, int] = {}
     layers: list[Layer] = []
     ops, used = [], set[str]()
     for node in graph.nodes:
-        behind = {weight for read in reads(node) for weight in sources.get(read, ())}
-        used |= behind
+        read_weights = {weight for read in reads(node) for weight in sources.get(read, ())}
+        used |= read_weights
         is_constant = graph.constants.issuperset(node.output)
         if is_constant:
-            sources |= {made: behind | sources.get(made, set()) for made in node.output}
+            sources |= {made: read_weights | sources.get(made, set()) for made in node.output}
         if node.op_type in ("Constant", "ConstantOfShape") and is_constant:
             continue
         ops.append(_op_info(graph, node, dtype))
         label = node.name or next(iter(node.output), "") or node.op_type
-        after = sorted({makers[read] for read in reads(node) if read in makers})
-        parameters = 0 if is_constant else sum(weights[weight] for weight in behind)
+        after = sorted({producers[read] for read in reads(node) if read in producers})
+        parameters = 0 if is_constant else sum(weights[weight] for weight in read_weights)
         layers.append(_layer(label, ops[-1], tuple(after), parameters, is_constant))
         shapes = [graph.tensor(read).shape for read in node.input if read]
         if layers[-1].role is not Role.FREE and any(s is None or None in s for s in shapes):
@@ -70,13 +70,13 @@ def load_model(
         elif node.op_type == ops[-1].op == "Conv" and layers[-1].flops is None:
             raise graph.error(f"the filters of {label} do not fit its input: {shapes[:2]}")
         if not is_constant:
-            makers |= dict.fromkeys(filter(None, node.output), len(layers) - 1)
+            producers |= dict.fromkeys(filter(None, node.output), len(layers) - 1)
     total = sum(weights[weight] for weight in used)
     return Loaded(Model(name or path.stem, total, tuple(layers), tuple(graph.notes)), tuple(ops))
 
 
 def _weights(graph: Graph) -> Iterator[tuple[str, int]]:
-    """Their sizes. A model that ships without weights makes them with ConstantOfShape."""
+    """Yield each weight's name and size. A model without weights has ConstantOfShape nodes."""
     made = [
         node.output[0]
         for node in graph.nodes
@@ -114,7 +114,7 @@ def _op_info(graph: Graph, node: Any, dtype: str | None) -> OpInfo:
 
 
 def _attributes(node: Any, domain: str, version: int) -> Iterator[tuple[str, Any]]:
-    """The schema's defaults, then the node's own."""
+    """Yield the default attributes of the node's op, and then those that the node sets."""
     onnx, defaults = onnx_module(), []
     with suppress(onnx.defs.SchemaError):
         described = onnx.defs.get_schema(node.op_type, version, domain).attributes
@@ -161,7 +161,7 @@ def _role(written: Operation, form: Operation, constant: bool) -> Role:
 
 
 def _bias_key(conv: Operation) -> str:
-    """The addition that a library does after a convolution, unless it fuses the two."""
+    """The key of the Add that applies a convolution's bias when the two are not fused."""
     (made,) = conv.outputs
     bias = made.shaped(made.dims[1], *[1] * (len(made.dims) - 2))
     return canonical(replace(conv, name="Add", inputs=(made, bias), attributes={}))[0].key

@@ -24,7 +24,7 @@ class Tensor(NamedTuple):
 
     @property
     def dims(self) -> Shape:
-        """Raises ValueError unless all are known."""
+        """The shape. Raises ValueError if any of its sizes is unknown."""
         if self.shape is None or None in self.shape:
             raise ValueError("unknown shape")
         return tuple(size or 0 for size in self.shape)
@@ -39,9 +39,9 @@ class Tensor(NamedTuple):
 
 @dataclass(frozen=True)
 class Operation:
-    """Its name, inputs and attributes are what it is. The rest is how it was done, or follows.
+    """An operation. Only `name`, `inputs` and `attributes` go into its key.
 
-    `operands` are inputs that add work and bytes but not identity, such as a bias.
+    `operands` are further inputs, such as a bias, that add to the cost but do not change the key.
     """
 
     name: str
@@ -73,7 +73,7 @@ class Operation:
 
     @property
     def key(self) -> str:
-        """Stored keys must stay comparable, so neither this nor a canonical form may change."""
+        """The `op_key`. Warehouses store it, so neither this nor a canonical form may change."""
         identity = json.dumps([self.name, self.inputs, self.attributes], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:_KEY_DIGITS]
 

@@ -1,4 +1,4 @@
-"""TensorFlow's operations in ONNX's terms: its names, channels first, and its attributes."""
+"""Translating TensorFlow's operations to ONNX's names, attributes and channels-first shapes."""
 
 import re
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ _POOLS = {
     "AvgPool": "AveragePool",
     "AvgPool3D": "AveragePool",
 }
+_REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod")
 _PRODUCTS = ("MatMul", "_FusedMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 
 
@@ -44,7 +45,7 @@ def in_onnx_terms(op: Operation) -> Operation:
         }
         return replace(op, name="MatMul", attributes=flips, fused=_fused(op))
     if name == "BiasAdd" and len(op.inputs[0].dims) < 4 and _layout(op) == "NHWC":
-        return replace(op, name="Add")  # after a dense layer, where there is no image to turn
+        return replace(op, name="Add")  # after a dense layer, there is no channel axis to move
     if name == "BiasAdd":
         image = _image(op, op.inputs[0])
         bias = op.inputs[1].shaped(image.dims[1], *[1] * (len(image.dims) - 2))
@@ -60,15 +61,9 @@ def in_onnx_terms(op: Operation) -> Operation:
 
 def _simple(op: Operation) -> Operation:
     name, given = op.name, op.attributes
-    # ONNX has ops of these names too, but none takes indices as its second input.
-    kinds = [tensor.dtype in ("int32", "int64") for tensor in op.inputs]
-    if (kinds == [False, True] or given.keys() & {"Tidx", "keep_dims"}) and name in (
-        "Sum",
-        "Mean",
-        "Max",
-        "Min",
-        "Prod",
-    ):
+    # ONNX has element-wise ops with the names of these reductions, but they take no axes as input.
+    takes_axes = [tensor.dtype in ("int32", "int64") for tensor in op.inputs] == [False, True]
+    if name in _REDUCTIONS and (takes_axes or given.keys() & {"Tidx", "keep_dims"}):
         reduced = {"axes": op.constants[1]}
         return replace(op, name=f"Reduce{name}", inputs=op.inputs[:1], attributes=reduced)
     if name == "ConcatV2":
@@ -101,19 +96,19 @@ def _image(op: Operation, tensor: Tensor) -> Tensor:
 
 
 def _sized_by(op: Operation, position: int, like: Tensor) -> Tensor:
-    """A gradient's shape, which is given as a constant."""
+    """The gradient's tensor, whose shape is the constant input at `position` if that is known."""
     return like.shaped(*op.constants[position]) if position in op.constants else op.outputs[0]
 
 
 def _convolution(
     op: Operation, image: Tensor, filters: Tensor, bias: tuple[Tensor, ...] = ()
 ) -> Operation:
-    *kernel, taken, made = filters.dims
+    *kernel, in_channels, out_channels = filters.dims
     if op.name.startswith("Depthwise"):
-        taken, made = 1, taken * made
-    group = {"group": _image(op, image).dims[1] // taken}
+        in_channels, out_channels = 1, in_channels * out_channels
+    group = {"group": _image(op, image).dims[1] // in_channels}
     result = _windowed(op, "Conv", image, group)
-    inputs = (*result.inputs, filters.shaped(made, taken, *kernel), *bias[:1])
+    inputs = (*result.inputs, filters.shaped(out_channels, in_channels, *kernel), *bias[:1])
     return replace(result, inputs=inputs, fused=_fused(op))
 
 

@@ -1,4 +1,4 @@
-"""Writing a PyTorch micro-benchmark for each of some layers, as a Python file."""
+"""Generating a Python file with a PyTorch micro-benchmark for each of a model's layers."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from benchhouse.ingest.ops.canonical import REDUCTIONS, UNKNOWN, canonical
 from benchhouse.ingest.ops.operation import Operation
 from benchhouse.ingest.schema.messages import OpInfo
 
-# An expression of the inputs x[0], x[1], ... Only numbers from a model ever reach it.
+# Each call is an expression in the inputs x[0], x[1], ... No text from a model is put into one.
 _CALLS = {
     **{name: f"torch.{name.lower()}(x[0])" for name in ("Relu", "Sigmoid", "Tanh", "Exp", "Log")},
     **{name: f"torch.{name.lower()}(x[0])" for name in ("Sqrt", "Erf", "Neg", "Abs", "Reciprocal")},
@@ -28,7 +28,7 @@ _TYPES = ("float16", "bfloat16", "float32", "float64", "int8", "uint8", "int32",
 
 
 def torch_call(op: OpInfo) -> str | None:
-    """None if there is no way to write it."""
+    """The PyTorch expression that performs the operation, or None if it is not supported."""
     written = Operation.written_as(op)
     form, is_canonical = canonical(written)
     if not is_canonical or any(
@@ -46,7 +46,7 @@ def _numbers(values: Sequence[int]) -> str:
 
 
 def _padded(form: Operation) -> tuple[str, str]:
-    """The input and the `padding`. PyTorch pads both ends alike, so the rest is a step before."""
+    """Return the input and the `padding` argument. PyTorch needs F.pad for uneven padding."""
     pads, half = form.attributes["pads"], len(form.attributes["pads"]) // 2
     small = all(
         2 * pad <= size for pad, size in zip(pads, form.attributes["kernel_shape"], strict=False)
@@ -148,7 +148,7 @@ _WRITERS: dict[str, Callable[[Operation, Operation], str]] = {
 
 
 def benchmark_file(ops: Sequence[OpInfo]) -> str:
-    """Each must have a `torch_call`."""
+    """Generate the file's source. Every operation must have a `torch_call`."""
     methods = []
     for op in ops:
         written = Operation.written_as(op)

@@ -1,7 +1,8 @@
 """Recognising a file that was ingested before, whole or cut short, without parsing it.
 
-A run's `source_key` is a digest of its file and of how that was read, then its count of runs.
-For a file that was cut short it is `cut:`, a digest of how it was read, its length and its digest.
+Each run stores a `source_key`. For a whole file it is `DIGEST:RUN_COUNT`, where the digest covers
+the file's name, its bytes and the options. For a file that was cut short it is
+`cut:DIGEST_WITHOUT_BYTES:LENGTH:DIGEST`. Stored keys must stay valid, so none of this may change.
 """
 
 import hashlib
@@ -16,7 +17,7 @@ _CUT = "cut"
 
 
 class FileIdentity:
-    """A file's bytes, with all else that decides which runs it gives."""
+    """A file's bytes, together with the name and options that decide which runs it gives."""
 
     def __init__(self, data: bytes, name: str, labels: Labels, options: Options) -> None:
         self._data = memoryview(data)
@@ -32,7 +33,7 @@ class FileIdentity:
         return self.digest_of_first(len(self._data))
 
     def key(self, runs: int) -> str:
-        return _whole_key(self.digest, runs)
+        return f"{self.digest}:{runs}"
 
     def cut_key(self) -> str:
         return f"{_CUT}:{self.digest_of_first(0)}:{len(self._data)}:{self.digest}"
@@ -46,27 +47,23 @@ class KnownFiles:
                 runs[filed.source_key].append(run_id)
         self._whole: dict[str, list[str]] = {}
         self._cut: dict[str, list[tuple[int, str, list[str]]]] = {}
-        for key, own in runs.items():
+        for key, run_ids in runs.items():
             match key.split(":"):
                 case [kind, reading, length, digest] if kind == _CUT:
-                    self._cut.setdefault(reading, []).append((int(length), digest, own))
-                case [digest, _] if key == _whole_key(digest, len(own)):
-                    self._whole[digest] = own
+                    self._cut.setdefault(reading, []).append((int(length), digest, run_ids))
+                case [digest, count] if count == str(len(run_ids)):
+                    self._whole[digest] = run_ids
 
     def runs_of(self, file: FileIdentity) -> list[str]:
-        """The file's runs, if none of them is lacking or removed."""
+        """The ids of the file's runs, or none if any of them is missing or removed."""
         return self._whole.get(file.digest, [])
 
-    def outgrown_by(self, file: FileIdentity) -> list[str]:
-        """The runs that the file gave when only its beginning was there."""
+    def partial_runs_of(self, file: FileIdentity) -> list[str]:
+        """The ids of the runs that this file gave when it was ingested cut short."""
         earlier = self._cut.get(file.digest_of_first(0), []) if self._cut else []
         return [
             run_id
-            for length, digest, own in earlier
+            for length, digest, run_ids in earlier
             if digest != file.digest and digest == file.digest_of_first(length)
-            for run_id in own
+            for run_id in run_ids
         ]
-
-
-def _whole_key(digest: str, runs: int) -> str:
-    return f"{digest}:{runs}"

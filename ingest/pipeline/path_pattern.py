@@ -21,13 +21,13 @@ class PathPattern:
         self._names: list[str] = []
         body = "".join(map(self._translate, _TOKENS.split(pattern.removeprefix("./"))))
         if not self._names:
-            raise UsageError(f"path pattern {pattern!r} names nothing; try '{{commit}}/*'")
+            raise UsageError(f"path pattern {pattern!r} has no label in it; try '{{commit}}/*'")
         self._whole = re.compile(body, re.DOTALL)
         self._ending = re.compile(f"(?:.*/)?{body}", re.DOTALL)
 
     def labels(self, source: Source) -> Labels:
-        # In a folder the whole path must match: matching only its end would silently take
-        # the wrong folders' names for a file that lies deeper than the rest.
+        # Inside a folder, the whole path must match. Matching only its end would silently take the
+        # wrong folders' names for a file that is nested deeper than the others.
         path = source.within or Path(os.path.normpath(Path(source.path).absolute())).as_posix()
         found = (self._whole if source.within else self._ending).fullmatch(path)
         if not found:

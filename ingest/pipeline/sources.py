@@ -1,4 +1,4 @@
-"""Finding input files and getting their bytes. Inputs are only ever opened to read."""
+"""Finding input files and loading their bytes. Inputs are never modified."""
 
 import gzip
 import io
@@ -18,8 +18,8 @@ from benchhouse.warehouse.store.tables import SCHEMAS
 
 STDIN = "-"
 _GZIP = b"\x1f\x8b"
-_HEAD = 512
-_BLOCK = 4 * 2**20
+_HEAD_BYTES = 512
+_BLOCK_BYTES = 4 * 2**20
 _VERSION_CONTROL = {".git", ".hg", ".svn"}
 _OTHER_FILES = {
     b"\x89PNG": "a PNG image",
@@ -34,13 +34,13 @@ _OTHER_FILES = {
     b"\x93NUMPY": "a NumPy array",
     b"\x89HDF": "an HDF5 file",
 }
-# These may well hide results, so passing over them would be a silent loss.
+# These may contain results, so they are rejected with a message and not passed over.
 _UNSUPPORTED_COMPRESSION = {b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz", b"BZh": "bzip2"}
 
 
 @dataclass(frozen=True)
 class Source:
-    """One input. `within` is its path below the folder that was given, if it was in one."""
+    """One input file. `within` is its path below the folder that the user named, if any."""
 
     path: str
     size: int = 0
@@ -50,7 +50,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The path as text that can be stored, whatever bytes the file system allows."""
+        """The path as valid Unicode. A file system allows names that are not."""
         return "<stdin>" if self.path == STDIN else os.fsencode(self.path).decode(errors="replace")
 
 
@@ -78,7 +78,7 @@ def is_address(path: str) -> bool:
 
 
 def _piped(path: str, stream: IO[bytes], limit: int) -> Source:
-    data = _read_at_most(stream, limit + 1)
+    data = b"".join(_blocks(stream, limit + 1))
     return Source(path, len(data), piped=data)
 
 
@@ -105,13 +105,13 @@ def _walk(folder: str, within: str, seen: set[tuple[int, int]]) -> Iterator[Sour
 
 
 def load(source: Source, limit: int) -> bytes:
-    """The source's bytes, decompressed."""
+    """Read and decompress a source. Raises Rejected or NotResults if it cannot hold results."""
     if source.problem:
         raise Rejected(source.problem)
     try:
         piped = source.piped
         with io.FileIO(source.path) if piped is None else io.BytesIO(piped) as file:
-            head = file.read(_HEAD)
+            head = file.read(_HEAD_BYTES)
             file.seek(0)
             _refuse_other_kinds(head)
             if source.size > limit:
@@ -127,7 +127,7 @@ def load(source: Source, limit: int) -> bytes:
 def _gunzip(file: IO[bytes], limit: int) -> bytes:
     try:
         with gzip.GzipFile(fileobj=file) as stream:
-            _refuse_other_kinds(stream.peek(_HEAD))
+            _refuse_other_kinds(stream.peek(_HEAD_BYTES))
             blocks = _blocks(stream, limit + 1)
     except EOFError as error:
         raise Rejected("gzip data is cut short") from error
@@ -139,16 +139,12 @@ def _gunzip(file: IO[bytes], limit: int) -> bytes:
 
 
 def _blocks(stream: IO[bytes] | gzip.GzipFile, most: int) -> list[bytes]:
-    # One read(most) would set aside the whole limit in memory, even for a tiny file.
+    # A single read(most) would allocate the whole limit, even for a tiny file.
     blocks = []
-    while block := stream.read(min(_BLOCK, most)):
+    while block := stream.read(min(_BLOCK_BYTES, most)):
         blocks.append(block)
         most -= len(block)
     return blocks
-
-
-def _read_at_most(stream: IO[bytes], most: int) -> bytes:
-    return b"".join(_blocks(stream, most))
 
 
 def _refuse_other_kinds(head: bytes) -> None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from benchhouse.ingest.options import Options
 from benchhouse.ingest.pipeline.local import publish_shares, shares_of
 from benchhouse.ingest.pipeline.sources import STDIN, Source, discover, is_address
-from benchhouse.ingest.pipeline.staging import Staged, Stager
+from benchhouse.ingest.pipeline.staging import Stager
+from benchhouse.ingest.pipeline.summary import Staged
 from benchhouse.warehouse.core.errors import BenchhouseError, WarehouseError
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, current_index
@@ -17,7 +18,7 @@ from benchhouse.warehouse.store.index import Filed, current_index
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-# Enough to outweigh starting a task, and little to do again when one is lost.
+# This is enough to outweigh the cost of starting a task, and little to redo if one is lost.
 _SHARES_IN_A_TASK = 8
 _NOT_SHARED = "Spark's executors do not see this warehouse; it must be on S3 or on a shared mount"
 
@@ -25,12 +26,12 @@ _NOT_SHARED = "Spark's executors do not see this warehouse; it must be on S3 or 
 def ingest_on_spark(
     spark: SparkSession, store: Store, paths: Iterable[str], options: Options
 ) -> list[Staged]:
-    # An executor has a working folder of its own.
+    # Paths must be absolute, because each executor has its own working folder.
     paths = [p if p == STDIN or is_address(p) else str(Path(p).absolute()) for p in paths]
     location = store.root.absolute() if isinstance(store.root, Path) else store.root
     context = spark.sparkContext
     cores = context.defaultParallelism
-    shares = shares_of(list(discover(paths, options.max_file_mb << 20)), cores, least=cores)
+    shares = shares_of(list(discover(paths, options.max_file_bytes)), cores, least=cores)
     if not shares:
         return []
     store.create()
@@ -55,7 +56,7 @@ def ingest_on_spark(
 def _task(
     location: Path | str, index: Mapping[str, Filed], options: Options, shares: list[list[Source]]
 ) -> Sequence[Staged | BenchhouseError]:
-    """An error is handed back, since Spark would bury a raised one in a Java traceback."""
+    """Ingest some shares. An error is returned, since Spark buries one in a Java traceback."""
     try:
         store = Store(location)
         if not store.exists():

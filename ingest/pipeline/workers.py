@@ -1,4 +1,4 @@
-"""Staging shares of an ingest in several processes. Threads would queue for the GIL."""
+"""Staging the shares of an ingest in several processes. Threads would wait for the GIL."""
 
 import ctypes
 import gc
@@ -10,10 +10,10 @@ import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Literal
 
 from benchhouse.ingest.pipeline.sources import Source
-from benchhouse.ingest.pipeline.staging import Staged, Stager
+from benchhouse.ingest.pipeline.staging import Stager
+from benchhouse.ingest.pipeline.summary import Staged
 from benchhouse.warehouse.core.errors import BenchhouseError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -23,8 +23,8 @@ _stager: Stager
 def stage_in_workers(
     stager: Stager, shares: Sequence[Sequence[Source]], jobs: int
 ) -> Generator[Staged, None, None]:
-    """Each share's outcome, in order. Closing the generator discards what was not handed out."""
-    context = multiprocessing.get_context(_start_method() if stager.is_local else "spawn")
+    """Yield each share's outcome in order. Closing the generator discards those not yet yielded."""
+    context = multiprocessing.get_context("fork" if _can_fork(stager) else "spawn")
     with ProcessPoolExecutor(jobs, context, _start_worker, (stager,)) as pool:
         waiting = [pool.submit(_stage, share) for share in shares][::-1]
         try:
@@ -43,25 +43,25 @@ def stage_in_workers(
                     stager.discard(future.result())
 
 
-def _start_method() -> Literal["fork", "spawn"]:
-    """Forking saves each worker its imports, but is unsafe beside other threads, as S3 has."""
-    alone = threading.active_count() == 1 and "duckdb" not in sys.modules
-    return "fork" if sys.platform == "linux" and alone else "spawn"
+def _can_fork(stager: Stager) -> bool:
+    """Forking saves each worker its imports, but is unsafe if this process has other threads."""
+    single_threaded = threading.active_count() == 1 and "duckdb" not in sys.modules
+    return sys.platform == "linux" and single_threaded and stager.store.storage.allows_fork
 
 
 def _start_worker(stager: Stager) -> None:
     global _stager
     _stager = stager
-    # Parsed JSON is many containers and no cycles; looking for cycles would double its cost.
+    # Parsed JSON has many containers and no cycles, so garbage collection would double its cost.
     gc.freeze()
     gc.disable()
     _keep_freed_memory()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent winds things up
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C and cleans up
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _keep_freed_memory() -> None:
-    """By default glibc hands each large block back, and the next batch faults it in again."""
+    """Stop glibc from returning large blocks to the OS, which the next batch would fault in."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)

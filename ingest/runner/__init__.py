@@ -1,1 +1,1 @@
-"""Measuring benchmarks and reporting them. This runs on GPU hosts, and loads no Arrow or DuckDB."""
+"""Measuring and reporting benchmarks. This runs on GPU hosts, so it loads no Arrow or DuckDB."""

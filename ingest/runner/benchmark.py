@@ -1,4 +1,4 @@
-"""The base class of benchmarks: TensorFlow's interface, and `measure` for any callable."""
+"""The base class of benchmarks. It has the methods of tf.test.Benchmark, and `measure`."""
 
 import inspect
 import math
@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from benchhouse.ingest.runner import sessions
-from benchhouse.ingest.runner.entries import add_details, stopped_entry
+from benchhouse.ingest.runner import reports, sessions
 from benchhouse.ingest.runner.gpus import Gpu
 from benchhouse.ingest.runner.host import describe_process
-from benchhouse.ingest.runner.reports import PREFIX_VARIABLE, emit, emit_again, say, under_reporter
-from benchhouse.ingest.runner.sampling import Budget, Samples, take_samples
-from benchhouse.ingest.runner.selection import MEASURED, is_needless
+from benchhouse.ingest.runner.reports import PREFIX_VARIABLE, add_details, raised_entry, say
+from benchhouse.ingest.runner.sampling import Samples, take_samples
+from benchhouse.ingest.runner.selection import MEASURED, can_skip
 from benchhouse.ingest.runner.timers import check_timer, make_timer
 from benchhouse.ingest.runner.tracing import checked_options, framework_of, trace_calls
 from benchhouse.ingest.schema.messages import (
@@ -34,8 +33,8 @@ from benchhouse.warehouse.core.words import counted
 
 
 @dataclass
-class Tally:
-    """What `main` keeps track of. While it runs, one failure does not stop the rest."""
+class Progress:
+    """The method that `main` is running, if any, and the numbers of reports and errors so far."""
 
     running: str | None = None
     reported: int = 0
@@ -43,7 +42,7 @@ class Tally:
 
 
 REGISTRY: list[type["Benchmark"]] = []
-TALLY = Tally()
+PROGRESS = Progress()
 
 
 class Benchmark:
@@ -54,13 +53,13 @@ class Benchmark:
         REGISTRY.append(cls)
 
     def __init__(self) -> None:
-        # As in TensorFlow: lets each session have a thread pool of the size that it asks for.
+        # As in TensorFlow, this lets each session have a thread pool of the size that it asks for.
         os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
         super().__init__()
 
     @classmethod
     def is_abstract(cls) -> bool:
-        """Whether `main` passes over this class. Override it in a base class of your own."""
+        """Whether `main` skips this class. Override it in a base class of your own."""
         return cls is Benchmark
 
     def report_benchmark(
@@ -73,7 +72,7 @@ class Benchmark:
         name: str | None = None,
         metrics: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """Report numbers that you measured yourself: seconds per iteration, and MB/s.
+        """Report your own measurements. Times are seconds per iteration and throughput is MB/s.
 
         A metric has `name` and `value`, and may have `min_value`, `max_value`, `unit` and `better`.
         """
@@ -121,7 +120,8 @@ class Benchmark:
             "name": name,
             "throughput": mbs / median if median else 0.0,
         }
-        # Subclasses override `report_benchmark` with TensorFlow's arguments, so it gets no others.
+        # An override of `report_benchmark` accepts only TensorFlow's arguments, so the samples and
+        # the trace are passed through the instance.
         self.__dict__["_benchhouse_pending"] = seconds, traced.trace
         try:
             self.report_benchmark(**values)
@@ -135,11 +135,11 @@ class Benchmark:
         return values | {"extras": values["extras"] | unreported}
 
     def _get_name(self, overwrite_name: str | None = None) -> str:
-        """Private in TensorFlow too, but classes that were written for it call this."""
+        """This is private in TensorFlow too, but benchmarks that were written for it call it."""
         return _entry_name(overwrite_name)
 
     def evaluate(self, tensors: Any) -> Any:
-        """The values of TensorFlow tensors: from the default session, or as they are if eager."""
+        """Evaluate TensorFlow tensors, in the default session or eagerly."""
         return sessions.evaluate(tensors, getattr(self, "cached_session", None))
 
     def measure(
@@ -178,13 +178,13 @@ class Benchmark:
             parameters=texts,
             flops=flops,
             bytes_moved=bytes_moved,
-            # As bytes, so that TensorFlow's own OpInfo will do too.
+            # Copied as bytes, so that TensorFlow's own OpInfo class is accepted too.
             op_info=None if op_info is None else OpInfo.FromString(op_info.SerializeToString()),
         )
         add_details(entry, extras, metrics)
-        if TALLY.running and under_reporter():
-            entry.origin = TALLY.running + MEASURED
-        if is_needless(entry.name, TALLY.running):
+        if PROGRESS.running and reports.under_benchhouse_run():
+            entry.origin = PROGRESS.running + MEASURED
+        if can_skip(entry.name, PROGRESS.running):
             entry.status, entry.status_message = BenchmarkEntry.SKIPPED, "not asked for"
             entry.wall_time = math.nan
             return entry
@@ -194,32 +194,32 @@ class Benchmark:
             first_result = function()  # compiles, tunes and allocates
             if inspect.iscoroutine(first_result):
                 first_result.close()
-                raise UsageError("a coroutine is not timed; pass `lambda: asyncio.run(...)`")
+                raise UsageError("a coroutine cannot be timed; pass `lambda: asyncio.run(...)`")
             clock = make_timer(timer, function, first_result, flush_l2)
             framework = profiler or framework_of(first_result, clock.framework)
             del first_result
             gpu = clock.gpu()
-            samples = take_samples(clock, Budget(warmup, max_time, precision), gpu, setup)
+            samples = take_samples(clock, gpu, setup, warmup, max_time, precision)
         except Exception as error:
-            if TALLY.running is None:
+            if PROGRESS.running is None:
                 raise
-            entry.MergeFrom(stopped_entry(entry.name, error))
-            report_stop(entry, error)
+            entry.MergeFrom(raised_entry(entry.name, error))
+            report_raised(entry, error)
             return entry
-        entry.timing_method = clock.method + ("-single" if setup and clock.batches else "")
+        entry.timing_method = clock.method + ("-single" if setup and clock.can_batch else "")
         _add_samples(entry, samples, precision)
         say(_summary(entry, samples))
-        # Reported first, so that a profiler that hangs or crashes does not take the timing along.
+        # Report before tracing, so that a profiler that hangs or crashes cannot lose the timing.
         content = report(entry, gpu=gpu, described=True)
         if options is not None:
             _attach(content, trace_calls(clock.call, options, framework, setup))
-            emit_again(content)
+            reports.replace_report(content)
         return entry
 
 
 def _add_samples(entry: BenchmarkEntry, samples: Samples, precision: float) -> None:
     entry.wall_time = samples.median
-    entry.iters = len(samples.seconds) * samples.calls_in_each
+    entry.iters = len(samples.seconds) * samples.calls_per_sample
     entry.samples.extend(samples.seconds)
     entry.throttled_samples.extend(samples.throttled)
     if samples.gpu_state is not None:
@@ -242,7 +242,7 @@ def _summary(entry: BenchmarkEntry, samples: Samples) -> str:
 
 
 def _entry_name(given: object) -> str:
-    """Class and method come from the outermost call whose `self` is a Benchmark."""
+    """Name an entry `Class.name`. The outermost Benchmark method on the stack gives defaults."""
     frame: FrameType | None = sys._getframe()
     owner = method = ""
     while frame:
@@ -260,17 +260,18 @@ def report(
     described: bool = False,
     suffix: str = "",
 ) -> BenchmarkEntries:
-    """Outside `benchhouse run`, a plain report is byte for byte what TensorFlow writes."""
-    if under_reporter():
-        entry.origin = entry.origin or TALLY.running or ""
+    """Write an entry's report. Outside `benchhouse run`, a plain one has TensorFlow's bytes."""
+    if reports.under_benchhouse_run():
+        entry.origin = entry.origin or PROGRESS.running or ""
     content = BenchmarkEntries(entry=[entry])
-    if described or under_reporter():
+    if described or reports.under_benchhouse_run():
         content.machine_configuration.CopyFrom(describe_process(gpu))
     if trace is not None:
         _attach(content, trace)
-    emit(content, suffix)
-    TALLY.reported += 1
-    TALLY.errors += entry.status == BenchmarkEntry.ERROR
+    reports.write_report(content, suffix)
+    PROGRESS.reported += 1
+    if entry.status == BenchmarkEntry.ERROR:
+        PROGRESS.errors += 1
     return content
 
 
@@ -283,7 +284,7 @@ def _attach(content: BenchmarkEntries, trace: Trace) -> None:
         say(f"{trace.benchmark}: its trace is kept only by `benchhouse run` or {PREFIX_VARIABLE}")
 
 
-def report_stop(entry: BenchmarkEntry, error: BaseException) -> None:
+def report_raised(entry: BenchmarkEntry, error: BaseException) -> None:
     """Report a benchmark that raised, even if it had reported a value under the same name."""
     if entry.status == BenchmarkEntry.ERROR:
         traceback.print_exception(error)

@@ -5,7 +5,6 @@ import platform
 import re
 import socket
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,14 +38,14 @@ def describe_host() -> MachineConfiguration:
         ),
         software=driver_versions(),
     )
-    gpus = visible_gpus()
-    _add_gpus(machine, gpus)
-    machine.gpu_states.extend(gpu.state() for gpu in gpus)
+    for gpu in visible_gpus():
+        machine.device_info.add().Pack(gpu.info())
+        machine.gpu_states.append(gpu.state())
     return machine
 
 
 def describe_process(gpu: Gpu | None) -> MachineConfiguration:
-    """The frameworks that this process has loaded, and the GPU that it used."""
+    """Describe the frameworks that this process has loaded, and the GPU that it used."""
     machine = MachineConfiguration(software={"python": platform.python_version()})
     for name in _FRAMEWORKS:
         if version := getattr(sys.modules.get(name), "__version__", None):
@@ -55,13 +54,8 @@ def describe_process(gpu: Gpu | None) -> MachineConfiguration:
         machine.software["cuda"] = str(cuda)
     if gpu:
         machine.software.update(driver_versions())
-        _add_gpus(machine, [gpu])
-    return machine
-
-
-def _add_gpus(machine: MachineConfiguration, gpus: Sequence[Gpu]) -> None:
-    for gpu in gpus:
         machine.device_info.add().Pack(gpu.info())
+    return machine
 
 
 def _cpu() -> CPUInfo:

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from benchhouse.ingest.runner.benchmark import REGISTRY, TALLY, Benchmark, report_stop
-from benchhouse.ingest.runner.entries import stopped_entry
-from benchhouse.ingest.runner.reports import RUNNING_VARIABLE, say
+from benchhouse.ingest.runner.benchmark import PROGRESS, REGISTRY, Benchmark, report_raised
+from benchhouse.ingest.runner.reports import RUNNING_VARIABLE, raised_entry, say
 from benchhouse.ingest.runner.selection import methods_for, wanted_now
 
 _FAILED, _NOTHING_TO_RUN = 1, 3
@@ -39,22 +38,22 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         asked = f"matches {pattern.pattern!r}" if pattern.pattern else "was found"
         say(f"error: no benchmark {asked}")
         sys.exit(_NOTHING_TO_RUN)
-    TALLY.errors = 0
+    PROGRESS.errors = 0
     instances: dict[type[Benchmark], Benchmark] = {}
     for method in methods:
-        before = TALLY.reported
+        before = PROGRESS.reported
         _set_running(method.name)
         try:
             if method.owner not in instances:
                 instances[method.owner] = method.owner()
             getattr(instances[method.owner], method.attribute)()
         except (Exception, SystemExit) as error:
-            report_stop(stopped_entry(method.name, error), error)
+            report_raised(raised_entry(method.name, error), error)
         finally:
             _set_running(None)
-        if TALLY.reported == before and wanted is None:
+        if PROGRESS.reported == before and wanted is None:
             say(f"warning: {method.name} reported nothing")
-    sys.exit(_FAILED if TALLY.errors else 0)
+    sys.exit(_FAILED if PROGRESS.errors else 0)
 
 
 def _methods() -> Iterator[_Method]:
@@ -65,8 +64,8 @@ def _methods() -> Iterator[_Method]:
 
 
 def _set_running(name: str | None) -> None:
-    """If the process dies, the reporter reads from this file which benchmark killed it."""
-    TALLY.running = name
+    """Record the running method, so that `benchhouse run` can name it if the process dies."""
+    PROGRESS.running = name
     if path := os.environ.get(RUNNING_VARIABLE):
         Path(path).write_text(name or "", encoding="utf-8")
 
@@ -77,10 +76,10 @@ def _parse(argv: list[str]) -> re.Pattern[str]:
         *("--benchmark_filter", "-benchmark_filter", "--benchmarks"),
         default="",
         metavar="REGEX",
-        help="run only the benchmarks in whose module.Class.method this is found",
+        help="run only the benchmarks whose module.Class.method contains a match",
     )
     known, others = parser.parse_known_args(argv[1:])
-    # TensorFlow's main parses absl's flags, so classes that were written for it count on that.
+    # TensorFlow's main parses absl's flags, and benchmarks that were written for it rely on that.
     if (absl := sys.modules.get("absl.flags")) and not absl.FLAGS.is_parsed():
         others = absl.FLAGS([parser.prog, *others], known_only=True)[1:]
     if misspelt := [word for word in others if word.startswith(("--benchmark", "-benchmark"))]:

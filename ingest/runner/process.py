@@ -1,4 +1,4 @@
-"""Starting a command, and ending it and its children if it overruns or is interrupted."""
+"""Running a command, and stopping it and its children on a timeout or an interrupt."""
 
 import os
 import signal
@@ -16,7 +16,7 @@ _STDERR = 2
 
 @dataclass(frozen=True)
 class Ending:
-    """`problem` completes "the command ...", and is None if it exited with 0."""
+    """How a command ended. `problem` completes "the command ...", or is None after success."""
 
     problem: str | None = None
     started: bool = True
@@ -32,7 +32,7 @@ def execute(
     timeout: float | None = None,
     log: IO[bytes] | None = None,
 ) -> Ending:
-    """Its output goes to `log`, else to stderr: stdout is kept for our own data."""
+    """Run a command. Its output goes to `log` or to stderr, since stdout is for our own data."""
     try:
         process = subprocess.Popen(
             arguments,
@@ -60,7 +60,7 @@ def execute(
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """The command leads a process group of its own, so this reaches only what it started."""
+    """Stop the command's process group, which holds only the command and what it started."""
     with suppress(ProcessLookupError, subprocess.TimeoutExpired, KeyboardInterrupt):
         os.killpg(process.pid, signal.SIGTERM)
         process.wait(_GRACE_SECONDS)
@@ -71,7 +71,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
-    """CI cancels a job with SIGTERM, which would otherwise leave no chance to clean up."""
+    """Raise KeyboardInterrupt on SIGTERM or SIGHUP, so that a cancelled CI job can clean up."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGTERM, signal.SIGHUP] if in_main_thread else []
     taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]

@@ -1,4 +1,4 @@
-"""The timing loop: warm up, then take samples until their median is known well enough."""
+"""The timing loop: warm up, then take samples until their median is precise enough."""
 
 import math
 import statistics
@@ -6,32 +6,24 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from benchhouse.ingest.runner.gpus import Gpu, is_throttled
+from benchhouse.ingest.runner.gpus import Gpu
 from benchhouse.ingest.runner.timers import Timer
 from benchhouse.ingest.schema.messages import GpuState
+from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 
-# Short calls are timed several to a sample, so that the timer's own cost is a small share of it.
+# Short calls are batched until a sample takes this long, which makes the timer's overhead small.
 _SAMPLE_SECONDS = 1e-3
 _MOST_GROWTH = 10
 _FEWEST_SAMPLES = 10
-# A few quick samples can agree by chance, inside one quiet or busy spell.
+# Sample for at least this long, since a few samples in one quiet or busy moment agree by chance.
 _LEAST_SECONDS = 0.2
 _MOST_SAMPLES = 5000
 _Z_95 = 1.96
 
 
-@dataclass(frozen=True)
-class Budget:
-    """Seconds, but for `precision`, which is a fraction of the median."""
-
-    warmup: float
-    max_time: float
-    precision: float
-
-
 @dataclass
 class Samples:
-    calls_in_each: int
+    calls_per_sample: int
     seconds: list[float] = field(default_factory=list)
     throttled: list[int] = field(default_factory=list)
     gpu_state: GpuState | None = None
@@ -42,7 +34,7 @@ class Samples:
 
     @property
     def uncertainty(self) -> float:
-        """Half of the median's 95% interval, from the ranks, as a fraction of the median."""
+        """Half the width of the median's 95% confidence interval, relative to the median."""
         count = len(self.seconds)
         if count < _FEWEST_SAMPLES or self.median <= 0:
             return math.inf
@@ -52,26 +44,31 @@ class Samples:
 
 
 def take_samples(
-    timer: Timer, budget: Budget, gpu: Gpu | None, setup: Callable[[], object] | None = None
+    timer: Timer,
+    gpu: Gpu | None,
+    setup: Callable[[], object] | None,
+    warmup: float,
+    max_time: float,
+    precision: float,
 ) -> Samples:
     def seconds(calls: int) -> float:
         if setup:
             setup()
         return timer.seconds(calls)
 
-    samples = Samples(_warm_up(seconds, budget.warmup, timer.batches and setup is None))
-    masks, next_look, began = [], _FEWEST_SAMPLES, time.monotonic()
+    samples = Samples(_warm_up(seconds, warmup, timer.can_batch and setup is None))
+    masks, next_check, began = [], _FEWEST_SAMPLES, time.monotonic()
     while len(samples.seconds) < _MOST_SAMPLES:
-        samples.seconds.append(seconds(samples.calls_in_each) / samples.calls_in_each)
+        samples.seconds.append(seconds(samples.calls_per_sample) / samples.calls_per_sample)
         masks.append(gpu.throttle_mask() if gpu else None)
         spent = time.monotonic() - began
-        if spent >= budget.max_time:
+        if spent >= max_time:
             break
-        if spent >= _LEAST_SECONDS and len(samples.seconds) >= next_look:
-            if samples.uncertainty <= budget.precision:
+        if spent >= _LEAST_SECONDS and len(samples.seconds) >= next_check:
+            if samples.uncertainty <= precision:
                 break
-            next_look = len(samples.seconds) * 5 // 4
-    samples.throttled = [number for number, mask in enumerate(masks) if is_throttled(mask)]
+            next_check = len(samples.seconds) * 5 // 4
+    samples.throttled = [n for n, mask in enumerate(masks) if (mask or 0) & sum(THROTTLE_REASONS)]
     if gpu:
         samples.gpu_state = gpu.state()
         for mask in set(filter(None, masks)):
@@ -79,15 +76,16 @@ def take_samples(
     return samples
 
 
-def _warm_up(seconds: Callable[[int], float], duration: float, batches: bool) -> int:
-    """Run for `duration`, and give the number of calls that fill a sample."""
+def _warm_up(seconds: Callable[[int], float], duration: float, can_batch: bool) -> int:
+    """Run for `duration` seconds, and return the number of calls to batch in one sample."""
     calls, end = 1, time.monotonic() + duration
-    while batches or time.monotonic() < end:
+    while can_batch or time.monotonic() < end:
         began = time.monotonic()
         taken = seconds(calls)
-        # Events read zero around work that never reaches the stream, however much there is.
+        # CUDA events read zero if the work never reaches their stream. Use the host's clock as a
+        # lower bound, or the number of calls would grow for ever.
         taken = max(taken, (time.monotonic() - began) / _MOST_GROWTH)
-        if batches and taken < _SAMPLE_SECONDS:
+        if can_batch and taken < _SAMPLE_SECONDS:
             growth = 1.2 * _SAMPLE_SECONDS / max(taken, _SAMPLE_SECONDS / _MOST_GROWTH)
             calls = math.ceil(calls * growth)
         elif time.monotonic() >= end:

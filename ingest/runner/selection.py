@@ -1,4 +1,4 @@
-"""Running only some benchmarks, as a confirming rerun or a bisection does."""
+"""Running only some benchmarks, for a rerun that confirms a regression or for a bisection."""
 
 import json
 import os
@@ -9,14 +9,14 @@ from pathlib import Path
 
 from benchhouse.ingest.runner.reports import ONLY_VARIABLE
 
-# Entry names, each with the "Class.method" that reports it, or "" if that is not known.
+# Maps each entry's name to its origin: the "Class.method" that reports it, or "" if unknown.
 Wanted = Mapping[str, str]
-# Ends the origin of an entry that `measure` made.
+# The suffix of an entry's origin if `measure` made the entry.
 MEASURED = ":measure"
 
 
 def wanted_now() -> Wanted | None:
-    """What the reporter has asked for, or None for everything."""
+    """The entries that benchhouse has asked this process for, or None for all of them."""
     path = os.environ.get(ONLY_VARIABLE)
     return _read(path) if path else None
 
@@ -26,8 +26,11 @@ def _read(path: str) -> Wanted:
     return dict(json.loads(Path(path).read_bytes()))
 
 
-def is_needless(name: str, method: str | None) -> bool:
-    """Whether `measure` may pass over a name. Any other entry may be worked out from its result."""
+def can_skip(name: str, method: str | None) -> bool:
+    """Whether `measure` may skip an entry that was not asked for.
+
+    It may not if the method reports a wanted entry itself, which could be computed from this one.
+    """
     wanted = wanted_now()
     if wanted is None or name in wanted:
         return False
@@ -38,7 +41,7 @@ def is_needless(name: str, method: str | None) -> bool:
 
 
 def methods_for(wanted: Wanted, methods: Collection[str]) -> set[str]:
-    """Those of the "Class.method"s that may report the wanted entries."""
+    """Select the "Class.method" names that may report the wanted entries."""
     chosen: set[str] = set()
     for name, origin in wanted.items():
         guesses = origin.removesuffix(MEASURED), name.partition("/")[0]
@@ -49,7 +52,7 @@ def methods_for(wanted: Wanted, methods: Collection[str]) -> set[str]:
 
 
 def as_filter(wanted: Wanted) -> str:
-    """A --benchmark_filter for TensorFlow or Google Benchmark, which picks at least these."""
+    """Build a --benchmark_filter for TensorFlow or Google Benchmark that covers these entries."""
     choices = []
     for name, origin in wanted.items():
         owner, dot, method = (origin.removesuffix(MEASURED) or name).partition(".")
@@ -57,11 +60,11 @@ def as_filter(wanted: Wanted) -> str:
             choices.append(f"^{_escaped(name)}$")
         elif method.startswith("benchmark") and method.isidentifier():
             choices.append(rf"\.{owner}\.{method}$")
-        else:  # reported under a name of its own, by any method of the class
+        else:  # a custom name, which any method of the class may report
             choices.append(rf"(^|\.){owner}\.")
     return "|".join(dict.fromkeys(choices))
 
 
 def _escaped(name: str) -> str:
-    """Only what POSIX and Python both take as an escape. TensorFlow cuts a filter at `=`."""
+    """Escape a name for POSIX and Python. `=` becomes `.`, as TensorFlow cuts a filter there."""
     return re.sub(r"[.[\\()*+?{|^$]", r"\\\g<0>", name).replace("=", ".")

@@ -23,7 +23,7 @@ class Inspection:
 def inspect(
     sess: Any, op: Any, feed_dict: Any, name: str, store_trace: bool, store_memory_usage: bool
 ) -> Inspection:
-    """Run an op again, untimed, for whichever of its trace and its memory use is asked for."""
+    """Run an op once more, untimed, to record its trace or its memory use if those are wanted."""
     found, options = Inspection(), options_now()
     if "tensorflow" not in sys.modules:
         if store_trace or store_memory_usage or options is not None:

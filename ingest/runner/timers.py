@@ -1,4 +1,4 @@
-"""Timers. Each gives the seconds that some calls took, with their device's work finished."""
+"""Timers. Each measures how long some calls take, including the work that they queue on a GPU."""
 
 import sys
 import time
@@ -12,7 +12,7 @@ from benchhouse.warehouse.core.errors import UsageError
 
 Work = Callable[[], Any]
 _MILLISECOND = 1e-3
-# Several times any L2 cache that exists, for a device that does not give its own size.
+# For a device that does not report its L2 size. This is several times any current L2 cache.
 _DEFAULT_FLUSH_BYTES = 256 * 2**20
 
 
@@ -30,7 +30,7 @@ class Timer:
     method = "host-clock"
     framework: str | None = None
     # Whether a sample may span several calls.
-    batches = True
+    can_batch = True
 
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -47,7 +47,7 @@ class Timer:
         return clock() - start
 
     def call(self) -> None:
-        """One untimed call, to its end."""
+        """Make one untimed call and wait for it to finish."""
         self._work()
         self.wait()
 
@@ -120,7 +120,7 @@ def _jax_arrays(result: Any) -> list[Any]:
 
 
 class _EventTimer(Timer):
-    """Two CUDA events on the current stream. A flush is queued ahead of the first."""
+    """Times between two CUDA events on the current stream. An L2 flush comes before the first."""
 
     _start: Any
     _stop: Any
@@ -128,7 +128,7 @@ class _EventTimer(Timer):
     def __init__(self, work: Work, flush: Work | None) -> None:
         super().__init__(work)
         self._flush = flush
-        self.batches = flush is None
+        self.can_batch = flush is None
         self.method = "cuda-events-cold-l2" if flush else "cuda-events"
 
     def seconds(self, calls: int) -> float:
@@ -209,7 +209,7 @@ def check_timer(name: str, flush_l2: bool) -> None:
 def make_timer(name: str, work: Work, first_result: Any, flush_l2: bool) -> Timer:
     if name in _EVENT_TIMERS:
         return _EVENT_TIMERS[name](work, flush_l2)
-    # JAX returns before its work is done, so a bare clock would time the dispatch alone.
+    # JAX returns before its work is done, so the host's clock would time only the dispatch.
     if name == "jax" or _jax_arrays(first_result):
         return _JaxTimer(work, first_result)
     return Timer(work)

@@ -1,11 +1,13 @@
-"""Two other readings of TestResults' bytes, for its bulk: the entries and the traces.
+"""Fast ways to read the bulk of a TestResults, which is its entries and its traces.
 
-`split_bulk` leaves the bulk undecoded, so that the rest can be read and edited cheaply.
-`columnar_descriptor` reads only the bulk, in a shape that ptars decodes safely.
+`split_bulk` leaves the bulk undecoded, so that the rest (the header) can be edited cheaply.
+`arrow_handler` decodes only the bulk, straight into Arrow, using the ptars library.
 """
 
 from functools import cache
+from typing import Any
 
+import ptars
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
@@ -15,7 +17,7 @@ from benchhouse.ingest.schema.wire import field_spans
 
 BULK_FIELDS = ("entries", "traces")
 _BULK_NUMBERS = {TestResults.DESCRIPTOR.fields_by_name[name].number for name in BULK_FIELDS}
-# These reach the recursive AttrValue, which has no columnar form. They stay as bytes.
+# These contain the recursive AttrValue, which cannot be made into columns, so they stay as bytes.
 OPAQUE_TYPES = ("tensorflow.OpInfo", "tensorflow.OpPerformance")
 
 
@@ -38,11 +40,11 @@ def _flat_name(descriptor: Descriptor) -> str:
 
 
 def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
-    """Declare a copy in which every message field, maps included, is a plain list.
+    """Declare a copy of a message type in which every message or map field is a plain list.
 
-    The wire format lets a single message come in pieces and a map repeat a key. ptars does
-    not merge those as protobuf does, but as lists they can at least be noticed. A map's
-    pairs stay as bytes: most recur in every run, so only the distinct ones need decoding.
+    The wire format lets a single message come in pieces and a map repeat a key. ptars does not
+    merge those as protobuf does, but in a list they can be detected. A map's pairs stay as bytes
+    because most recur in every run, so only the distinct ones need decoding.
     """
     if any(message.name == _flat_name(descriptor) for message in file.message_type):
         return
@@ -69,21 +71,22 @@ def _declare(file: FileDescriptorProto, descriptor: Descriptor) -> None:
 
 
 @cache
-def _pool() -> descriptor_pool.DescriptorPool:
+def _columnar_schema() -> tuple[descriptor_pool.DescriptorPool, Any]:
     file = FileDescriptorProto(name="bulk.proto", package="bulk", syntax="proto3")
     _declare(file, TestResults.DESCRIPTOR)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return pool
+    return pool, ptars.HandlerPool([pool.FindFileByName(file.name)])
 
 
-def columnar_descriptor(descriptor: Descriptor) -> Descriptor:
-    copy: Descriptor = _pool().FindMessageTypeByName(f"bulk.{_flat_name(descriptor)}")
-    return copy
+def arrow_handler(descriptor: Descriptor) -> Any:
+    """The ptars decoder for the columnar copy of a message type."""
+    pool, handlers = _columnar_schema()
+    return handlers.get_for_message(pool.FindMessageTypeByName(f"bulk.{_flat_name(descriptor)}"))
 
 
 def split_bulk(wire: bytes) -> tuple[TestResults, list[memoryview]]:
-    """A run without its bulk, and the stretches of `wire` that hold the bulk."""
+    """Split a serialized run into its parsed header and the byte ranges that hold its bulk."""
     view = memoryview(wire)
     header: list[memoryview] = []
     bulk: list[memoryview] = []

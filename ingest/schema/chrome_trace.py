@@ -1,4 +1,7 @@
-"""Chrome's trace format, as PyTorch, JAX and TensorFlow write it. Its times are microseconds."""
+"""Reading and writing Chrome's trace format, which PyTorch, JAX and TensorFlow all produce.
+
+Its times are in microseconds, and ours in seconds. A lane is one device and stream in a trace.
+"""
 
 import math
 import re
@@ -10,9 +13,9 @@ KERNEL = "kernel"
 _MICROSECONDS = 1e6
 # Kineto before PyTorch 1.13 had other names for these.
 _CATEGORIES = {"Kernel": KERNEL, "Memcpy": "gpu_memcpy", "Memset": "gpu_memset"}
-# TensorFlow's timeline has a process for each stream, and one that repeats them all.
+# TensorFlow's timeline has a process for each stream, and one named "all" that repeats them.
 _TIMELINE_LANE = re.compile(r"(.*gpu:\d+)/stream:(\w+)", re.IGNORECASE)
-# XLA's profiler has a thread for each stream, beside others that sum up the same work.
+# XLA's profiler has a thread for each stream, and other threads that summarise the same work.
 _XLA_DEVICE, _XLA_STREAM = re.compile(r"/device:GPU:\d+"), re.compile(r"Stream #(\d+)")
 _TRANSFER = re.compile("mem(cpy|set)", re.IGNORECASE)
 
@@ -35,11 +38,11 @@ class _Lane(NamedTuple):
 
 
 def events_of(events: Iterable[Any]) -> Iterator[Span]:
-    """The spans, in seconds from the first. Each GPU kernel has the category `kernel` once."""
+    """Extract the spans, timed from the first. Each GPU kernel appears once as a `kernel`."""
     names: dict[tuple[str, ...], str] = {}
     begun: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     found: list[tuple[Any, ...]] = []
-    texts: dict[Any, Any] = {}  # names repeat, and a large trace has millions
+    texts: dict[Any, Any] = {}  # shares repeated labels, since a trace can have millions
     for event in events:
         if not isinstance(event, dict):
             continue
@@ -73,7 +76,7 @@ def events_of(events: Iterable[Any]) -> Iterator[Span]:
 
 
 def _number(value: Any) -> Any:
-    """Whole numbers stay whole: a float would round a time since 1970 to a quarter microsecond."""
+    """Parse a time. Integers are kept, as a float rounds Unix time to a quarter microsecond."""
     if type(value) is float or (type(value) is int and abs(value) < 2**63):
         return value
     try:
@@ -115,7 +118,7 @@ def _lane(place: tuple[str, str], names: dict[tuple[str, ...], str], summed: set
 
 
 def as_document(spans: Iterable[Any]) -> dict[str, Any]:
-    """A trace that Perfetto opens, from anything with the fields of a Span."""
+    """Build a trace that Perfetto can open from objects that have the fields of a Span."""
     events: list[dict[str, Any]] = []
     numbers: dict[tuple[str, ...], int] = {}
     for span in spans:

@@ -8,9 +8,9 @@ _LONGEST_VARINT = 10
 
 
 def field_spans(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """Each field's number, start and end.
+    """Yield the number, start offset and end offset of each field.
 
-    Raises EOFError if one runs past the end, and ValueError if the bytes are no message.
+    Raises EOFError if a field runs past the end, and ValueError if the bytes are not a message.
     """
     start = position = open_groups = 0
     while position < len(data):

@@ -1,4 +1,4 @@
-"""A warehouse: its marker, and how batches are listed, published and deleted."""
+"""`Store`: a warehouse's marker file, and how its batches are listed, published and deleted."""
 
 import errno
 import json
@@ -15,9 +15,8 @@ from typing import TypeVar
 import pyarrow as pa
 
 from benchhouse.warehouse.core.errors import WarehouseError
-from benchhouse.warehouse.store.folder import Folder
-from benchhouse.warehouse.store.parquet import QUICK, read_parquet, write_parquet
-from benchhouse.warehouse.store.storage import Storage, aside
+from benchhouse.warehouse.store.parquet import INGEST_LEVEL, read_parquet, write_parquet
+from benchhouse.warehouse.store.storage import aside, open_storage
 from benchhouse.warehouse.store.tables import (
     FORMAT_VERSION,
     SCHEMAS,
@@ -28,20 +27,24 @@ from benchhouse.warehouse.store.tables import (
 MARKER = "benchhouse.json"
 _SUFFIX = ".parquet"
 _STAMP = "%Y%m%dT%H%M%S%f"
-# How long a reader keeps starting over before it concludes that compaction will not let it finish.
-_PATIENCE_SECONDS = 3600
-# A staged batch may be published for half of this, and cleared away after all of it. The other half
-# is room for clocks that differ.
+# How long a reader keeps retrying while compaction replaces the files that it is reading.
+_RETRY_SECONDS = 3600
+# A staged batch is cleared away after this long. Its writer may publish it only during the first
+# half of that time, which leaves the second half for differences between clocks.
 ABANDONED_SECONDS = 24 * 3600
 _DEAD = "dead"
-# Any ingest may merge a batch under this size away.
+
+# Any ingest may merge a batch under this size. Larger ones are merged only by `compact`.
 SMALL_BATCH_BYTES = 4 * 2**20
+MAX_BATCH_BYTES = 512 * 2**20
+# A check reads the batches that hold its runs, so a batch should not hold much more than that.
+MAX_BATCH_RESULTS = 2**21
 
 T = TypeVar("T")
 
 
 def moment_after(previous: datetime | None) -> datetime:
-    """Now, or just after `previous` if that came from a clock ahead of this one."""
+    """The current time, or just after `previous` if a clock that runs ahead gave that."""
     now = datetime.now(UTC)
     return now if previous is None else max(now, previous + timedelta(microseconds=1))
 
@@ -59,40 +62,34 @@ def _file(table: str, batch: str) -> str:
 
 
 class Store:
-    """Files are immutable and a batch appears by one rename, so no lock is needed.
+    """One warehouse. Files are immutable and a batch appears by one rename, so it needs no lock.
 
-    A batch's `runs` file tells its state: `.BATCH.tmp` while staged, `BATCH.parquet` when
-    published, and `.BATCH.dead` while it is being deleted.
+    The name of a batch's `runs` file gives its state: `.BATCH.tmp` while staged, `BATCH.parquet`
+    once published, and `.BATCH.dead` while it is being deleted.
     """
 
     def __init__(self, location: Path | str) -> None:
-        self._storage: Storage
-        if isinstance(location, Path):
-            self._storage = Folder(location)
-        else:
-            from benchhouse.warehouse.store.bucket import Bucket
-
-            self._storage = Bucket(location)
-        self.root = self._storage.location
-        self.is_local = isinstance(location, Path)
+        self.storage = open_storage(location)
+        self.root = self.storage.location
+        self.is_local = self.storage.reads_in_place
 
     def path(self, table: str, batch: str) -> str:
-        """What to call a file in a message."""
+        """The file's full path or address."""
         return f"{self.root}/{_file(table, batch)}"
 
     def local(self, table: str, batches: Iterable[str], *, fresh: bool = False) -> list[Path]:
-        """The files on this machine, fetched if need be."""
+        """Local paths of the batches' files, which are downloaded if necessary."""
         with self._failing_to("read"):
-            return self._storage.local([_file(table, batch) for batch in batches], fresh=fresh)
+            return self.storage.local([_file(table, batch) for batch in batches], fresh=fresh)
 
     def exists(self) -> bool:
         """Whether there is a warehouse here. Raises if there is one that cannot be used."""
         marker = f"{self.root}/{MARKER}"
         with self._failing_to("read"):
-            # Listed first: a writer that is creating the warehouse puts the marker before any run.
+            # List the runs first, because a new warehouse gets its marker before any run.
             has_runs = bool(self._names("runs"))
             try:
-                version = json.loads(self._storage.read_bytes(MARKER))["format_version"]
+                version = json.loads(self.storage.read_bytes(MARKER))["format_version"]
             except FileNotFoundError:
                 if has_runs:
                     raise WarehouseError(
@@ -109,27 +106,27 @@ class Store:
     def require(self) -> None:
         if not self.exists():
             raise WarehouseError(
-                f"{self.root}: no warehouse here; bench-ingest makes one, and -w names another"
+                f"{self.root}: no warehouse here; create one with bench-ingest or pick one with -w"
             )
 
     def batches(self) -> list[str]:
         """The published batches, oldest first."""
-        # A listing is not atomic. One that overlaps a compaction can miss both the batch
-        # that appears and the one that goes, but then the next listing differs from it.
+        # A listing that overlaps a compaction can miss both the new batch and the deleted one. The
+        # next listing then differs, so list until two agree.
         with self._failing_to("read"):
-            # Looked at first, so that no copy of a batch newer than the listing is dropped.
-            copies = set(self._storage.copies())
+            # List the cache first, so that no copy of a batch newer than the listing is evicted.
+            cached = set(self.storage.cached())
             names = self._names("runs")
             while (again := self._names("runs")) != names:
                 names = again
-            for gone in copies.difference(_file(t, batch) for t in SCHEMAS for batch in names):
-                self._storage.forget(gone)
+            for gone in cached.difference(_file(t, batch) for t in SCHEMAS for batch in names):
+                self.storage.evict(gone)
         return names
 
     def reading(self, action: Callable[[list[str]], T]) -> T:
-        """Call `action` on the published batches, and again if compaction took one away."""
+        """Call `action` on the published batches, and retry if compaction deleted one meanwhile."""
         self.require()
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _RETRY_SECONDS
         while time.monotonic() < deadline:
             batches = self.batches()
             try:
@@ -146,7 +143,7 @@ class Store:
         return set(batches) <= set(self.batches())
 
     def holding(self, table: str, batches: Iterable[str]) -> list[str]:
-        """Those of the batches that have a file of `table`. Format 1's tables are in them all."""
+        """Select the batches that have a file of `table`. They all have format 1's tables."""
         batches = list(batches)
         if not is_later_table(table):
             return batches
@@ -160,7 +157,7 @@ class Store:
     def read(
         self, table: str, batch: str, columns: Sequence[str] | None = None
     ) -> Iterator[pa.Table]:
-        """Read one file in parts. A later table that the batch lacks gives none."""
+        """Read one file in parts. There are no parts if the batch lacks this later table."""
         try:
             (path,) = self.local(table, [batch])
             yield from read_parquet(path, self.path(table, batch), table, columns)
@@ -169,17 +166,18 @@ class Store:
                 raise
 
     def stage(
-        self, tables: Mapping[str, Iterable[pa.Table]], after: str = "", level: int = QUICK
+        self,
+        tables: Mapping[str, Iterable[pa.Table]],
+        after: str = "",
+        level: int = INGEST_LEVEL,
     ) -> str:
-        """Write a batch that nobody sees until `publish`. Its name sorts above `after`."""
+        """Write a batch that is invisible until `publish`. Its name sorts after `after`."""
         self.create()
         batch = _new_batch_name(after)
-        others = [
-            table for table in dependent_tables() if table in tables or not is_later_table(table)
-        ]
+        others = [t for t in dependent_tables() if t in tables or not is_later_table(t)]
         names = [aside(_file("runs", batch)), *(_file(table, batch) for table in others)]
         try:
-            with self._failing_to("write"), self._storage.writing(names) as paths:
+            with self._failing_to("write"), self.storage.writing(names) as paths:
                 for table, path in zip(("runs", *others), paths, strict=True):
                     write_parquet(path, SCHEMAS[table], tables.get(table, ()), level)
         except BaseException:
@@ -191,51 +189,54 @@ class Store:
         runs = _file("runs", batch)
         try:
             with self._failing_to("write"):
-                staged = self._storage.stat(aside(runs))
+                staged = self.storage.stat(aside(runs))
                 if not staged or time.time() - staged.modified > ABANDONED_SECONDS / 2:
                     raise WarehouseError(f"{self.root}: a batch took too long to write; run again")
-                self._storage.move(aside(runs), runs)
+                self.storage.move(aside(runs), runs)
         except BaseException:
             self.discard(batch)
             raise
 
     def discard(self, batch: str) -> None:
-        """Clear away a staged batch. One that did get published is left alone."""
+        """Delete a staged batch, unless it was published or a pending request may yet do so."""
         with suppress(OSError):
-            if self._storage.is_surely_absent(_file("runs", batch)):
+            if self.storage.failures_are_final and not self.storage.stat(_file("runs", batch)):
                 self._erase(batch)
 
     def delete(self, batch: str) -> None:
-        """Delete a published batch: `runs` first, so that it is never seen in part."""
+        """Delete a published batch, `runs` file first, so that no reader sees part of it."""
         runs = _file("runs", batch)
         with self._failing_to("write"):
-            # Or a writer that repeats a request could publish it again, without its other files.
-            self._storage.unlink(aside(runs))
+            # Otherwise a writer's retried request could publish it again without its other files.
+            self.storage.unlink(aside(runs))
             with suppress(FileNotFoundError):
-                self._storage.move(runs, aside(runs, _DEAD))
-            self._storage.unlink(runs)
+                self.storage.move(runs, aside(runs, _DEAD))
+            self.storage.unlink(runs)
             self._erase(batch)
 
     def _erase(self, batch: str) -> None:
         for table in dependent_tables():
-            self._storage.unwrite(_file(table, batch))
+            self.storage.unwrite(_file(table, batch))
         for ending in ("tmp", _DEAD):
-            self._storage.unlink(aside(_file("runs", batch), ending))
+            self.storage.unlink(aside(_file("runs", batch), ending))
 
     def clear_leftovers(self) -> None:
-        """Files with no `runs` file in any state stay: they may be the last of some runs."""
+        """Delete batches that were abandoned while staged or while being deleted.
+
+        Files whose batch has no `runs` file at all are kept, since that file may have been lost.
+        """
         with self._failing_to("write"):
-            for name, stat in self._storage.stats("runs").items():
+            for name, stat in self.storage.stats("runs").items():
                 batch, _, ending = name[1:].rpartition(".")
                 runs, is_old = _file("runs", batch), time.time() - stat.modified > ABANDONED_SECONDS
                 if name[0] != "." or not (ending == _DEAD or (ending == "tmp" and is_old)):
                     continue
-                # Taking the staged file away is what stops any writer from publishing it.
+                # Renaming the staged file stops its writer from publishing it.
                 with suppress(FileNotFoundError):
                     if ending != _DEAD:
-                        self._storage.move(aside(runs), aside(runs, _DEAD))
-                    if self._storage.stat(runs):
-                        self._storage.unlink(aside(runs, _DEAD))
+                        self.storage.move(aside(runs), aside(runs, _DEAD))
+                    if self.storage.stat(runs):
+                        self.storage.unlink(aside(runs, _DEAD))
                     else:
                         self._erase(batch)
 
@@ -243,7 +244,7 @@ class Store:
         sizes = Counter[str]()
         with self._failing_to("read"):
             for table in SCHEMAS:
-                sizes.update({name: s.size for name, s in self._storage.stats(table).items()})
+                sizes.update({name: s.size for name, s in self.storage.stats(table).items()})
         return {batch: sizes[batch + _SUFFIX] for batch in batches}
 
     def require_files(self, batches: Sequence[str]) -> None:
@@ -251,18 +252,18 @@ class Store:
         with self._failing_to("read"):
             for table in filterfalse(is_later_table, dependent_tables()):
                 for batch in set(batches).difference(self._names(table)):
-                    if not self._storage.stat(_file(table, batch)):
+                    if not self.storage.stat(_file(table, batch)):
                         raise FileNotFoundError(errno.ENOENT, "absent", self.path(table, batch))
 
     def leftovers(self) -> list[str]:
-        """Files of no published batch: a writer is at work, or was killed."""
+        """The files that belong to no published batch. Their writer is running, or was killed."""
         with self._failing_to("read"):
-            files = {f"{table}/{name}" for table in SCHEMAS for name in self._storage.names(table)}
+            files = {f"{table}/{name}" for table in SCHEMAS for name in self.storage.names(table)}
             files -= {_file(table, batch) for batch in self.batches() for table in SCHEMAS}
-            return [f"{self.root}/{name}" for name in sorted(files) if self._storage.stat(name)]
+            return [f"{self.root}/{name}" for name in sorted(files) if self.storage.stat(name)]
 
     def _names(self, table: str) -> list[str]:
-        names = self._storage.names(table)
+        names = self.storage.names(table)
         visible = (name for name in names if name.endswith(_SUFFIX) and name[0] != ".")
         return sorted(name.removesuffix(_SUFFIX) for name in visible)
 
@@ -270,14 +271,14 @@ class Store:
         if not self.exists():
             marker = json.dumps({"format_version": FORMAT_VERSION}) + "\n"
             with self._failing_to("write"):
-                self._storage.create(list(SCHEMAS), MARKER, marker.encode())
+                self.storage.create(list(SCHEMAS), MARKER, marker.encode())
 
     @contextmanager
     def _failing_to(self, verb: str) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
-            raise  # `reading` tells a lost race from damage
+            raise  # `reading` decides whether compaction or damage caused it
         except OSError as error:
             cause = error.strerror or error
             raise WarehouseError(f"{self.root}: cannot {verb} the warehouse: {cause}") from error

@@ -17,11 +17,11 @@ from pyarrow import fs
 
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.store.folder import Folder
-from benchhouse.warehouse.store.storage import Stat, aside
+from benchhouse.warehouse.store.storage import Stat, Storage, aside
 
-_TRANSFERS = 8
-_BLOCK = 4 * 2**20
-_CAUSES = {
+_PARALLEL_TRANSFERS = 8
+_BLOCK_BYTES = 4 * 2**20
+_EXPLANATIONS = {
     "ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|HTTP status 403": (
         "access denied; check the AWS credentials and their rights"
     ),
@@ -30,21 +30,24 @@ _CAUSES = {
 }
 
 
-class Bucket:
+class Bucket(Storage):
+    location: str
+    reads_in_place = allows_fork = failures_are_final = False
+
     def __init__(self, url: str) -> None:
         self.location = url.rstrip("/")
         self._base = self.location.removeprefix("s3://")
         if not re.fullmatch(r"s3://[\w.-]+(/(?!\.\.?(/|$))[^/?]+)*", self.location):
             raise UsageError("write s3://bucket/prefix; credentials go in the AWS settings")
-        self._endpoint = _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        self._endpoint = _getenv("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
         digest = hashlib.sha256(os.fsencode(f"{self._endpoint} {self._base}")).hexdigest()[:16]
-        users = Path(_setting("XDG_CACHE_HOME") or "~/.cache", "benchhouse")
-        self._cache = Path(_setting("BENCHHOUSE_CACHE") or users, digest).expanduser().absolute()
+        default = Path(_getenv("XDG_CACHE_HOME") or "~/.cache", "benchhouse")
+        self._cache = Path(_getenv("BENCHHOUSE_CACHE") or default, digest).expanduser().absolute()
         self._listed: dict[str, Stat] = {}
 
     @cached_property
     def _s3(self) -> Any:
-        region = _setting("AWS_REGION", "AWS_DEFAULT_REGION")
+        region = _getenv("AWS_REGION", "AWS_DEFAULT_REGION")
         if not region and not self._endpoint:
             region = fs.resolve_s3_region(self._base.partition("/")[0])
         return fs.S3FileSystem(
@@ -70,9 +73,6 @@ class Bucket:
             info = self._s3.get_file_info(key)
         return _stat(info) if info.is_file else None
 
-    def is_surely_absent(self, name: str) -> bool:
-        return False
-
     def read_bytes(self, name: str) -> bytes:
         with self._request(name) as key:
             try:
@@ -95,17 +95,17 @@ class Bucket:
             paths = [Path(scratch, str(number)) for number in range(len(names))]
             yield paths
             self._upload(paths[0], names[0])
-            with ThreadPoolExecutor(_TRANSFERS) as pool:
+            with ThreadPoolExecutor(_PARALLEL_TRANSFERS) as pool:
                 list(pool.map(self._upload, paths[1:], names[1:]))
 
     def _upload(self, path: Path, name: str) -> None:
-        # A stream that is interrupted still commits what it has, so only `move` publishes.
+        # An interrupted upload still stores what it has sent, so only `move` may publish a file.
         with (
             path.open("rb") as source,
             self._request(name) as key,
             self._s3.open_output_stream(key, compression=None) as target,
         ):
-            shutil.copyfileobj(source, target, _BLOCK)
+            shutil.copyfileobj(source, target, _BLOCK_BYTES)
 
     def move(self, name: str, new_name: str) -> None:
         with self._request(name) as key:
@@ -124,12 +124,12 @@ class Bucket:
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
         if wanted := [name for name in names if fresh or not self._has_copy(name)]:
-            with ThreadPoolExecutor(_TRANSFERS) as pool:
+            with ThreadPoolExecutor(_PARALLEL_TRANSFERS) as pool:
                 list(pool.map(self._download, wanted))
         return [self._cache / name for name in names]
 
     def _has_copy(self, name: str) -> bool:
-        """A file changes only when a damaged one is restored, which its size or time then shows."""
+        """Whether the cached copy is current. Size and time reveal a file restored from backup."""
         copy, listed = Folder(self._cache).stat(name), self._listed.get(name)
         return copy is not None and listed in (None, copy)
 
@@ -139,7 +139,7 @@ class Bucket:
         try:
             with partial.open("xb") as target:
                 with self._request(name) as key, self._s3.open_input_file(key) as source:
-                    shutil.copyfileobj(source, target, min(_BLOCK, source.size() + 1))
+                    shutil.copyfileobj(source, target, min(_BLOCK_BYTES, source.size() + 1))
                 target.flush()
                 os.fsync(target.fileno())
             if listed := self._listed.get(name):
@@ -148,26 +148,26 @@ class Bucket:
         finally:
             partial.unlink(missing_ok=True)
 
-    def copies(self) -> list[str]:
+    def cached(self) -> list[str]:
         return [f"{path.parent.name}/{path.name}" for path in self._cache.glob("*/*.parquet")]
 
-    def forget(self, name: str) -> None:
+    def evict(self, name: str) -> None:
         (self._cache / name).unlink(missing_ok=True)
 
     @contextmanager
     def _request(self, name: str) -> Iterator[str]:
-        """Gives the file's key, and words a failure for a person."""
+        """Yield the file's S3 key, and turn a failure in the block into a readable message."""
         try:
             yield f"{self._base}/{name}"
         except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, "absent", f"{self.location}/{name}") from None
         except OSError as error:
             text = " ".join((error.strerror or str(error)).split())
-            causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text))
-            raise OSError(errno.EIO, next(causes, text)) from error
+            known = (why for code, why in _EXPLANATIONS.items() if re.search(code, text))
+            raise OSError(errno.EIO, next(known, text)) from error
 
 
-def _setting(*names: str) -> str | None:
+def _getenv(*names: str) -> str | None:
     return next(filter(None, map(os.environ.get, names)), None)
 
 

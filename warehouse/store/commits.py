@@ -1,4 +1,4 @@
-"""Git ancestry, kept in the warehouse so that a shallow clone need not have it."""
+"""The `commits` table. Git ancestry is stored because a shallow clone in CI lacks it."""
 
 from collections.abc import Iterable
 from dataclasses import asdict

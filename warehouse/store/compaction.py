@@ -1,4 +1,4 @@
-"""Copying the rows that still count into fewer batches."""
+"""Compaction: copying the current rows into fewer batches, and deleting the old batches."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -9,19 +9,21 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store
+from benchhouse.warehouse.store.batches import (
+    MAX_BATCH_BYTES,
+    MAX_BATCH_RESULTS,
+    SMALL_BATCH_BYTES,
+    Store,
+)
 from benchhouse.warehouse.store.commits import commits_table, read_commits
 from benchhouse.warehouse.store.index import read_index
-from benchhouse.warehouse.store.parquet import SORTED_BY, THOROUGH
+from benchhouse.warehouse.store.parquet import COMPACTION_LEVEL, SORTED_BY
 from benchhouse.warehouse.store.tables import SCHEMAS
 
-_BATCH_BYTES = 512 * 2**20
-# A check reads only the batches of its runs, so a batch must not span much more than a baseline.
-_BATCH_RESULTS = 2**21
 _ROW_GROUP_BYTES = 32 * 2**20
 _SORTED_BYTES = 512 * 2**20
 _SORTED_GROUP_ROWS = 32 * 1024
-# An ingest merges a tier's batches once it has this many. Larger ones wait for `compact`.
+# Small batches fall into tiers by size. An ingest merges a tier once it has this many batches.
 _FULL_TIER = 8
 _TIER_BYTES = (2**16, 2**19, SMALL_BATCH_BYTES)
 
@@ -48,7 +50,7 @@ def compact(store: Store) -> Compaction:
 
 
 def merge_small_batches(store: Store) -> None:
-    """At most one merge, so that no ingest waits for long."""
+    """Merge the smallest full tier, if any. One merge at most keeps an ingest quick."""
     if len(batches := store.batches()) < _FULL_TIER:
         return
     tiers: dict[int, list[str]] = defaultdict(list)
@@ -60,8 +62,8 @@ def merge_small_batches(store: Store) -> None:
 
 
 def _winners(store: Store, batches: Sequence[str]) -> tuple[dict[str, list[str]], Counter[str]]:
-    """The runs that each batch decides, and how many results they have."""
-    # A removal's row is kept for good: a copy of the run may yet be merged in from elsewhere.
+    """For each batch, the runs whose winning row is in it, and their number of results."""
+    # A removal's row is never dropped, since a copy of the run may be merged in from elsewhere.
     winners: dict[str, list[str]] = defaultdict(list)
     results = Counter[str]()
     for run_id, filed in read_index(store, batches).items():
@@ -74,7 +76,8 @@ def _compact(store: Store, batches: list[str]) -> None:
     winners, results = _winners(store, batches)
     newest = max(batches, default="")
     for group in _groups(store.sizes(batches), results):
-        if len(group) > 1 or _run_count(store, group[0]) != len(winners[group[0]]):
+        stored_runs = sum(map(len, store.read("runs", group[0], ["run_id"])))
+        if len(group) > 1 or stored_runs != len(winners[group[0]]):
             newest = _merge(store, group, winners, newest)
 
 
@@ -85,24 +88,21 @@ def _merge(store: Store, group: list[str], winners: Mapping[str, list[str]], new
             arrange = _sorted if name in ("entries", "results") else _regrouped
             tables[name] = arrange(_rows(store, name, batches, winners))
     tables["commits"] = iter([commits_table(read_commits(store, group).values())])
-    # The copy outranks its inputs by name, so racing compactions agree on what to keep.
-    store.publish(copy := store.stage(tables, after=newest, level=THOROUGH))
+    # The copy's name sorts after its inputs', so racing compactions agree on which rows win.
+    store.publish(copy := store.stage(tables, after=newest, level=COMPACTION_LEVEL))
     for batch in group:
         store.delete(batch)
     return copy
 
 
-def _run_count(store: Store, batch: str) -> int:
-    return sum(len(part) for part in store.read("runs", batch, ["run_id"]))
-
-
 def _groups(sizes: Mapping[str, int], results: Mapping[str, int]) -> list[list[str]]:
+    """Split the batches, in order, into groups that each fit in one batch."""
     groups: list[list[str]] = []
     bytes_left = results_left = -1
     for batch, size in sizes.items():
         if size > bytes_left or results[batch] > results_left:
             groups.append([])
-            bytes_left, results_left = _BATCH_BYTES, _BATCH_RESULTS
+            bytes_left, results_left = MAX_BATCH_BYTES, MAX_BATCH_RESULTS
         groups[-1].append(batch)
         bytes_left -= size
         results_left -= results[batch]
@@ -112,7 +112,7 @@ def _groups(sizes: Mapping[str, int], results: Mapping[str, int]) -> list[list[s
 def _rows(
     store: Store, table: str, batches: Sequence[str], winners: Mapping[str, list[str]]
 ) -> Iterator[pa.Table]:
-    """The rows of the runs that each batch wins, or every row if the table is not about runs."""
+    """Yield each batch's rows of its winning runs, or every row if the table has no `run_id`."""
     for batch in batches:
         if "run_id" not in SCHEMAS[table].names:
             yield from store.read(table, batch)
@@ -123,9 +123,9 @@ def _rows(
 
 
 def _sorted(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    for stretch in _regrouped(parts, _SORTED_BYTES):
-        table = stretch.combine_chunks()
-        # Ranks sort far faster than the names, which repeat in every run.
+    for chunk in _regrouped(parts, _SORTED_BYTES):
+        table = chunk.combine_chunks()
+        # Sorting the names' ranks is much faster than sorting the names, which repeat in each run.
         names = pc.dictionary_encode(table[SORTED_BY].combine_chunks())
         order = pc.sort_indices(pc.rank(names.dictionary).take(names.indices))
         for start in range(0, len(order), _SORTED_GROUP_ROWS):

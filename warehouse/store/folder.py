@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchhouse.warehouse.store.storage import Stat, aside
+from benchhouse.warehouse.store.storage import Stat, Storage, aside
 
 
-class Folder:
+class Folder(Storage):
+    location: Path
+    reads_in_place = allows_fork = failures_are_final = True
+
     def __init__(self, root: Path) -> None:
         self.location = root
 
@@ -28,9 +31,6 @@ class Folder:
             return None
         return Stat(status.st_size, status.st_mtime)
 
-    def is_surely_absent(self, name: str) -> bool:
-        return self.stat(name) is None
-
     def read_bytes(self, name: str) -> bytes:
         return (self.location / name).read_bytes()
 
@@ -47,13 +47,15 @@ class Folder:
 
     @contextmanager
     def writing(self, names: Sequence[str]) -> Iterator[list[Path]]:
-        # A pattern in a DuckDB shell must never meet a file that is half written.
+        # Write under hidden names, so that a glob in a DuckDB shell never matches a partial file.
         hidden = [name if "/." in name else aside(name) for name in names]
         paths = self.local(hidden)
         for path in paths:
-            path.parent.mkdir(exist_ok=True)
+            if not path.parent.is_dir():  # an older warehouse has no folder for a later table
+                path.parent.mkdir(exist_ok=True)
+                _sync(self.location)
         yield paths
-        # Syncs that follow one another share the file system's journal commits.
+        # Syncing the files together lets them share the file system's journal commits.
         for path in paths:
             _sync(path)
         for path, final in zip(paths, self.local(names), strict=True):
@@ -73,12 +75,6 @@ class Folder:
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
         return [self.location / name for name in names]
-
-    def copies(self) -> list[str]:
-        return []
-
-    def forget(self, name: str) -> None:
-        """The files are read where they lie."""
 
 
 def _sync(path: Path) -> None:

@@ -1,6 +1,6 @@
-"""Which batch holds each run, worked out without DuckDB so that ingest need not load it.
+"""The index of which batch holds each run. It is built without DuckDB, which ingest never loads.
 
-`_current_runs` in queries/views.sql is the same rule in SQL; a test holds them together.
+The view `_current_runs` is the same rule in SQL, and a test checks that the two agree.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from benchhouse.warehouse.store.tables import FORMAT_VERSION, SCHEMAS
 
 
 class Filed(NamedTuple):
-    """One `runs` row. Of two for the same run, the greater wins."""
+    """The part of a `runs` row that the index keeps. Of two for one run, the greater wins."""
 
     written_at: datetime
     batch: str
@@ -36,9 +36,9 @@ def filed_rows(store: Store, batch: str) -> Iterator[tuple[str, Filed]]:
 
 
 def read_index(store: Store, batches: Sequence[str]) -> dict[str, Filed]:
-    """The winning row of every run, removed ones included."""
+    """Find the winning row of every run, including removed runs."""
     index: dict[str, Filed] = {}
-    store.local("runs", batches)  # fetched together
+    store.local("runs", batches)  # download them in parallel
     for batch in batches:
         for run_id, filed in filed_rows(store, batch):
             index[run_id] = max(filed, index.get(run_id, filed))
@@ -47,7 +47,7 @@ def read_index(store: Store, batches: Sequence[str]) -> dict[str, Filed]:
 
 def current_index(store: Store) -> dict[str, Filed]:
     def read(batches: list[str]) -> dict[str, Filed]:
-        store.require_files(batches)  # or a run with no rows would count as already present
+        store.require_files(batches)  # else a run whose rows were lost would count as present
         return read_index(store, batches)
 
     return store.reading(read) if store.exists() else {}
@@ -56,7 +56,7 @@ def current_index(store: Store) -> dict[str, Filed]:
 def runs_table(
     rows: Sequence[Mapping[str, Any]], index: Mapping[str, Filed], *, removed: bool = False
 ) -> pa.Table:
-    """`rows` as a `runs` table, stamped so that they win over what `index` has for them."""
+    """Make a `runs` table whose `written_at` makes these rows win over those in `index`."""
     earlier = [index[row["run_id"]].written_at for row in rows if row["run_id"] in index]
     stamp = {
         "written_at": moment_after(max(earlier, default=None)),
@@ -67,6 +67,6 @@ def runs_table(
 
 
 def stage_removal(store: Store, run_ids: Iterable[str], index: Mapping[str, Filed]) -> str:
-    """A batch that hides these runs once it is published."""
+    """Stage a batch that marks these runs as removed."""
     rows = [{"run_id": run_id} for run_id in run_ids]
     return store.stage({"runs": [runs_table(rows, index, removed=True)]})

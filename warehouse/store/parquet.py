@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 from benchhouse.warehouse.core.errors import WarehouseError
 from benchhouse.warehouse.store.tables import SCHEMAS, later_columns
 
-# zstd levels. Ingest is waited for; compaction can take its time.
-QUICK, THOROUGH = -3, 3
-# A run's names repeat those of the run before, but below this level zstd looks back only 512 KiB.
-_FAR_SIGHTED = 2
+# zstd levels. People wait for an ingest, so it compresses faster and less than compaction does.
+INGEST_LEVEL, COMPACTION_LEVEL = -3, 3
+# Large messages repeat the names in the message before. Below this level zstd's window is only 512
+# KiB, too small to find those repeats.
+_LARGE_WINDOW_ZSTD_LEVEL = 2
 _LONG_ROW_BYTES = 256 * 1024
 # Compaction orders rows by this, so that one benchmark's history lies in few row groups.
 SORTED_BY = "benchmark"
@@ -22,18 +23,18 @@ SORTED_BY = "benchmark"
 _ROWS_PER_READ = 128 * 1024
 # A message can be megabytes, where another table's row is tens of bytes.
 _MESSAGES_PER_READ = 16
-# Measurements and messages seldom repeat: a dictionary of them only costs time.
+# These values seldom repeat, so dictionary encoding would only cost time.
 _UNIQUE_COLUMNS = ("value", "message", "start", "duration", "samples")
-_COUNTING_COLUMN = "entry"
+_SEQUENTIAL_COLUMN = "entry"
 
 
 def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], level: int) -> None:
-    """Write `parts` in order. `schema` serves when there are none."""
+    """Write `parts` in order as one file. `schema` is used only if there are no parts."""
     parts = iter(parts)
     first = next(parts, None)
     schema = schema if first is None else first.schema
     if first is not None and first.nbytes > len(first) * _LONG_ROW_BYTES > 0:
-        level = max(level, _FAR_SIGHTED)
+        level = max(level, _LARGE_WINDOW_ZSTD_LEVEL)
     with (
         path.open("xb") as file,
         pq.ParquetWriter(
@@ -44,11 +45,11 @@ def write_parquet(path: Path, schema: pa.Schema, parts: Iterable[pa.Table], leve
             use_dictionary=[
                 leaf
                 for field in schema
-                if field.name not in (*_UNIQUE_COLUMNS, _COUNTING_COLUMN)
+                if field.name not in (*_UNIQUE_COLUMNS, _SEQUENTIAL_COLUMN)
                 for leaf in _leaves(field.name, field.type)
             ],
-            column_encoding={_COUNTING_COLUMN: "DELTA_BINARY_PACKED"},
-            write_statistics=[SORTED_BY] if level == THOROUGH else False,
+            column_encoding={_SEQUENTIAL_COLUMN: "DELTA_BINARY_PACKED"},
+            write_statistics=[SORTED_BY] if level == COMPACTION_LEVEL else False,
             write_page_checksum=True,
             write_batch_size=16 * 1024,
             # Without Arrow's own schema, dictionary-encoded text reads back as plain text.
@@ -81,7 +82,7 @@ def read_parquet(
     schema = SCHEMAS[table]
     wanted = pa.schema(schema.field(name) for name in columns or schema.names)
     rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
-    with _naming_damage(name), pa.OSFile(str(path)) as file:
+    with _errors_naming(name), pa.OSFile(str(path)) as file:
         # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
         reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
         absent = set(wanted.names) - set(reader.schema_arrow.names)
@@ -99,7 +100,7 @@ def read_parquet(
 
 
 @contextmanager
-def _naming_damage(path: str) -> Iterator[None]:
+def _errors_naming(path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:

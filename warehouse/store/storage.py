@@ -1,4 +1,4 @@
-"""Where a warehouse's files lie. `Store` builds the storage rules on these few operations."""
+"""The file operations that `Store` needs, which a local folder and S3 both provide."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -12,10 +12,15 @@ class Stat(NamedTuple):
 
 
 class Storage(Protocol):
-    """Names are relative to the warehouse. An absent file is a FileNotFoundError."""
+    """Names are relative to the warehouse. Using an absent file raises FileNotFoundError."""
 
-    @property
-    def location(self) -> Path | str: ...
+    location: Path | str
+    # Files are read without downloading them first.
+    reads_in_place: bool
+    # A process that has used this storage may fork, because it started no threads.
+    allows_fork: bool
+    # An operation that failed cannot take effect later, as a request that timed out can.
+    failures_are_final: bool
 
     def names(self, folder: str) -> list[str]: ...
 
@@ -23,37 +28,47 @@ class Storage(Protocol):
 
     def stat(self, name: str) -> Stat | None: ...
 
-    def is_surely_absent(self, name: str) -> bool:
-        """False also where a request that seemed to fail may yet make the file."""
-
     def read_bytes(self, name: str) -> bytes: ...
 
     def create(self, folders: Sequence[str], name: str, content: bytes) -> None:
-        """Begin a warehouse with one file, which appears whole."""
+        """Create the folders, and one file that appears atomically."""
 
     def writing(self, names: Sequence[str]) -> AbstractContextManager[list[Path]]:
-        """Paths to write new files at, in order. When the block ends they are durable."""
+        """Give local paths to write these files at. They are durable once the block ends."""
 
     def move(self, name: str, new_name: str) -> None:
-        """The new name appears whole and durably. The old one may go a moment later."""
+        """Rename a file. The new name appears atomically, but the old one may linger briefly."""
 
     def unlink(self, name: str) -> None:
-        """An absent file is no error."""
+        """Delete a file if it exists."""
 
     def unwrite(self, name: str) -> None:
-        """Take away what `writing` made of a file, however far it got."""
+        """Delete whatever `writing` created for this file, even if it did not finish."""
 
     def local(self, names: Sequence[str], *, fresh: bool = False) -> list[Path]:
-        """Paths to read immutable files at. `fresh` does not trust an earlier copy."""
+        """Give local paths to read these files at. `fresh` ignores cached copies."""
 
-    def copies(self) -> list[str]:
-        """The files of which `local` has made a copy."""
+    def cached(self) -> list[str]:
+        """List the files that `local` has downloaded."""
+        return []
 
-    def forget(self, name: str) -> None:
-        """Drop such a copy."""
+    def evict(self, name: str) -> None:
+        """Delete a downloaded copy."""
+        return
+
+
+def open_storage(location: Path | str) -> Storage:
+    """A Path is a local folder and a string is an S3 address. Only the one in use is imported."""
+    if isinstance(location, Path):
+        from benchhouse.warehouse.store.folder import Folder
+
+        return Folder(location)
+    from benchhouse.warehouse.store.bucket import Bucket
+
+    return Bucket(location)
 
 
 def aside(name: str, ending: str = "tmp") -> str:
-    """A hidden name beside a file's own."""
+    """The hidden name that a file has while it is being written or deleted."""
     folder, slash, file = name.rpartition("/")
     return f"{folder}{slash}.{file.removesuffix('.parquet')}.{ending}"

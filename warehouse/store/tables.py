@@ -29,7 +29,7 @@ GPU_STATE = pa.struct(
 )
 EXTRA = pa.struct([("number", pa.float64()), ("text", pa.string())])
 
-# For the tables with any number of rows for a run, the column of `runs` that counts them.
+# The tables that have any number of rows for a run, each with the `runs` column that counts them.
 ROW_COUNTS = {
     "entries": "entry_count",
     "results": "result_count",

@@ -9,13 +9,13 @@ from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import filed_rows
 from benchhouse.warehouse.store.tables import ROW_COUNTS, dependent_tables
 
-# Gives the run id of each stored message. It comes from the ingest side, which owns the schema.
+# Computes the run id of each message. The caller supplies it, since only `ingest` knows the schema.
 Identify = Callable[[Sequence[bytes]], list[str]]
 
 
 @dataclass(frozen=True)
 class Verification:
-    """`problems` has a line for each damaged file. `leftovers` are harmless and never read."""
+    """The outcome of `verify`: a line for each damaged file, and the harmless leftover files."""
 
     batches: int
     problems: tuple[str, ...]
@@ -27,7 +27,7 @@ def verify(store: Store, identify: Identify | None = None) -> Verification:
         # Newest first, since those are the small ones that any ingest may merge meanwhile.
         problems = [line for batch in batches[::-1] for line in _problems(store, batch, identify)]
         if problems and not store.still_published(batches):
-            raise FileNotFoundError  # compacted meanwhile: `reading` starts over
+            raise FileNotFoundError  # it was compacted meanwhile, so make `reading` retry
         return Verification(len(batches), tuple(problems), tuple(store.leftovers()))
 
     return store.reading(check)

@@ -14,8 +14,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from benchhouse.ingest.readers.tensorflow.runs import fields_by_spelling
 from benchhouse.ingest.schema import Descriptor, Field, is_map, is_repeated
-from benchhouse.ingest.schema.arrow import arrow_handler
-from benchhouse.ingest.schema.bulk import nested_type
+from benchhouse.ingest.schema.bulk import arrow_handler, nested_type
 from benchhouse.ingest.schema.messages import TestResults
 
 METRIC_VALUE = "tensorflow.MetricEntry.value"

@@ -1,4 +1,4 @@
-"""Tracing extra, untimed calls as a TraceOpts asks. docs/runner.md says what each switch does."""
+"""Tracing a benchmark in extra, untimed calls. docs/runner.md explains each TraceOpts switch."""
 
 import json
 import math
@@ -22,7 +22,7 @@ _MOST_STEPS = 1000
 
 
 def parse_options(text: str) -> TraceOpts:
-    """From words such as "step,kernel,duration=0.5"."""
+    """Parse trace options such as "step,kernel,duration=0.5"."""
     options = TraceOpts()
     for word in map(str.strip, text.split(",")):
         if word in SWITCHES:
@@ -38,7 +38,7 @@ def parse_options(text: str) -> TraceOpts:
 
 
 def options_now() -> TraceOpts | None:
-    """What `benchhouse run --trace` has asked of every benchmark."""
+    """The options that `benchhouse run --trace` has set for every benchmark, if any."""
     text = os.environ.get(TRACE_VARIABLE)
     return parse_options(text) if text else None
 
@@ -54,13 +54,14 @@ def checked_options(trace: object, profiler: str | None) -> TraceOpts | None:
 
 
 def framework_of(result: Any, timed_with: str | None) -> str:
-    """Whose profiler suits a callable: the timer's, its result's, or the one that is loaded."""
+    """Choose a profiler: that of the timer's framework, the result's, or the only one loaded."""
     if isinstance(result, list | tuple) and result:
         result = result[0]
     package = type(result).__module__.partition(".")[0]
     loaded = [name for name in FRAMEWORK_PROFILERS if name in sys.modules]
     if timed_with or package in (*loaded, "numpy", "cupy"):
-        return next((name for name in (timed_with or package,) if name in loaded), "python")
+        framework = timed_with or package
+        return framework if framework in loaded else "python"
     return loaded[0] if len(loaded) == 1 else "python"
 
 
@@ -70,17 +71,14 @@ def trace_calls(
     profiler: Profiler | str,
     setup: Callable[[], object] | None = None,
 ) -> Trace:
-    """A profiler's failure costs the trace, which says so, and never the measurement."""
-    if not any(getattr(options, f"use_{switch}_profiler") for switch in SWITCHES):
-        return _empty(options, "no profiler is switched on")
-    try:
-        chosen = _PROFILERS[profiler]() if isinstance(profiler, str) else profiler
-        return _record(call, options, chosen, setup)
-    except Exception as error:
-        return _empty(options, repr(error))
-
-
-def _empty(options: TraceOpts, cause: str) -> Trace:
+    """Trace some calls. If the profiler fails, the trace is empty and has a note that says why."""
+    cause = "no profiler is switched on"
+    if any(getattr(options, f"use_{switch}_profiler") for switch in SWITCHES):
+        try:
+            chosen = _PROFILERS[profiler]() if isinstance(profiler, str) else profiler
+            return _record(call, options, chosen, setup)
+        except Exception as error:
+            cause = repr(error)
     return as_trace({"traceEvents": []}, options, [f"nothing was recorded: {cause}"])
 
 
@@ -105,8 +103,8 @@ def _record(
                 start = time.perf_counter()
                 call()
                 steps.append((start, time.perf_counter()))
-    document = profiler.document()
-    # The profiler has a clock of its own. Its mark of the first step ties that to ours.
+    document = profiler.document
+    # The profiler has its own clock. Its marker of the first step gives the offset from ours.
     marks = [event["ts"] for event in document["traceEvents"] if event.get("name") == STEP]
     shift = min(marks, default=0) / 1e6 - steps[0][0]
     document["traceEvents"] = [e for e in document["traceEvents"] if e and e.get("name") != STEP]
@@ -116,7 +114,7 @@ def _record(
         )
     document["traceEvents"] += sampler.spans(shift)
     categories = {event.category for event in events_of(document["traceEvents"])}
-    notes = [*profiler.notes, *_shortfalls(options, categories, profiler, steps)]
+    notes = [*profiler.notes, *_unmet_options(options, categories, profiler, steps)]
     if setup and len(steps) > 1:
         notes.append("duration: the work of `setup` is in the trace too, between the steps")
     return as_trace(document, options, notes)
@@ -126,7 +124,7 @@ def _elapsed(steps: Sequence[tuple[float, float]]) -> float:
     return steps[-1][1] - steps[0][0]
 
 
-def _shortfalls(
+def _unmet_options(
     options: TraceOpts,
     categories: set[str],
     profiler: Profiler,

@@ -1,4 +1,4 @@
-"""The frameworks' own profilers. Each gives a Chrome trace in which every step is marked."""
+"""The frameworks' own profilers. Each produces a Chrome trace with a marker for every step."""
 
 import gzip
 import json
@@ -20,12 +20,14 @@ _MARKS_ONLY, _OPERATIONS, _VERBOSE = 1, 2, 3
 
 
 class Profiler:
+    """`recording` surrounds the whole trace and `step` each call. `document` is the result."""
+
     name = ""
     without_kernels = "no GPU kernel was seen"
 
     def __init__(self) -> None:
         self.notes: list[str] = []
-        self._document: dict[str, Any] = {"traceEvents": []}
+        self.document: dict[str, Any] = {"traceEvents": []}
 
     def recording(self, options: TraceOpts) -> AbstractContextManager[object]:
         raise NotImplementedError
@@ -33,12 +35,9 @@ class Profiler:
     def step(self) -> AbstractContextManager[object]:
         raise NotImplementedError
 
-    def document(self) -> dict[str, Any]:
-        return self._document
-
     def _keep(self, wanted: Callable[[Event], bool]) -> None:
-        events = self._document["traceEvents"]
-        self._document["traceEvents"] = [e for e in events if e.get("name") == STEP or wanted(e)]
+        events = self.document["traceEvents"]
+        self.document["traceEvents"] = [e for e in events if e.get("name") == STEP or wanted(e)]
 
 
 class _TorchProfiler(Profiler):
@@ -47,25 +46,27 @@ class _TorchProfiler(Profiler):
     @contextmanager
     def recording(self, options: TraceOpts) -> Iterator[None]:
         api = import_module("torch.profiler")
-        # The steps' marks are host events, so those are always recorded.
+        # The step markers are host events, so host events are always recorded.
         activities = [api.ProfilerActivity.CPU]
         if options.use_gpu_profiler and api.ProfilerActivity.CUDA in api.supported_activities():
             activities.append(api.ProfilerActivity.CUDA)
-        more = options.use_extended_profiler
+        verbose = options.use_extended_profiler
         with api.profile(
-            activities=activities, record_shapes=more, profile_memory=more, with_stack=more
+            activities=activities,
+            record_shapes=verbose,
+            profile_memory=verbose,
+            with_stack=verbose,
         ) as profile:
             yield
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "trace.json")
             profile.export_chrome_trace(str(path))
-            self._document = json.loads(path.read_bytes().decode(errors="replace"), strict=False)
-        hosts = options.use_kernel_profiler or more
-        self._keep(lambda event: event.get("cat") not in ("Trace", *["cpu_op"] * (not hosts)))
+            self.document = json.loads(path.read_bytes().decode(errors="replace"), strict=False)
+        dropped = ["Trace"] if options.use_kernel_profiler or verbose else ["Trace", "cpu_op"]
+        self._keep(lambda event: event.get("cat") not in dropped)
 
-    def step(self) -> AbstractContextManager[object]:
-        mark: AbstractContextManager[object] = import_module("torch.profiler").record_function(STEP)
-        return mark
+    def step(self) -> Any:
+        return import_module("torch.profiler").record_function(STEP)
 
 
 class _XlaProfiler(Profiler):
@@ -75,20 +76,20 @@ class _XlaProfiler(Profiler):
         return _OPERATIONS if options.use_kernel_profiler else _MARKS_ONLY
 
     def _keep_what_was_asked(self, options: TraceOpts) -> None:
-        """Even the lowest level has some host events, and JAX traces a GPU whatever it is told."""
+        """Drop events that were not asked for. XLA records some host and GPU events regardless."""
         devices = {
             event["pid"]
-            for event in self._document["traceEvents"]
+            for event in self.document["traceEvents"]
             if event.get("name") == "process_name" and event["args"]["name"].startswith("/device:")
         }
-        names = (str(event.get("name")) for event in self._document["traceEvents"])
+        names = (str(event.get("name")) for event in self.document["traceEvents"])
         if options.use_extended_profiler and not any(name.startswith("$") for name in names):
             self.notes.append(f"use_extended_profiler: {self.name} recorded no Python calls")
-        hosts = self._host_level(options) > _MARKS_ONLY
+        keep_host = self._host_level(options) > _MARKS_ONLY
         self._keep(
             lambda event: (
                 event.get("ph") == "M"
-                or (options.use_gpu_profiler if event.get("pid") in devices else hosts)
+                or (options.use_gpu_profiler if event.get("pid") in devices else keep_host)
             )
         )
 
@@ -106,12 +107,11 @@ class _JaxProfiler(_XlaProfiler):
             with api.trace(folder, profiler_options=settings):
                 yield
             (path,) = Path(folder).rglob("*.trace.json.gz")
-            self._document = json.loads(gzip.decompress(path.read_bytes()))
+            self.document = json.loads(gzip.decompress(path.read_bytes()))
         self._keep_what_was_asked(options)
 
-    def step(self) -> AbstractContextManager[object]:
-        mark: AbstractContextManager[object] = import_module("jax.profiler").TraceAnnotation(STEP)
-        return mark
+    def step(self) -> Any:
+        return import_module("jax.profiler").TraceAnnotation(STEP)
 
 
 class _TensorFlowProfiler(_XlaProfiler):
@@ -131,17 +131,15 @@ class _TensorFlowProfiler(_XlaProfiler):
             (path,) = Path(folder).rglob("*.xplane.pb")
             schema = import_module("tensorflow.tsl.profiler.protobuf.xplane_pb2")
             planes = schema.XSpace.FromString(path.read_bytes()).planes
-        self._document = {"traceEvents": list(_plane_events(planes))}
+        self.document = {"traceEvents": list(_plane_events(planes))}
         self._keep_what_was_asked(options)
 
-    def step(self) -> AbstractContextManager[object]:
-        api = import_module("tensorflow").profiler.experimental
-        mark: AbstractContextManager[object] = api.Trace(STEP)
-        return mark
+    def step(self) -> Any:
+        return import_module("tensorflow").profiler.experimental.Trace(STEP)
 
 
 def _plane_events(planes: Any) -> Iterator[Event]:
-    """TensorFlow writes only its own format: planes (devices) of lines (threads or streams)."""
+    """Convert TensorFlow's format, in which a plane is a device and a line a thread or stream."""
     for pid, plane in enumerate(planes, 1):
         yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": plane.name}}
         for tid, line in enumerate(plane.lines, 1):
@@ -154,7 +152,7 @@ def _plane_events(planes: Any) -> Iterator[Event]:
 
 
 class SessionProfiler(Profiler):
-    """A graph session's own step statistics. `run` is the call to trace."""
+    """Records a TensorFlow session's step statistics. `run` is the call to trace."""
 
     name = "session"
 
@@ -172,7 +170,7 @@ class SessionProfiler(Profiler):
         self._statistics.append(metadata.step_stats)
 
     def timeline(self) -> Any:
-        """Of every run so far, with one lane for each device."""
+        """Merge all runs so far into a TensorFlow Timeline with one lane for each device."""
         merged = type(self._statistics[0])()
         lanes: dict[str, Any] = {}
         for device in (device for step in self._statistics for device in step.dev_stats):
@@ -186,11 +184,13 @@ class SessionProfiler(Profiler):
         if not options.use_gpu_profiler:
             self._level = self._api.RunOptions.SOFTWARE_TRACE
         yield
-        more = options.use_extended_profiler
-        text = self.timeline().generate_chrome_trace_format(show_dataflow=more, show_memory=more)
-        self._document = json.loads(text)
-        self._keep(lambda _: options.use_kernel_profiler or options.use_gpu_profiler or more)
-        self._document["traceEvents"].append({"name": STEP, "ts": self._began * 1e6})
+        verbose = options.use_extended_profiler
+        text = self.timeline().generate_chrome_trace_format(
+            show_dataflow=verbose, show_memory=verbose
+        )
+        self.document = json.loads(text)
+        self._keep(lambda _: options.use_kernel_profiler or options.use_gpu_profiler or verbose)
+        self.document["traceEvents"].append({"name": STEP, "ts": self._began * 1e6})
 
     @contextmanager
     def step(self) -> Iterator[None]:

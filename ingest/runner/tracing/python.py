@@ -1,4 +1,4 @@
-"""Profiling Python itself: every call through its profile hook, or samples of its stack."""
+"""Profiling Python code, either every call through the profile hook or by sampling the stack."""
 
 import sys
 import threading
@@ -16,21 +16,15 @@ from benchhouse.ingest.schema.messages import TraceOpts
 _MOST_EVENTS = 200_000
 _SAMPLE_SECONDS = 1e-3
 _OWN_FOLDER = str(Path(__file__).parent.parent)
-# A process number that no profiler uses, and a row for each kind of event.
+# These events get a process id that no profiler uses, and a thread id for each kind of event.
 _PROCESS = 9_000_000
 _ROWS = {"step": 1, "native_call": 2, "python_function": 2, "sample": 3}
 
 
 def span(name: str, category: str, start: float, seconds: float) -> Event:
     lane = {"pid": _PROCESS, "tid": _ROWS[category]}
-    return {
-        "ph": "X",
-        "name": name,
-        "cat": category,
-        **lane,
-        "ts": start * 1e6,
-        "dur": seconds * 1e6,
-    }
+    times = {"ts": start * 1e6, "dur": seconds * 1e6}
+    return {"ph": "X", "name": name, "cat": category, **lane, **times}
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -50,12 +44,12 @@ class PythonProfiler(Profiler):
     def recording(self, options: TraceOpts) -> Iterator[None]:
         self._options = options
         yield
-        if len(self._document["traceEvents"]) >= _MOST_EVENTS:
+        if len(self.document["traceEvents"]) >= _MOST_EVENTS:
             self.notes.append(f"only the first {_MOST_EVENTS:,} calls were recorded")
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        events, open_calls = self._document["traceEvents"], []
+        events, open_calls = self.document["traceEvents"], []
         natives, functions = self._options.use_kernel_profiler, self._options.use_extended_profiler
 
         def hook(frame: FrameType, event: str, callee: Any) -> None:
@@ -83,7 +77,7 @@ class PythonProfiler(Profiler):
 
 
 class Sampler:
-    """Reads the stack above `base` from another thread, whenever the interpreter lets it."""
+    """Samples the stack above the frame `base` from another thread, as often as the GIL allows."""
 
     def __init__(self, base: FrameType) -> None:
         self._base = base
@@ -114,12 +108,12 @@ class Sampler:
         while frame and frame is not self._base:
             frames.append(frame)
             frame = frame.f_back
-        # Between calls, the stack holds the profiler's own starting and stopping.
+        # Between calls, the stack shows only the profiler starting and stopping.
         in_a_call = frames and frames[-1].f_code.co_name in ("call", "run")
         return [_function_name(f) for f in reversed(frames) if in_a_call and not _is_ours(f)]
 
     def spans(self, shift: float) -> Iterator[Event]:
-        """A function's span lasts for as long as it stays on the stack, sample after sample."""
+        """Yield a span for each time that a function stayed on the stack in consecutive samples."""
         active: list[tuple[str, float]] = []
         last = self._stacks[-1][0] + _SAMPLE_SECONDS if self._stacks else 0.0
         for now, stack in [*self._stacks, (last, [])]:
