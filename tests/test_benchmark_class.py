@@ -98,7 +98,7 @@ def test_without_a_prefix_the_printed_reports_can_be_ingested(monkeypatch, capsy
     ]
 
 
-def test_run_op_benchmark_returns_tensorflows_dict_and_keeps_extras_as_is(reports, monkeypatch):
+def test_run_op_benchmark_returns_tensorflows_dict_and_copies_extras(reports, monkeypatch):
     calls, extras, ticks = [], {"size": 8}, iter([0, 1, 0, 5, 0, 2, 0, 4])
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks))
     found = Benchmark().run_op_benchmark(

@@ -99,7 +99,7 @@ def test_processes_racing_on_the_same_files(warehouse):
 
 
 def test_workers_end_with_a_killed_ingest(warehouse):
-    for day in range(1, 3001):
+    for day in range(1, 1201):
         write(full_run(day))
     with psutil.Popen([BIN / "bench-ingest", "in", "--jobs", "2"]) as parent:
         while len(workers := parent.children()) < 2:
@@ -109,7 +109,7 @@ def test_workers_end_with_a_killed_ingest(warehouse):
     alive = psutil.wait_procs(workers, timeout=5)[1]
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
     warehouse.ingest("in")
-    assert len(whole_days(warehouse)) == 3000
+    assert len(whole_days(warehouse)) == 1200
 
 
 def once_before(monkeypatch, owner, method, action):

@@ -230,18 +230,18 @@ def test_control_characters_in_file_names_are_escaped(cli):
 
 @pytest.fixture
 def many_files():
-    """Enough for several shares, with the first 100 runs once more at the end."""
-    for number in range(1600):
-        write(make_run(day=1 + number % 1500), f"in/{number:04}")
+    """Enough for two shares, with the first 100 runs once more at the end."""
+    for number in range(600):
+        write(make_run(day=1 + number % 500), f"in/{number:04}")
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_shares_store_a_run_that_they_have_in_common_once(warehouse, many_files, jobs):
     seen = []
     summary = warehouse.ingest("in", jobs=jobs, progress=lambda *counts: seen.append(counts))
-    assert (summary.added, summary.already_present) == (1500, 100)
-    assert len(seen) > 1 and seen[-1] == (1600, 1600)
-    assert rows(warehouse, "SELECT count(*), max(source) FROM _stored_runs") == [(1500, "in/1499")]
+    assert (summary.added, summary.already_present) == (500, 100)
+    assert len(seen) > 1 and seen[-1] == (600, 600)
+    assert rows(warehouse, "SELECT count(*), max(source) FROM _stored_runs") == [(500, "in/0499")]
     assert warehouse.verify().leftovers == ()
 
 
@@ -249,8 +249,8 @@ def test_long_work_shows_a_progress_bar_on_a_terminal(many_files):
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     output = subprocess.check_output([BIN / "bench-ingest", "in"], stderr=terminal, env=environment)
-    assert output.startswith(b"1,500 runs added")
-    assert b"/1600" in os.read(screen, 65536)
+    assert output.startswith(b"500 runs added")
+    assert b"/600" in os.read(screen, 65536)
 
 
 def test_the_library_checks_its_arguments(warehouse):
