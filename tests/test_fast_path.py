@@ -1,4 +1,4 @@
-"""The columnar paths against protobuf's own parser and a plain loop."""
+"""Checks that the columnar code agrees with protobuf's own parser and a plain loop."""
 
 import json
 import math
@@ -153,7 +153,7 @@ def test_runs_joined_end_to_end_merge():
 
 
 def has_dropped_pair(run):
-    """A map's pair with a stray field: upb drops it, where protobuf's other parsers keep it."""
+    """Whether a map item has a stray field. upb drops such an item; other parsers keep it."""
     unknown = (field for entry in run.entries.entry for field in UnknownFieldSet(entry))
     return any(field.field_number in (6, 1003) and field.wire_type == 2 for field in unknown)
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, configured, rows, verdicts, write
 
-from benchhouse import Warehouse
+import benchhouse
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.tools import traces
 from benchhouse.warehouse.store.batches import Store
 
@@ -30,6 +31,11 @@ def read(warehouse, path, **options):
     summary = warehouse.ingest(SAMPLES / path if isinstance(path, str) else path, **options)
     assert summary.ok, summary
     return summary
+
+
+def entries_in(path):
+    (run,) = registry.read(path.read_bytes(), path.name).runs
+    return benchhouse.TestResults.FromString(run.wire).entries.entry
 
 
 def google(*benchmarks):
@@ -70,9 +76,9 @@ def test_google_benchmark(warehouse, name):
         ([("a", 1), ("a_mean", 2), ("a_median", 3)], {"a": 1, "a_mean": 2, "a_median": 3}),
     ],
 )
-def test_statistics_that_only_a_suffix_marks(warehouse, times, wanted):
-    read(warehouse, google(*({"name": name, "real_time": time} for name, time in times)))
-    assert dict(rows(warehouse, "SELECT benchmark, value FROM results")) == wanted
+def test_statistics_that_only_a_suffix_marks(times, wanted):
+    entries = entries_in(google(*({"name": name, "real_time": time} for name, time in times)))
+    assert {entry.name: entry.wall_time for entry in entries} == wanted
 
 
 def test_a_gpu_in_counter_keys_names_the_machine_and_gives_no_value(warehouse):
@@ -85,7 +91,7 @@ def test_a_gpu_in_counter_keys_names_the_machine_and_gives_no_value(warehouse):
     ]
 
 
-def test_what_old_versions_write_is_not_quite_json(warehouse):
+def test_the_invalid_json_of_old_google_benchmark_is_read(warehouse):
     text = b"""{"context": {"num_cpus": 1, "executable": "C:\\Users\\x.exe",
     "date": "2015/03/17-18:40:25"}, "benchmarks": [
     {"name": "a", "real_time": 2, "rate": inf, "odd": -nan, "label": "two\nlines",},]}"""
@@ -136,7 +142,7 @@ def test_nvbench(warehouse, name):
     ]
 
 
-def test_nvbench_tells_a_failure_from_a_skip_and_finds_late_axes(warehouse):
+def test_nvbench_tells_a_failure_from_a_skip_and_finds_the_axes_of_later_benchmarks(warehouse):
     read(warehouse, "nvbench.json")
     assert sorted(status for _, status, _ in rows(warehouse, STOPPED)) == ["error", "skipped"]
     read(warehouse, "nvbench.csv")
@@ -144,7 +150,7 @@ def test_nvbench_tells_a_failure_from_a_skip_and_finds_late_axes(warehouse):
 
 
 @pytest.mark.parametrize(("content", "wanted"), [((1, 2, 0.5), [1, 2, 0.5]), ((1, 2), None)])
-def test_nvbenchs_sample_files(warehouse, content, wanted):
+def test_nvbench_sample_files(warehouse, content, wanted):
     document = sample("nvbench.json")
     data = [{"name": "filename", "value": "/was/r.json-bin/0.bin"}, {"name": "size", "value": "3"}]
     summary = {"tag": "nv/json/bin:nv/cold/sample_times", "data": data}
@@ -200,7 +206,7 @@ def test_asv_keeps_systems_environments_and_code_versions_apart(warehouse):
     assert len(warehouse.query("latest").filter("value = 0.5").fetchall()) == 4
 
 
-def test_a_changed_asv_suite_does_not_double_old_runs(warehouse):
+def test_a_changed_asv_suite_does_not_duplicate_old_runs(warehouse):
     folder = Path(shutil.copytree(SAMPLES / "asv", "results"))
     read(warehouse, folder)
     write(b'{"version": 2}', "results/benchmarks.json")
@@ -226,22 +232,23 @@ def test_a_history_gives_its_commits_and_only_new_runs_as_it_grows(warehouse):
     assert verdicts(warehouse.check("c2")) == {"add": "regressed"}
 
 
-@pytest.mark.parametrize(
-    ("tool", "unit", "value", "wanted"),
-    [
-        ("pytest", "iter/sec", 5, [("value", 5, "higher")]),
-        ("jmh", "ops/s", 5, [("value", 5, None)]),
-        ("newtool", "allocs", 5, [("value", 5, None)]),
-        ("go", "allocs/op", 0, [("value", 0, "lower")]),
-        ("go", "ns/op", 0, []),
-        ("customBiggerIsBetter", "s", 5, [("value", 5, "higher")]),
-    ],
-)
-def test_a_historys_directions_and_zeros(warehouse, tool, unit, value, wanted):
-    bench = {"name": "a", "unit": unit, "value": value}
-    record = {"commit": {"id": "c"}, "tool": tool, "benches": [bench]}
-    read(warehouse, as_file({"entries": {"s": [record]}}))
-    assert rows(warehouse, "SELECT metric, value, better FROM results") == wanted
+def test_directions_and_zeros_in_a_history(warehouse):
+    cases = {
+        ("pytest", "iter/sec", 5): ("value", 5, "higher"),
+        ("jmh", "ops/s", 5): ("value", 5, None),
+        ("newtool", "allocs", 5): ("value", 5, None),
+        ("go", "allocs/op", 0): ("value", 0, "lower"),
+        ("go", "ns/op", 0): None,
+        ("customBiggerIsBetter", "s", 5): ("value", 5, "higher"),
+    }
+    records = []
+    for tool, unit, value in cases:
+        bench = {"name": f"{tool} {unit}", "unit": unit, "value": value}
+        records.append({"commit": {"id": "c"}, "tool": tool, "benches": [bench]})
+    read(warehouse, as_file({"entries": {"s": records}}))
+    assert set(rows(warehouse, "SELECT benchmark, metric, value, better FROM results")) == {
+        (f"{tool} {unit}", *result) for (tool, unit, _), result in cases.items() if result
+    }
 
 
 def test_the_actions_custom_json(warehouse):
@@ -305,31 +312,37 @@ def test_a_tensorflow_kernel_counts_once_however_many_lanes_show_it(warehouse, l
     assert rows(warehouse, KERNELS) == [("MatMul", 250e-6)]
 
 
-@pytest.mark.parametrize(
-    ("name", "mark", "entries"),
-    [
-        ("google.json", '"BM_big"', 2),
-        ("google.csv", '"BM_fp8",,', 3),
-        ("nvbench.json", '"0.75"', 2),
-        ("nvbench.csv", "1.5,0.01,0.7", 2),
-        ("pytest.json", '"median": 4', 1),
-        ("asv/box/3f2a9c1d-py3.12.json", "204", 5),
-        ("data.js", '"mul"', 2),
-        ("custom.json", '"value": 25', 1),
-        ("records.jsonl", "[12", 1),
-        ("kineto.json", '"dur": 62', 1),
-        ("long.csv", "1250", 2),
-    ],
-)
-def test_a_file_that_is_cut_short_gives_its_whole_rows(cli, warehouse, name, mark, entries):
-    whole = (SAMPLES / name).read_text()
-    outcome = cli("ingest", write(whole[: whole.index(mark) + len(mark)].encode(), "cut.csv"))
-    assert (outcome.status, "warning: cut.csv: cut short" in outcome.err) == (3, True)
-    assert rows(warehouse, "SELECT count(*) FROM entries") == [(entries,)]
+# For each sample: the text after which it is cut, and the number of entries that are complete.
+CUTS = {
+    "google.json": ('"BM_big"', 2),
+    "google.csv": ('"BM_fp8",,', 3),
+    "nvbench.json": ('"0.75"', 2),
+    "nvbench.csv": ("1.5,0.01,0.7", 2),
+    "pytest.json": ('"median": 4', 1),
+    "asv/box/3f2a9c1d-py3.12.json": ("204", 5),
+    "data.js": ('"mul"', 2),
+    "custom.json": ('"value": 25', 1),
+    "records.jsonl": ("[12", 1),
+    "kineto.json": ('"dur": 62', 1),
+    "long.csv": ("1250", 2),
+}
 
-    fresh = Warehouse("fresh")
+
+def test_a_truncated_file_gives_its_complete_rows_until_the_rest_arrives(cli, warehouse):
+    texts = {name: (SAMPLES / name).read_bytes() for name in CUTS}
+    for name, (mark, _) in CUTS.items():
+        write(b"".join(texts[name].partition(mark.encode())[:2]), f"in/{name}")
+    outcome = cli("ingest", "in")
+    assert outcome.status == 3
+    assert [name for name in CUTS if f"warning: in/{name}: cut short" not in outcome.err] == []
+    counts = "SELECT source, count(*) FROM entries JOIN runs USING (run_id) GROUP BY ALL"
+    assert dict(rows(warehouse, counts)) == {f"in/{name}": n for name, (_, n) in CUTS.items()}
+
+    for name, text in texts.items():
+        write(text, f"in/{name}")
+    fresh = benchhouse.Warehouse("fresh")
     for each in (warehouse, fresh):
-        assert each.ingest(write(whole.encode(), "cut.csv")).ok
+        assert each.ingest("in").ok
     stored = "SELECT run_id FROM runs ORDER BY ALL"
     assert rows(warehouse, stored) == rows(fresh, stored)
 
@@ -372,7 +385,7 @@ def test_a_replacement_that_was_interrupted_is_finished_by_the_next_ingest(wareh
     assert (warehouse.ingest("out.json").already_present, warehouse.info().runs) == (1, 1)
 
 
-def test_compare_takes_any_two_files_and_minds_a_cut_one(cli):
+def test_compare_takes_any_two_files_and_reports_a_truncated_one(cli):
     outcome = cli("compare", SAMPLES / "google.json", SAMPLES / "google.csv", "--format", "json")
     assert (outcome.status, [row["change"] for row in outcome.json["results"]]) == (0, [0] * 6)
     cut = write((SAMPLES / "google.json").read_bytes()[:-40])

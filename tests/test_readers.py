@@ -1,4 +1,4 @@
-"""Files as they come: odd encodings, newer schemas, damage, and things that are not results."""
+"""Reading unusual encodings, newer schemas, damaged files and files that are not results."""
 
 import codecs
 import contextlib
@@ -12,8 +12,9 @@ from support import ENCODINGS, FIXTURES, add, delimited, encode, make_run, rows,
 
 import benchhouse
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Rejected
+from benchhouse.ingest.schema import POOL
 
 RUN = make_run({f"bench/é{i}": i + 1 for i in range(10)}, target="//t")
 SAVED_AS = {
@@ -34,9 +35,11 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("encoding", ["json", "text"])
-@pytest.mark.parametrize("saved", SAVED_AS)
-def test_text_as_people_save_it(warehouse, encoding, saved):
-    add(warehouse, SAVED_AS[saved](encode(RUN, encoding)))
+def test_text_is_the_same_run_however_it_is_saved(warehouse, encoding):
+    paths = [write(save(encode(RUN, encoding)), f"in/{way}") for way, save in SAVED_AS.items()]
+    summary = warehouse.ingest(paths)
+    assert summary.rejected == summary.passed_over == ()
+    assert (summary.added, summary.already_present) == (1, len(SAVED_AS) - 1)
     assert stored(warehouse) == [RUN]
 
 
@@ -47,18 +50,17 @@ def test_json_after_log_lines_in_a_list_or_one_to_a_line(warehouse):
     assert summary.added == 5
 
 
-@pytest.mark.parametrize(
-    "name", ["x.json", "x.pbtxt", "x.png", "README.md", "x.gz", "Bench.scale_0.5"]
-)
-def test_the_name_does_not_decide_the_encoding(warehouse, name):
-    assert warehouse.ingest(write(RUN, name)).added == 1
+def test_a_binary_run_is_read_under_any_name(warehouse):
+    names = ["x.json", "x.pbtxt", "x.png", "README.md", "x.gz", "Bench.scale_0.5"]
+    summary = warehouse.ingest([write(RUN, name) for name in names])
+    assert (summary.added, summary.already_present) == (1, len(names) - 1)
 
 
 @pytest.mark.parametrize("length", range(1, 140))
 def test_a_lone_entry_is_not_taken_for_text_or_another_type(length):
     # Its length byte can be "{", "#" or a newline, and the whole can be valid UTF-8.
     entries = benchhouse.BenchmarkEntries(entry=[{"name": "n" * length, "wall_time": 2.0}])
-    assert readers.read(encode(entries), "f").runs[0].message_type == "BenchmarkEntries"
+    assert registry.read(encode(entries), "f").runs[0].message_type == "BenchmarkEntries"
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,7 @@ def test_a_lone_entry_is_not_taken_for_text_or_another_type(length):
     ],
 )
 def test_a_message_whose_second_byte_is_zero_is_not_taken_for_utf16(data, message_type):
-    (run,) = readers.read(data, "f").runs
+    (run,) = registry.read(data, "f").runs
     assert (run.format, run.message_type) == ("tensorflow-binary", message_type)
 
 
@@ -120,7 +122,7 @@ machine_configuration {
 
 
 @pytest.mark.parametrize("data", [NEWER_JSON, NEWER_TEXT])
-def test_a_newer_schema_in_text_costs_a_warning_not_the_run(warehouse, data):
+def test_a_newer_schema_in_text_is_read_with_warnings(warehouse, data):
     warnings = " ".join(add(warehouse, data).warnings)
     assert all(word in warnings for word in ("novel", "QUANTUM", "x.TPU"))
     assert rows(warehouse, "SELECT machine, benchmark, value FROM results") == [("T4", "a", 2)]
@@ -141,6 +143,30 @@ def test_an_unknown_status_is_not_taken_for_ok(warehouse, encoding):
     run = make_run({"a": {"wall_time": 1, "status": "SKIPPED"}})
     add(warehouse, encode(run, encoding).replace(b"SKIPPED", b"TIMED_OUT"))
     assert rows(warehouse, "SELECT status FROM entries") == [("error",)]
+
+
+def enum_fields(descriptor, path=(), seen=()):
+    """Yield the path of field names to each enum field below a message type."""
+    for field in descriptor.fields:
+        if field.enum_type:
+            yield (*path, field.name)
+        elif field.message_type and field.message_type not in seen:
+            yield from enum_fields(field.message_type, (*path, field.name), (*seen, descriptor))
+
+
+def test_any_enum_field_may_have_an_unknown_value_in_the_text_format():
+    paths = list(enum_fields(POOL.FindMessageTypeByName("tensorflow.TestResults")))
+    assert ("entries", "entry", "status") in paths
+    for *parents, name in paths:
+        opening = "".join(f"{parent} {{ " for parent in parents)
+        field = f"{opening}{name}: NEW" + " }" * len(parents)
+        reading = registry.read(f'run_mode: "cbuild"\n{field}'.encode(), "f")
+        assert reading.warnings == ["unknown enum value 'NEW' was left out"], field
+
+
+def test_an_unknown_enum_value_in_a_list_is_left_out():
+    text = b'op: "Cast" attr { key: "T" value { list { type: [DT_FLOAT,\n DT_NEW] } } }'
+    assert registry.read(text, "f").warnings == ["unknown enum value 'DT_NEW' was left out"]
 
 
 @pytest.mark.parametrize("count", [1, 20])
@@ -202,21 +228,18 @@ BAD_FILES = {
 }
 
 
-@pytest.mark.parametrize("case", BAD_FILES)
-def test_a_bad_file_gets_one_line_and_the_rest_go_in(cli, case):
-    data, cause = BAD_FILES[case]
-    bad = write(data, "in/bad")
+def test_each_bad_file_gets_one_line_and_the_rest_go_in(cli):
+    paths = {case: write(data, f"in/{case}") for case, (data, _) in BAD_FILES.items()}
     write(RUN, "in/good")
     outcome = cli("ingest", "in")
-    assert outcome.status == 3
-    (line,) = outcome.err.splitlines()
-    assert line.startswith("rejected: in/bad: ")
-    assert cause in line
-    assert (
-        outcome.out
-        == "1 run added (10 results), 0 already present, 1 file rejected, 0 passed over\n"
-    )
-    assert bad.read_bytes() == data
+    counts = f"0 already present, {len(BAD_FILES)} files rejected, 0 passed over"
+    assert (outcome.status, outcome.out) == (3, f"1 run added (10 results), {counts}\n")
+    lines = outcome.err.splitlines()
+    assert len(lines) == len(BAD_FILES)
+    causes = dict(line.removeprefix("rejected: in/").split(": ", 1) for line in lines)
+    for case, (data, cause) in BAD_FILES.items():
+        assert cause in causes[case], case
+        assert paths[case].read_bytes() == data
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -245,12 +268,13 @@ OTHER_FILES = {
 }
 
 
-@pytest.mark.parametrize("name", OTHER_FILES)
-def test_other_files_are_passed_over_and_counted(cli, name):
-    write(OTHER_FILES[name], f"in/{name}")
+def test_other_files_are_passed_over_and_counted(cli):
+    for name, data in OTHER_FILES.items():
+        write(data, f"in/{name}")
     write(RUN, "in/good")
     outcome = cli("ingest", "in")
-    assert (outcome.status, outcome.out.split(", ")[-1]) == (0, "1 passed over\n")
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.endswith(f", {len(OTHER_FILES)} passed over\n")
 
 
 @pytest.mark.parametrize(
@@ -265,7 +289,7 @@ def test_a_rejection_does_not_quote_the_environment(warehouse, data):
     assert "hunter2" not in note.cause
 
 
-def test_prose_under_a_results_name_is_rejected(warehouse):
+def test_prose_with_a_result_files_suffix_is_rejected(warehouse):
     (note,) = warehouse.ingest(write(b"404 Not Found\n", "run.pb")).rejected
     assert "neither JSON nor" in note.cause
 
@@ -301,7 +325,7 @@ def test_a_run_that_is_cut_anywhere_never_gives_other_entries():
     accepted = []
     for size in range(1, len(clean)):
         with contextlib.suppress(Rejected, NotResults):
-            accepted += readers.read(clean[:size], "f").runs
+            accepted += registry.read(clean[:size], "f").runs
     # Only a cut exactly between two top-level fields cannot be noticed.
     assert 0 < len(set(identify([run.wire for run in accepted]))) < len(whole.ListFields())
     for run in accepted:

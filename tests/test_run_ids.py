@@ -1,7 +1,8 @@
+"""A run's id depends on its content alone, and never changes between releases."""
+
 import math
 import struct
 
-import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from support import ENCODINGS, FIXTURES, add, delimited, encode, make_run, rows
 
 from benchhouse import GPUInfo
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers import registry
 
 # Changing one of these makes every stored run look new to the next ingest.
 GOLDEN = {
@@ -26,15 +27,15 @@ def id_of(run):
     return identify([encode(run)])[0]
 
 
-@pytest.mark.parametrize("name", GOLDEN)
-def test_golden_ids(warehouse, name):
-    warehouse.ingest(FIXTURES / "tensorflow" / name)
-    assert rows(warehouse, "SELECT run_id FROM runs") == [(GOLDEN[name],)]
+def test_golden_ids(warehouse):
+    wanted = {str(FIXTURES / "tensorflow" / name): run_id for name, run_id in GOLDEN.items()}
+    warehouse.ingest(list(wanted))
+    assert dict(rows(warehouse, "SELECT source, run_id FROM runs")) == wanted
 
 
 @given(strategies.runs())
 def test_every_encoding_gives_one_id(run):
-    wires = [readers.read(encode(run, encoding), "f").runs[0].wire for encoding in ENCODINGS]
+    wires = [registry.read(encode(run, encoding), "f").runs[0].wire for encoding in ENCODINGS]
     assert set(identify(wires)) == {id_of(run)}
 
 
@@ -78,7 +79,7 @@ def test_each_difference_gives_another_id():
     assert len(set(map(id_of, runs))) == len(runs)
 
 
-def test_what_json_cannot_carry_leaves_the_id_alone():
+def test_details_that_json_cannot_hold_do_not_change_the_id():
     odd_nan = struct.unpack("<d", struct.pack("<Q", 0xFFF8_0000_0000_0123))[0]
     plain = make_run({"a": {"wall_time": math.nan}}, run_time=math.nan)
     odd = make_run({"a": {"wall_time": odd_nan, "cpu_time": -0.0}}, run_time=odd_nan)

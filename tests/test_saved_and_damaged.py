@@ -10,10 +10,10 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES, write
+from support import FIXTURES
 
 from benchhouse.ingest.convert.identity import identify
-from benchhouse.ingest.readers import registry as readers
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Rejected
 
 SAMPLES = {
@@ -37,7 +37,7 @@ WAYS = {
 
 
 def ids(data, name="f.csv"):
-    reading = readers.read(data, name)
+    reading = registry.read(data, name)
     assert not reading.cut_short
     return identify([run.wire for run in reading.runs])
 
@@ -61,22 +61,22 @@ def test_a_european_spreadsheet_gives_the_same_runs(name):
     assert ids((text[:start] + saved.getvalue()).encode()) == ids(text.encode())
 
 
-def test_readers_give_the_ids_that_they_always_have():
-    """A reader that makes something else of the same file doubles its runs on the next ingest."""
+def test_run_ids_of_the_samples_never_change():
+    """If a reader's output for a file changes, the next ingest stores its runs a second time."""
     golden = json.loads((FIXTURES / "format_ids.json").read_text())
     assert {name: ids(text.encode()) for name, text in SAMPLES.items()} == golden
 
 
 def is_read_or_refused(data):
     with contextlib.suppress(Rejected, NotResults):
-        runs = readers.read(data, "f.csv").runs
+        runs = registry.read(data, "f.csv").runs
         assert runs
         assert all(identify([run.wire for run in runs]))
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 @given(data=st.data())
-def test_damaged_bytes(name, data):
+def test_damaged_bytes_give_runs_or_a_refusal(name, data):
     content = bytearray(SAMPLES[name].encode())
     junk = st.binary(max_size=4) | st.sampled_from([b'"', b",", b"\n", b"{", b"]", b"9e999", b"-"])
     for _ in range(data.draw(st.integers(1, 4))):
@@ -86,6 +86,7 @@ def test_damaged_bytes(name, data):
 
 
 def places(value):
+    """Yield (container, key) for every value inside a JSON document."""
     keys = (
         value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     )
@@ -113,7 +114,7 @@ ODD_VALUES = [
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name not in TABLES])
 @given(data=st.data())
-def test_values_of_the_wrong_kind(name, data):
+def test_values_of_the_wrong_type_give_runs_or_a_refusal(name, data):
     text = SAMPLES[name].removeprefix("window.BENCHMARK_DATA = ")
     document = json.JSONDecoder().raw_decode(text)[0]
     holder, key = data.draw(st.sampled_from(list(places(document))))
@@ -122,9 +123,15 @@ def test_values_of_the_wrong_kind(name, data):
 
 
 @pytest.mark.parametrize(
-    "text",
-    ['{"benchmarks": ' + "[" * 10**5, "a,b\n" + '"' * 10**6, "1," * 10**5, "a,1\n" * 10**4],
+    ("text", "cause"),
+    [
+        ('{"benchmarks": ' + "[" * 10**5, "nested more than 100 levels deep"),
+        ("a,b\n" + '"' * 10**6, "line 2 is not valid CSV: field larger than field limit"),
+        ("1," * 10**5, "not a table: it needs a row of headers"),
+        ("a,1\n" * 10**4, "a csv file with no results in it"),
+    ],
     ids=["deep", "quotes", "wide", "long"],
 )
-def test_extremes_end_quickly_and_clearly(warehouse, text):
-    assert len(warehouse.ingest(write(text.encode(), "f.csv")).rejected) == 1
+def test_an_extreme_file_is_rejected_with_its_cause(text, cause):
+    with pytest.raises(Rejected, match=cause):
+        registry.read(text.encode(), "f.csv")

@@ -1,11 +1,13 @@
-"""CSV tables that no one tool writes."""
+"""The generic CSV reader."""
 
 import shlex
 
 import pytest
 from support import FIXTURES, rows, write
 
+import benchhouse
 from benchhouse import TableOptions
+from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.tables.cells import name_and_unit, unix_seconds
 
 SAMPLES = FIXTURES / "formats"
@@ -67,6 +69,14 @@ def test_the_error_shows_options_that_work(cli, warehouse):
     assert cli("compare", path, path, *options).status == 0
 
 
+def test_tritons_newer_headers_state_their_unit(warehouse):
+    ingest(warehouse, TRITON.replace("cuBLAS,Triton", "cuBLAS (TFLOPS),Triton (TFLOPS)"))
+    assert rows(warehouse, VALUES) == [
+        ("m=256/n=64", "cublas", 1.5e12, "FLOP/s", None),
+        ("m=256/n=64", "triton", 2.5e12, "FLOP/s", None),
+    ]
+
+
 def test_options_by_column(cli, warehouse):
     options = "--key m,n --value triton --unit triton=GB/s --better Triton=higher"
     cli("ingest", write(TRITON.encode()), *options.split())
@@ -109,10 +119,13 @@ def test_our_own_csv_reads_back(cli, warehouse):
         ("size,Liger (ms)\n8.000000,2.000000\n", [0.002]),
     ],
 )
-def test_tables_as_people_save_them(warehouse, text, wanted):
-    assert ingest(warehouse, text).ok
-    found = rows(warehouse, "SELECT metric, value FROM results ORDER BY entry")
-    assert found == [("wall_time", pytest.approx(value, rel=1e-12)) for value in wanted]
+def test_tables_as_people_save_them(text, wanted):
+    reading = registry.read(text.encode(), "t.csv")
+    assert not reading.cut_short
+    (run,) = (benchhouse.TestResults.FromString(run.wire) for run in reading.runs)
+    measured = [entry for entry in run.entries.entry if entry.status == entry.OK]
+    assert [entry.wall_time for entry in measured] == pytest.approx(wanted, rel=1e-12)
+    assert not any(entry.metrics for entry in measured)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +144,7 @@ def test_tables_as_people_save_them(warehouse, text, wanted):
         ("just some words\n", {}, "not a table"),
     ],
 )
-def test_what_is_in_doubt_is_refused(warehouse, text, options, cause):
+def test_an_ambiguous_table_is_rejected(warehouse, text, options, cause):
     (note,) = ingest(warehouse, text, **options).rejected
     assert cause in note.cause
 
@@ -146,7 +159,7 @@ def test_one_date_shows_the_order_of_the_others(warehouse):
     assert rows(warehouse, "SELECT DISTINCT month(start_time) FROM runs") == [(2,)]
 
 
-def test_a_unit_that_is_not_stated_is_never_silent(warehouse):
+def test_a_missing_unit_gets_a_warning(warehouse):
     summary = ingest(warehouse, "benchmark,metric,value\na,wall_time,2\na,score,3\n")
     assert "taken to be in s" in summary.warnings[0]
     assert "'score' has no unit" in summary.warnings[1]
@@ -180,7 +193,7 @@ def test_units_in_headers(header, unit):
     assert name_and_unit(header)[1] == unit
 
 
-def test_a_failed_row_gives_no_other_value_but_a_failed_rival_costs_none(warehouse):
+def test_a_failed_time_drops_its_row_but_another_failed_column_does_not(warehouse):
     ingest(warehouse, "name,time_ms,mem_mb\na,OOM,12\n")
     text = "N,Triton,Torch\n1,OOM,2\n2,OOM,3\n"
     ingest(warehouse, text, keys=["N"], units={"": "s"})

@@ -1,8 +1,8 @@
-"""The views against what TensorFlow itself reads from the same files."""
+"""Checks that the views agree with what TensorFlow itself reads from the same files."""
 
 import base64
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
 import pytest
@@ -20,10 +20,34 @@ FILES = {
 }
 
 
-def check_entries(warehouse, entries):
-    assert rows(
-        warehouse, "SELECT benchmark, iters, status, extras FROM entries ORDER BY entry"
-    ) == [
+@pytest.fixture(scope="module")
+def views_by_file(tmp_path_factory):
+    """Each file's rows in each view. Files that hold the same run go into separate warehouses."""
+    groups, copies = defaultdict(list), Counter()
+    for name, facts in FILES.items():
+        original = facts.get("same_as", name)
+        groups[copies[original]].append(FOLDER / name)
+        copies[original] += 1
+    found = {str(FOLDER / name): defaultdict(list) for name in FILES}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("views"))
+        for number, paths in groups.items():
+            warehouse = benchhouse.Warehouse(str(number))
+            assert warehouse.ingest(paths).added == len(paths)
+            sources = dict(rows(warehouse, "SELECT run_id, source FROM runs"))
+            for view in ("runs", "entries", "results", "ops"):
+                order = "run_id" if view == "runs" else "entry"
+                for row in warehouse.sql(f"FROM {view} ORDER BY {order}").to_dicts():
+                    found[sources[row["run_id"]]][view].append(row)
+    return found
+
+
+def select(table, columns):
+    return [tuple(row[column] for column in columns.split()) for row in table]
+
+
+def check_entries(views, entries):
+    assert select(views["entries"], "benchmark iters status extras") == [
         (
             entry["name"],
             entry["iters"],
@@ -44,15 +68,13 @@ def check_entries(warehouse, entries):
             (entry["name"], m["name"], m["value"], None, m["min_value"], m["max_value"])
             for m in entry["metrics"]
         ]
-    found = rows(
-        warehouse, "SELECT benchmark, metric, value, unit, min_value, max_value FROM results"
-    )
+    found = select(views["results"], "benchmark metric value unit min_value max_value")
     assert Counter(found) == Counter(wanted)
 
 
-def check_run(warehouse, values):
+def check_run(views, values):
     gpus = [device["gpu"]["model"] for device in values["device_info"]]
-    (run,) = warehouse.sql("FROM runs").to_dicts()
+    (run,) = views["runs"]
     wanted = {
         "suite": values["name"],
         "target": values["target"],
@@ -71,9 +93,8 @@ def check_run(warehouse, values):
     assert run["env_vars"].keys() == values["env_vars"].keys()
 
 
-def check_ops(warehouse, ops):
-    found = warehouse.sql("FROM ops ORDER BY entry").to_dicts()
-    for row, op in zip(found, ops, strict=True):
+def check_ops(views, ops):
+    for row, op in zip(views["ops"], ops, strict=True):
         assert (row["op"], row["device_type"]) == (op["op"], op["device"]["type"])
         assert row["device_model"] == op["device"].get("model")
         for side in ("input", "output"):
@@ -88,49 +109,46 @@ def check_ops(warehouse, ops):
                 assert json.loads(row["attributes"][name]) == list(map(int, numbers))
 
 
-def check_costs(warehouse, costs):
-    names = rows(warehouse, "SELECT benchmark FROM entries ORDER BY entry")
+def check_costs(views, costs):
+    names = select(views["entries"], "benchmark")
     assert names == [(cost["node"],) for cost in costs]
     fields = {
         "wall_time": "compute_cost",
         "compute_time": "compute_time",
         "memory_time": "memory_time",
     }
-    found = rows(warehouse, "SELECT benchmark, metric, value FROM results WHERE unit = 's'")
-    assert Counter(found) == Counter(
+    times = [row for row in views["results"] if row["unit"] == "s"]
+    assert Counter(select(times, "benchmark metric value")) == Counter(
         (cost["node"], metric, cost[field] / 1e9)
         for cost in costs
         for metric, field in fields.items()
         if cost[field]
     )
-    check_ops(warehouse, [cost["op"] for cost in costs])
+    check_ops(views, [cost["op"] for cost in costs])
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_views_agree_with_tensorflow(warehouse, name):
-    facts = FILES[name]
+def test_views_agree_with_tensorflow(views_by_file, name):
+    facts, views = FILES[name], views_by_file[str(FOLDER / name)]
     kind, values = facts["type"].removeprefix("tensorflow."), facts["values"]
-    assert warehouse.ingest(FOLDER / name).added == 1
-    assert rows(warehouse, "SELECT message_type, format FROM runs") == [
-        (kind, f"tensorflow-{facts['format']}")
-    ]
+    assert select(views["runs"], "message_type format") == [(kind, f"tensorflow-{facts['format']}")]
     if kind == "TestResults":
-        check_run(warehouse, values)
+        check_run(views, values)
     if kind in ("TestResults", "BenchmarkEntries"):
-        check_entries(warehouse, values["entries"])
+        check_entries(views, values["entries"])
     elif kind in ("OpPerformanceList", "OpPerformance"):
-        check_costs(warehouse, values.get("ops", [values]))
+        check_costs(views, values.get("ops", [values]))
     elif kind == "OpInfo":
-        check_ops(warehouse, [values])
+        check_ops(views, [values])
     else:
-        assert rows(warehouse, "SELECT trace_options FROM runs") == [(values,)]
+        assert select(views["runs"], "trace_options") == [(values,)]
 
 
-def test_the_folder_goes_in_with_each_twin_once(warehouse):
+def test_a_run_saved_in_several_encodings_is_stored_once(warehouse):
     summary = warehouse.ingest(FOLDER)
-    twins = sum("same_as" in facts for facts in FILES.values())
+    copies = sum("same_as" in facts for facts in FILES.values())
     traces = len(list(FOLDER.glob("traces/*.json")))
-    assert (summary.added, summary.already_present) == (len(FILES) - twins + traces, twins)
+    assert (summary.added, summary.already_present) == (len(FILES) - copies + traces, copies)
     assert summary.ok
     assert warehouse.verify().problems == ()
 
@@ -159,7 +177,7 @@ def test_modelled_costs_never_share_a_series_with_timings(warehouse):
     ]
 
 
-def test_the_three_comparisons_answer(warehouse):
+def test_commits_machines_and_run_modes_can_be_compared(warehouse):
     warehouse.ingest(FOLDER / "results", machine="quiet")
     warehouse.ingest(FOLDER / "results_noisy", machine="noisy")
 
