@@ -29,7 +29,7 @@ def test_two_files_need_no_warehouse(cli, warehouse):
         "geomean    5.429 ms         4.672 ms         -13.93%  ³",
         "",
         "¹ tested on samples from within runs, which understate the noise between runs",
-        "² untested: telling it from noise takes history, or 4 runs or samples a side",
+        "² untested: a significance test needs history, or 4 runs or samples on each side",
         "³ over the rows that are above zero on both sides",
     ]
 

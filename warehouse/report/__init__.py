@@ -1,4 +1,4 @@
-"""Turning values into text for people and programs."""
+"""Rendering results as text, Markdown, CSV, JSON, JUnit XML and HTML."""
 
 from enum import StrEnum
 

@@ -1,20 +1,18 @@
-"""A bisection, for a terminal and as Markdown."""
+"""Rendering a bisection for a terminal or as Markdown."""
 
 from collections.abc import Iterator
 
 from benchhouse.warehouse.analysis.bisection import Bisection, Finish
 from benchhouse.warehouse.core.commits import short_commit
-from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.units import percent, scaled
 from benchhouse.warehouse.core.verdicts import verdict_of_change
 from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import markdown_text
+from benchhouse.warehouse.report.findings import prose
 
 
 def bisection_lines(found: Bisection, form: Format) -> Iterator[str]:
-    for line in _lines(found):
-        yield f"- {markdown_text(line)}" if form is Format.MARKDOWN else for_terminal(line)
+    return prose(_lines(found), form)
 
 
 def _lines(found: Bisection) -> Iterator[str]:
@@ -27,17 +25,17 @@ def _lines(found: Bisection) -> Iterator[str]:
         yield f"{verdict} at {found.commit_id}: {found.subject}"
     elif found.outcome is Finish.NO_DIFFERENCE:
         yield "no commit was found: the two ends do not clearly differ"
-        yield "if they should, see that the command runs the worktree's code, not an installed copy"
+        yield "if they should, check that the command does not run an installed copy of the code"
         if found.reused_runs:
-            yield "after mending that, give --fresh, or the earlier runs are used again"
+            yield "after fixing that, give --fresh so that the earlier runs are not reused"
     elif found.outcome is Finish.SKIPPED:
-        yield f"it is one of these, which cannot be told apart: {some(candidates, 20)}"
+        yield f"skipped commits hide the change; it is in one of: {some(candidates, 20)}"
     else:
         yield f"out of runs, with {counted(len(candidates), 'commit')} left: {some(candidates)}"
-        yield "run it again to go on"
+        yield "run the same command again to continue"
     yield moved
     for commit, why in found.skipped.items():
         yield f"skipped {short_commit(commit)}: {why}"
     yield from (f"note: {note}" for note in found.notes)
-    reused = f", and {found.reused_runs:,} from before" if found.reused_runs else ""
+    reused = f", and {found.reused_runs:,} reused" if found.reused_runs else ""
     yield counted(found.runs, "run") + reused

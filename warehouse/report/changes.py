@@ -1,4 +1,4 @@
-"""Changes, for a terminal and as Markdown."""
+"""Rendering the result of `changes` for a terminal or as Markdown."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,18 +8,8 @@ from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.units import percent, scaled
 from benchhouse.warehouse.core.words import counted
-from benchhouse.warehouse.report.findings import (
-    COMMENT_BYTES,
-    ROWS_IN_A_TERMINAL,
-    Escape,
-    Section,
-    apart_from_metric,
-    fitted_markdown,
-    folded,
-    markdown_text,
-    series_name,
-    terminal_lines,
-)
+from benchhouse.warehouse.report import findings
+from benchhouse.warehouse.report.findings import Escape, Section, markdown_text, series_name
 
 _HEADER = ("benchmark", "machine", "before", "after", "change")
 _RIGHT = (False, False, True, True, True)
@@ -47,14 +37,16 @@ def _sections(found: Changes, span: Range, *, everything: bool = False) -> list[
     sections = [Section(f, [_cells(found.changes[n]) for n in f.members]) for f in span.findings]
     if everything:
         return sections
-    return folded(sections, lambda position: apart_from_metric(found.changes[position]))
+    return findings.folded(
+        sections, lambda position: findings.apart_from_metric(found.changes[position])
+    )
 
 
 def changes_text(found: Changes, *, everything: bool = False) -> Iterator[str]:
     for span in found.ranges:
         yield f"range {_heading(span, for_terminal)}"
         for section in _sections(found, span, everything=everything):
-            yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
+            yield from findings.terminal_lines(section, _RIGHT, everything=everything)
         yield ""
     yield _totals(found)
 
@@ -65,4 +57,4 @@ def changes_markdown(found: Changes) -> str:
         first, *rest = _sections(found, span)
         sections += [replace(first, above=f"### {_heading(span, markdown_text)}"), *rest]
     opening = ["## Benchmark changes", "", f"{_totals(found)}."]
-    return fitted_markdown(opening, sections, _HEADER, _RIGHT, COMMENT_BYTES)
+    return findings.fitted_markdown(opening, sections, _HEADER, _RIGHT, findings.COMMENT_BYTES)

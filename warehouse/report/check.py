@@ -1,4 +1,4 @@
-"""A check, for a terminal and as Markdown."""
+"""Rendering a check or its replay for a terminal or as Markdown."""
 
 from collections.abc import Hashable, Iterator
 
@@ -10,23 +10,12 @@ from benchhouse.warehouse.core.series import group_name
 from benchhouse.warehouse.core.units import percent, plus_or_minus, scaled
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted, duration, some
-from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import (
-    COMMENT_BYTES,
-    ROWS_IN_A_TERMINAL,
-    Escape,
-    Section,
-    apart_from_metric,
-    fitted_markdown,
-    folded,
-    markdown_text,
-    series_name,
-    terminal_lines,
-)
+from benchhouse.warehouse.report import Format, findings
+from benchhouse.warehouse.report.findings import Escape, Section, markdown_text, series_name
 from benchhouse.warehouse.report.models import impact_line
 from benchhouse.warehouse.report.rows import render_rows
 
-# Lets a workflow find its own comment again, to update it.
+# A workflow looks for this marker to find and update its own pull request comment.
 MARKER = "<!-- benchhouse check -->"
 _HEADER = ("benchmark", "machine", "base", "noise", "head", "change", "why")
 _RIGHT = (False, False, True, False, True, True, False)
@@ -39,12 +28,12 @@ def totals(check: Check) -> str:
 
 
 def _summary(check: Check) -> str:
-    is_plain = check.passed or any(check.counts[verdict] for verdict in check.failing_verdicts)
-    return totals(check) + ("" if is_plain or not check.notes else "; the notes say why")
+    is_explained = check.passed or any(check.counts[verdict] for verdict in check.failing_verdicts)
+    return totals(check) + ("" if is_explained or not check.notes else "; the notes say why")
 
 
 def describe(result: Judgement) -> str:
-    """One line on a series, without its name."""
+    """Describe a series' change, noise and reason in one line."""
     base, head = scaled([result.base, result.head], result.unit)
     moved = f"{base} -> {head} ({percent(result.change)})" if base and head else ""
     noise = f"noise {plus_or_minus(result.noise)}" if result.noise is not None else ""
@@ -72,10 +61,10 @@ def _sections(check: Check, *, everything: bool = False) -> list[Section]:
 
     def subject(position: int) -> Hashable:
         result = check.results[position]
-        return apart_from_metric(result), result.reason
+        return findings.apart_from_metric(result), result.reason
 
     sections = [Section(f, [cells(check.results[n]) for n in f.members]) for f in check.findings]
-    return sections if everything else folded(sections, subject)
+    return sections if everything else findings.folded(sections, subject)
 
 
 def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
@@ -84,41 +73,39 @@ def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
     yield from (f"baseline for {_baseline(b, for_terminal)}" for b in check.baselines)
     for section in _sections(check, everything=everything):
         yield ""
-        yield from terminal_lines(section, _RIGHT, None if everything else ROWS_IN_A_TERMINAL)
+        yield from findings.terminal_lines(section, _RIGHT, everything=everything)
     yield ""
     yield from (for_terminal(impact_line(impact)) for impact in check.models)
     yield from (f"note: {for_terminal(note)}" for note in check.notes)
     if check.rerun:
-        names = some(check.rerun, len(check.rerun) if everything else ROWS_IN_A_TERMINAL)
+        names = some(check.rerun, len(check.rerun) if everything else findings.ROWS_IN_A_TERMINAL)
         yield f"rerun to confirm or clear: {for_terminal(names)}"
     yield f"{check.outcome}: {_summary(check)}"
 
 
-def check_markdown(check: Check, limit: int = COMMENT_BYTES) -> str:
+def check_markdown(check: Check, limit: int = findings.COMMENT_BYTES) -> str:
     verdict = "had nothing to judge" if check.outcome is Outcome.NOTHING_TO_JUDGE else check.outcome
     doubts = [f"{n:,} {v}" for v in (Verdict.SUSPECT, Verdict.MISSING) if (n := check.counts[v])]
     but = f", with {' and '.join(doubts)}" if doubts and check.passed else ""
     lines = [MARKER, f"## Benchmark check {verdict}{but}", ""]
     lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {_summary(check)}.", ""]
     if check.rerun:
-        lines += [
-            f"Rerun to confirm or clear: {some(list(map(markdown_text, check.rerun)), 20)}",
-            "",
-        ]
+        names = some(list(map(markdown_text, check.rerun)), 20)
+        lines += [f"Rerun to confirm or clear: {names}", ""]
     for items in (
         [markdown_text(impact_line(impact)) for impact in check.models],
         [f"Baseline for {_baseline(baseline, markdown_text)}" for baseline in check.baselines],
         [f"Note: {markdown_text(note)}" for note in check.notes],
     ):
         lines += [f"- {item}" for item in items[:_MOST_NOTES]]
-        lines += [f"- and {len(items) - _MOST_NOTES} more"] if len(items) > _MOST_NOTES else []
-    return fitted_markdown(lines, _sections(check), _HEADER, _RIGHT, limit)
+        if len(items) > _MOST_NOTES:
+            lines.append(f"- and {len(items) - _MOST_NOTES} more")
+    return findings.fitted_markdown(lines, _sections(check), _HEADER, _RIGHT, limit)
 
 
 def replay_lines(replay: Replay, form: Format) -> Iterator[str]:
-    """For a terminal, or as Markdown."""
     yield (
-        f"{replay.red:,} of {counted(replay.judged, 'commit')} would have gone red "
+        f"{replay.red:,} of {counted(replay.judged, 'commit')} would have failed "
         f"({replay.red / replay.judged:.0%}), real regressions included"
     )
     shown = (Verdict.FAILED, Verdict.REGRESSED, Verdict.SUSPECT)
@@ -129,17 +116,12 @@ def replay_lines(replay: Replay, form: Format) -> Iterator[str]:
     ]
     if red:
         yield ""
-        yield from render_rows(["red commit", *shown], red, form)
-    rows = [
-        [
-            *(result.suite, series_name(result), result.metric, result.machine),
-            plus_or_minus(result.noise) or "unknown",
-            percent(result.detectable).lstrip("+")
-            if (result.detectable or 0) < 10
-            else "over 1000%",
-        ]
-        for result in replay.results
-    ]
+        yield from render_rows(["failed commit", *shown], red, form)
+    rows = []
+    for r in replay.results:
+        noise = plus_or_minus(r.noise) or "unknown"
+        smallest = percent(r.detectable).lstrip("+") if (r.detectable or 0) < 10 else "over 1000%"
+        rows.append([r.suite, series_name(r), r.metric, r.machine, noise, smallest])
     yield ""
     header = ["suite", "benchmark", "metric", "machine", "noise", "smallest change detected"]
     yield from render_rows(header, rows, form)

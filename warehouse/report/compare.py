@@ -1,4 +1,4 @@
-"""A comparison as tables: one for each metric and machine, with caveats as footnotes."""
+"""Rendering a comparison as a table for each metric and machine, with caveats as footnotes."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,8 +29,8 @@ _CAVEATS = {
     Basis.HISTORY: "noise is taken from the main branch's history",
     Basis.SAMPLES: "tested on samples from within runs, which understate the noise between runs",
     Basis.NONE: (
-        f"untested: telling it from noise takes history, or {FEWEST_FOR_A_RANK_TEST} runs or "
-        "samples a side"
+        f"untested: a significance test needs history, or {FEWEST_FOR_A_RANK_TEST} runs or "
+        "samples on each side"
     ),
 }
 _PARTIAL_GEOMEAN = "over the rows that are above zero on both sides"
@@ -49,7 +49,7 @@ class _Footnotes:
 
 
 def comparison_lines(comparison: Comparison, form: Format) -> Iterator[str]:
-    """For a terminal, or as Markdown that fits a comment by leaving out the smallest changes."""
+    """Render a comparison. Markdown leaves out the smallest changes until it fits a comment."""
     if form is not Format.MARKDOWN:
         return _lines(comparison, comparison.results, markdown=False)
     rows = comparison.results
@@ -89,7 +89,8 @@ def _lines(comparison: Comparison, shown: Sequence[Compared], *, markdown: bool)
     closing += [f"note: {note}" for note in (*comparison.notes, *_chance_note(comparison))]
     if cut := len(comparison.results) - len(shown):
         closing.append(f"note: {counted(cut, 'row')} with smaller changes did not fit")
-    yield from ["", *(bullet + line for line in closing)] if closing else []
+    if closing:
+        yield from ["", *(bullet + line for line in closing)]
 
 
 def _table_key(mean: Geomean) -> SeriesKey:

@@ -1,7 +1,7 @@
-"""Findings in words, for the reports of `check` and `changes`."""
+"""Rendering findings, which are groups of related series, for `check` and `changes`."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchhouse.warehouse.analysis.findings import Finding
@@ -9,14 +9,15 @@ from benchhouse.warehouse.core.escape import for_markdown, for_terminal
 from benchhouse.warehouse.core.series import SeriesRow
 from benchhouse.warehouse.core.units import percent
 from benchhouse.warehouse.core.words import counted, some
+from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.rows import aligned, markdown_table
 
 # GitHub refuses a comment over 65,536 characters. This is in bytes, and leaves room to add to it.
 COMMENT_BYTES = 65_000
 ROWS_IN_A_TERMINAL = 10
 _LONGEST_TEXT = 200
-# A metric that moved in fewer of a finding's benchmarks than this has a story of its own.
-_SHARE_OF_AN_ECHO = 0.9
+# A metric that moved in less than this share of a finding's benchmarks is reported separately.
+_SHARE_TO_FOLD = 0.9
 
 Escape = Callable[[str], str]
 
@@ -25,45 +26,45 @@ Escape = Callable[[str], str]
 class Section:
     """A finding with a row of cells for each member. `above` is a heading that precedes it.
 
-    `echoes` are findings on other metrics of the same benchmarks, which get no rows.
+    `repeats` are findings on other metrics of the same benchmarks. They share one summary line.
     """
 
     finding: Finding
     rows: Sequence[Sequence[str]]
     above: str = ""
-    echoes: tuple[Finding, ...] = ()
+    repeats: tuple[Finding, ...] = ()
 
 
 def folded(sections: Sequence[Section], subject: Callable[[int], Hashable]) -> list[Section]:
-    """Without the sections that repeat another for a second metric, as `cpu_time` often does.
+    """Fold each section that repeats another for a second metric, as `cpu_time` often does.
 
-    `subject` tells a member apart from all but its other metrics. An echo has no subject that
-    its section lacks, so every benchmark is still listed.
+    `subject` identifies a member, ignoring its metric. A section is folded only into one that has
+    all of its subjects, so every benchmark is still listed.
     """
     findings = [section.finding for section in sections]
     subjects = [set(map(subject, finding.members)) for finding in findings]
 
-    def repeats(echo: int, lead: int) -> bool:
+    def is_repeat(other: int, lead: int) -> bool:
         return (
-            findings[echo].verdict is findings[lead].verdict
-            and findings[echo].metric != findings[lead].metric
-            and len(subjects[echo]) >= _SHARE_OF_AN_ECHO * len(subjects[lead])
-            and subjects[echo] <= subjects[lead]
+            findings[other].verdict is findings[lead].verdict
+            and findings[other].metric != findings[lead].metric
+            and len(subjects[other]) >= _SHARE_TO_FOLD * len(subjects[lead])
+            and subjects[other] <= subjects[lead]
         )
 
     def precedence(n: int) -> tuple[int, bool]:
         return -len(subjects[n]), findings[n].metric != "wall_time"
 
-    echoes: dict[int, list[int]] = {}
+    repeats: dict[int, list[int]] = {}
     for n in sorted(range(len(sections)), key=precedence):
-        lead = next((lead for lead in echoes if repeats(n, lead)), None)
+        lead = next((lead for lead in repeats if is_repeat(n, lead)), None)
         if lead is None:
-            echoes[n] = []
+            repeats[n] = []
         else:
-            echoes[lead].append(n)
+            repeats[lead].append(n)
     return [
-        replace(sections[lead], echoes=tuple(findings[n] for n in sorted(echoes[lead])))
-        for lead in sorted(echoes, key=lambda lead: min([lead, *echoes[lead]]))
+        replace(sections[lead], repeats=tuple(findings[n] for n in sorted(repeats[lead])))
+        for lead in sorted(repeats, key=lambda lead: min([lead, *repeats[lead]]))
     ]
 
 
@@ -73,6 +74,12 @@ def clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
 
 def markdown_text(text: str) -> str:
     return for_markdown(clipped(text), in_table=False)
+
+
+def prose(lines: Iterable[str], form: Format) -> Iterator[str]:
+    """Escape lines for a terminal, or make them a Markdown list."""
+    for line in lines:
+        yield f"- {markdown_text(line)}" if form is Format.MARKDOWN else for_terminal(line)
 
 
 def series_name(row: SeriesRow) -> str:
@@ -105,19 +112,20 @@ def headline(finding: Finding, text: Escape) -> str:
     return " ".join(parts) + (f" ({', '.join(details)})" if details else "")
 
 
-def _echoes(section: Section, text: Escape) -> str:
-    def echo(finding: Finding) -> str:
+def _repeated_metrics(section: Section, text: Escape) -> str:
+    def metric_change(finding: Finding) -> str:
         size = "" if finding.change is None else f" {percent(finding.change)}"
         fewer = len(finding.members) < len(section.finding.members)
         return text(finding.metric) + size + (f" in {len(finding.members):,}" if fewer else "")
 
-    return ", ".join(map(echo, section.echoes))
+    return ", ".join(map(metric_change, section.repeats))
 
 
-def terminal_lines(section: Section, right: Sequence[bool], most: int | None) -> Iterator[str]:
+def terminal_lines(section: Section, right: Sequence[bool], *, everything: bool) -> Iterator[str]:
+    most = None if everything else ROWS_IN_A_TERMINAL
     yield f"{section.finding.verdict}: {headline(section.finding, for_terminal)}"
-    if section.echoes:
-        yield f"  likewise: {_echoes(section, for_terminal)}"
+    if section.repeats:
+        yield f"  likewise: {_repeated_metrics(section, for_terminal)}"
     for line in section.finding.context:
         yield f"  also changed: {for_terminal(line)}"
     cells = [[for_terminal(clipped(cell)) for cell in row] for row in section.rows[:most]]
@@ -129,7 +137,7 @@ def terminal_lines(section: Section, right: Sequence[bool], most: int | None) ->
 
 
 def largest_that_fits(most: int, limit: int, text_for: Callable[[int], str]) -> int:
-    """The highest number, from 0 to `most`, whose text is at most `limit` bytes."""
+    """Find the highest number from 0 to `most` whose text is at most `limit` bytes."""
     return bisect_right(range(1, most + 1), limit, key=lambda n: len(text_for(n).encode()))
 
 
@@ -140,10 +148,10 @@ def fitted_markdown(
     right: Sequence[bool],
     limit: int,
 ) -> str:
-    """At most `limit` bytes. Sections come most important first, and so do their rows.
+    """Render sections in at most `limit` bytes. Sections and rows come most important first.
 
     Every finding is cut to the same number of rows. If one row each is still too much, the
-    last findings go.
+    last findings are left out.
     """
 
     def render(kept: int, most: int) -> str:
@@ -168,8 +176,8 @@ def _markdown_section(
 ) -> list[str]:
     lines = ["", section.above] if section.above else []
     lines += ["", f"**{section.finding.verdict}**: {headline(section.finding, markdown_text)}", ""]
-    if section.echoes:
-        lines += [f"Likewise: {_echoes(section, markdown_text)}", ""]
+    if section.repeats:
+        lines += [f"Likewise: {_repeated_metrics(section, markdown_text)}", ""]
     if context := section.finding.context:
         lines += [f"Also changed: {some([markdown_text(line) for line in context])}", ""]
     rows = section.rows[:most]

@@ -1,4 +1,4 @@
-"""A check as GitHub Actions annotations."""
+"""Rendering a check as GitHub Actions annotations."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from benchhouse.warehouse.report.check import describe
 from benchhouse.warehouse.report.findings import clipped, headline, series_name, title
 
 SUMMARY_BYTES = 2**20
-# GitHub shows this many of each level for a step, and drops the rest in silence.
+# GitHub shows this many errors and this many warnings for a step, and silently drops the rest.
 _MOST_OF_A_LEVEL = 10
 _MEMBERS_SHOWN = 5
 _WARNINGS = (Verdict.SUSPECT, Verdict.MISSING)

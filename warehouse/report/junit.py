@@ -1,4 +1,4 @@
-"""A check as JUnit XML: a test case for each series."""
+"""Rendering a check as JUnit XML, with a test case for each series."""
 
 from collections import Counter
 from xml.etree import ElementTree
@@ -11,12 +11,13 @@ from benchhouse.warehouse.report.check import check_text, describe, totals
 from benchhouse.warehouse.report.findings import series_name
 
 _SKIPPED = (Verdict.SUSPECT, Verdict.MISSING, Verdict.NEW)
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def check_junit(check: Check) -> str:
     root = ElementTree.Element("testsuites", name="benchhouse check")
     suites: dict[str, ElementTree.Element] = {}
-    # GitLab drops a test case whose name it has seen.
+    # GitLab drops a test case with a repeated name, so repeats are numbered.
     seen: Counter[str] = Counter()
 
     def add_case(suite: str, name: str, tag: str | None, kind: str, message: str) -> None:
@@ -42,16 +43,10 @@ def check_junit(check: Check) -> str:
         )
     if not check.passed and root.find(".//failure") is None:
         tag = "failure" if check.outcome is Outcome.FAILED else "error"
-        add_case(
-            "benchhouse", "check", tag, check.outcome.value, "; ".join(check.notes) or totals(check)
-        )
+        message = "; ".join(check.notes) or totals(check)
+        add_case("benchhouse", "check", tag, check.outcome.value, message)
     for element in (root, *suites.values()):
-        for name, tag in (
-            ("tests", "testcase"),
-            ("failures", "failure"),
-            ("errors", "error"),
-            ("skipped", "skipped"),
-        ):
+        for name, tag in _COUNTED.items():
             element.set(name, str(len(element.findall(f".//{tag}"))))
     for suite in list(suites.values())[:1]:
         ElementTree.SubElement(suite, "system-out").text = "\n".join(check_text(check))

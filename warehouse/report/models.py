@@ -1,7 +1,7 @@
-"""A model's layers and bounds: for a terminal, as Markdown, and as a Graphviz drawing."""
+"""Rendering a model's layers and bounds for a terminal, as Markdown or as a drawing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchhouse.warehouse.analysis.check.results import Impact
@@ -11,28 +11,23 @@ from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.models.bound import Bound, MachineBound
 from benchhouse.warehouse.models.layers import Layer, Role, Shapes, Survey
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import markdown_text
+from benchhouse.warehouse.report.findings import prose
 from benchhouse.warehouse.report.rows import render_rows
 
 _MOST_UNMATCHED = 30
-_MOST_BEHIND = 3
+_MOST_CAUSES = 3
 
 
 def _shapes(shapes: Shapes) -> str:
-    def spelt(shape: Sequence[int | None] | None) -> str:
+    def text(shape: Sequence[int | None] | None) -> str:
         sizes = ("?" if size is None else str(size) for size in shape or ())
         return "?" if shape is None else "x".join(sizes) or "scalar"
 
-    return ", ".join(map(spelt, shapes))
+    return ", ".join(map(text, shapes))
 
 
 def _seconds(value: float) -> str:
     return scaled([value], "s")[0]
-
-
-def _prose(lines: Iterable[str], form: Format) -> Iterator[str]:
-    for line in lines:
-        yield f"- {markdown_text(line)}" if form is Format.MARKDOWN else for_terminal(line)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], form: Format) -> Iterator[str]:
@@ -42,32 +37,27 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], form: Format) -
 
 
 def survey_lines(found: Survey, form: Format, *, unique: bool) -> Iterator[str]:
-    several = len(found.models) > 1
     repeats = Counter(layer.op_key for layer in found.layers)
     firsts = {layer.op_key: layer for layer in reversed(found.layers)}
     listed = [layer for layer in found.layers if not unique or firsts[layer.op_key] is layer]
-    header = ["name", "op", "inputs", "output", "parameters", "multiply_adds", "flops", "bytes"]
-    rows = [
-        [
-            *[layer.model] * several,
-            *(
-                layer.name,
-                layer.op,
-                _shapes(layer.input_shapes[:3]),
-                _shapes(layer.output_shapes[:1]),
-            ),
-            *(layer.parameters, layer.multiply_adds, layer.flops, layer.bytes),
-            *(layer.op_key, repeats[layer.op_key]),
-        ]
-        for layer in listed
-    ]
-    yield from render_rows([*["model"] * several, *header, "op_key", "repeats"], rows, form)
-    counts = [[c.op, c.layers, *[c.unique_within_models] * several, c.unique] for c in found.ops]
-    yield from _table(["op", "layers", *["unique within models"] * several, "unique"], counts, form)
+    header = ["model", "name", "op", "inputs", "output", "parameters", "multiply_adds", "flops"]
+    rows: list[list[Any]] = [[*header, "bytes", "op_key", "repeats"]]
+    for layer in listed:
+        shapes = _shapes(layer.input_shapes[:3]), _shapes(layer.output_shapes[:1])
+        costs = layer.parameters, layer.multiply_adds, layer.flops, layer.bytes
+        key = layer.op_key
+        rows.append([layer.model, layer.name, layer.op, *shapes, *costs, key, repeats[key]])
+    counts: list[list[Any]] = [["op", "layers", "unique within models", "unique"]]
+    counts += [[c.op, c.layers, c.unique_within_models, c.unique] for c in found.ops]
+    if len(found.models) == 1:  # these two columns only tell models apart
+        rows = [row[1:] for row in rows]
+        counts = [row[:2] + row[3:] for row in counts]
+    yield from render_rows(rows[0], rows[1:], form)
+    yield from _table(counts[0], counts[1:], form)
     sequences = [[" > ".join(sequence.ops), sequence.count] for sequence in found.sequences]
     yield from _table(["sequence", "count"], sequences, form)
     yield ""
-    yield from _prose(_totals(found), form)
+    yield from prose(_totals(found), form)
 
 
 def _totals(found: Survey) -> Iterator[str]:
@@ -86,41 +76,30 @@ def _totals(found: Survey) -> Iterator[str]:
 
 def bound_lines(found: Bound, form: Format) -> Iterator[str]:
     for number, bound in enumerate(found.machines):
-        yield from [""] * bool(number)
-        yield from _prose(_headlines(found.model, bound), form)
-        costliest = [
-            [
-                t.name,
-                t.op,
-                t.algorithm,
-                _seconds(t.seconds),
-                f"{t.seconds / bound.sequential_s:.1%}",
-            ]
-            for t in bound.costliest
-        ]
-        yield from _table(["costliest", "op", "algorithm", "time", "share"], costliest, form)
-        moved = [
-            [
-                some(c.names, 3),
-                c.op,
-                *scaled([c.base_s, c.head_s], "s"),
-                percent(c.change),
-                percent(c.share, 2),
-            ]
-            for c in (bound.impact.layers if bound.impact else ())
-        ]
-        yield from _table(["changed", "op", "base", "head", "change", "of the bound"], moved, form)
-        lacking = [[t.name, t.op, t.op_key, ", ".join(t.missing)] for t in bound.unmatched_layers]
-        yield from _table(
-            ["not measured", "op", "op_key", "lacks"], lacking[:_MOST_UNMATCHED], form
-        )
-        if len(lacking) > _MOST_UNMATCHED:
-            yield from [
-                "",
-                f"and {len(lacking) - _MOST_UNMATCHED:,} more; --format json lists them",
-            ]
-    yield from [""] * bool(found.notes)
-    yield from _prose((f"note: {note}" for note in found.notes), form)
+        if number:
+            yield ""
+        yield from prose(_headlines(found.model, bound), form)
+        yield from _layer_tables(bound, form)
+    if found.notes:
+        yield ""
+        yield from prose((f"note: {note}" for note in found.notes), form)
+
+
+def _layer_tables(bound: MachineBound, form: Format) -> Iterator[str]:
+    costliest = [
+        [t.name, t.op, t.algorithm, _seconds(t.seconds), f"{t.seconds / bound.sequential_s:.1%}"]
+        for t in bound.costliest
+    ]
+    yield from _table(["costliest", "op", "algorithm", "time", "share"], costliest, form)
+    changed = []
+    for c in bound.impact.layers if bound.impact else ():
+        times = scaled([c.base_s, c.head_s], "s")
+        changed.append([some(c.names, 3), c.op, *times, percent(c.change), percent(c.share, 2)])
+    yield from _table(["changed", "op", "base", "head", "change", "of the bound"], changed, form)
+    lacking = [[t.name, t.op, t.op_key, ", ".join(t.missing)] for t in bound.unmatched_layers]
+    yield from _table(["not measured", "op", "op_key", "lacks"], lacking[:_MOST_UNMATCHED], form)
+    if len(lacking) > _MOST_UNMATCHED:
+        yield from ["", f"and {len(lacking) - _MOST_UNMATCHED:,} more; --format json lists them"]
 
 
 def _headlines(model: str, bound: MachineBound) -> Iterator[str]:
@@ -142,17 +121,17 @@ def _headlines(model: str, bound: MachineBound) -> Iterator[str]:
 
 def impact_line(impact: Impact) -> str:
     before, after = scaled([impact.base_s, impact.head_s], "s")
-    behind = [f"{c.op} {some(c.names, 1)} ({percent(c.change)})" for c in impact.layers]
+    causes = [f"{c.op} {some(c.names, 1)} ({percent(c.change)})" for c in impact.layers]
     return (
         f"model {impact.model} on {impact.machine or 'an unnamed machine'}: "
         f"{before} -> {after} ({percent(impact.change)})"
-        + (f", from {'; '.join(behind[:_MOST_BEHIND])}" if behind else "")
+        + (f", from {'; '.join(causes[:_MOST_CAUSES])}" if causes else "")
         + (f"; {counted(impact.unmatched, 'layer')} not measured" if impact.unmatched else "")
     )
 
 
 def drawing(found: Survey) -> str:
-    """In Graphviz's DOT language."""
+    """Draw the models' graphs in Graphviz's DOT language."""
     lines, start = ["digraph models {", "  node [shape=box, style=rounded];"], 0
     for number, model in enumerate(found.models):
         lines += [f"  subgraph cluster_{number} {{", f"    label={_quoted([model.name])};"]

@@ -1,4 +1,4 @@
-"""Rows in each output format."""
+"""Rendering rows as a text table, CSV, JSON or Markdown."""
 
 import base64
 import csv
@@ -20,7 +20,7 @@ Row = Sequence[Any]
 
 
 def render_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> Iterator[str]:
-    """Lines of output. CSV and JSON carry every digit; the other two are for reading."""
+    """Render rows as lines. CSV and JSON keep every digit, and the other formats round."""
     renderers = {
         Format.TABLE: _table,
         Format.CSV: _csv,
@@ -31,7 +31,7 @@ def render_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> It
 
 
 def render_record(record: Mapping[str, Any], form: Format) -> Iterator[str]:
-    """A single set of named values: an object in JSON, and a line for each in a table."""
+    """Render one set of named values: an object in JSON, or a line for each value in a table."""
     if form is Format.JSON:
         return iter([to_json(record, indent=2)])
     if form is Format.CSV:
@@ -47,7 +47,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def aligned(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[str]:
-    """Columns padded to the width that they take on a terminal."""
+    """Pad columns to their width on a terminal. `right` says which are right-aligned."""
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
@@ -59,13 +59,13 @@ def aligned(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[s
 
 
 def markdown_table(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[str]:
-    """The first row is the header. The cells must be escaped already."""
+    """Render escaped cells as a table whose header is the first row."""
     rule = ["---:" if flush else "---" for flush in right]
     return (f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
 
 def _plain(value: Any) -> Any:
-    """The value in JSON's types. NaN and infinity become strings, as in protobuf's JSON."""
+    """Convert to JSON's types. NaN and infinity become strings, as in protobuf's JSON."""
     match value:
         case None | str() | int():
             return value

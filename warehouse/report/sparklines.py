@@ -1,4 +1,4 @@
-"""A series' history in one line of a terminal."""
+"""Drawing the history of a series as one line of a terminal."""
 
 import statistics
 from collections import defaultdict
@@ -14,12 +14,12 @@ from benchhouse.warehouse.report.rows import aligned
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _WIDEST = 60
-# A smaller range is drawn flatter, or noise would fill the height as a step does.
+# The relative range that fills the height. Without it, noise would look as large as a step.
 _FULL_HEIGHT = 0.1
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """Of a long history, each bar is the median of several commits."""
+    """Draw values as bars. In a long history, each bar is the median of several values."""
     width = min(len(values), _WIDEST)
     edges = [len(values) * number // width for number in range(width + 1)]
     bars = [statistics.median(values[a:b]) for a, b in pairwise(edges)]
@@ -29,7 +29,7 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def history_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """From the rows of the `history` query, a line for each series."""
+    """Draw a line for each series in the rows of the `history` query."""
     series: dict[SeriesKey, list[float]] = defaultdict(list)
     for row in rows:
         series[SeriesKey(*(row[name] for name in SeriesKey._fields))].append(row["value"])
