@@ -250,9 +250,9 @@ class Warehouse:
 
         `build` is a shell command to run after each checkout. `progress` gets a line for each run.
         """
-        from benchhouse.workflows.bisect import Hunt, bisect
+        from benchhouse.workflows.bisect import BisectOptions, bisect
 
-        hunt = Hunt(
+        options = BisectOptions(
             benchmark=benchmark,
             metric=metric,
             command=self._command(command, timeout),
@@ -263,7 +263,7 @@ class Warehouse:
             resume=resume,
         )
         add, say = partial(self._add, "<bisect>"), progress or (lambda line: None)
-        return bisect(self._store, self._settings.policy, (good, bad), hunt, add, say)
+        return bisect(self._store, self._settings.policy, (good, bad), options, add, say)
 
     def _ask(
         self, question: Callable[Concatenate[Session, P], T], *arguments: P.args, **named: P.kwargs

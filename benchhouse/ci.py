@@ -1,4 +1,4 @@
-"""What GitHub Actions and GitLab CI say about the commit that a job measures."""
+"""Reading a run's commit, base, branch and run mode from a GitHub Actions or GitLab CI job."""
 
 import json
 import os
@@ -10,6 +10,8 @@ from benchhouse import git
 from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.terms import RunMode
+
+_PRESUBMIT = RunMode.PRESUBMIT.value
 
 
 def on_github() -> bool:
@@ -24,7 +26,7 @@ def ci_labels() -> Labels:
         if variables.get("GITLAB_CI") == "true":
             return _gitlab(variables)
     except KeyError as error:
-        raise UsageError(f"--ci: the job does not give {error}") from None
+        raise UsageError(f"--ci: the job does not set the variable {error}") from None
     raise UsageError("--ci: this is neither GitHub Actions nor GitLab CI; give --commit instead")
 
 
@@ -35,11 +37,11 @@ def _github(variables: Mapping[str, str]) -> Labels:
         return _pull_request(variables, event, payload.get("pull_request") or {})
     if event == "merge_group":
         base = payload.get("merge_group", {}).get("base_sha")
-        return Labels(commit=commit, base=base, run_mode=RunMode.PRESUBMIT.value)
+        return Labels(commit=commit, base=base, run_mode=_PRESUBMIT)
     checked_out = git.resolve_ref("HEAD")
     if checked_out and checked_out != commit and (git.resolve_ref(commit) or event != "push"):
-        # As with workflow_run or issue_comment, where GITHUB_SHA is the default branch's tip.
-        return Labels(commit=checked_out, run_mode=RunMode.PRESUBMIT.value)
+        # In events such as workflow_run and issue_comment, GITHUB_SHA is the default branch's tip.
+        return Labels(commit=checked_out, run_mode=_PRESUBMIT)
     ref = variables.get("GITHUB_REF", "")
     branch = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
     default = payload.get("repository", {}).get("default_branch")
@@ -51,22 +53,17 @@ def _pull_request(variables: Mapping[str, str], event: str, request: dict[str, A
     head, target = (request.get(side, {}).get("sha") for side in ("head", "base"))
     commit, checked_out = variables["GITHUB_SHA"], git.resolve_ref("HEAD")
     if head and checked_out == head:
-        # The branch itself was measured: what the target has gained since is not in it.
+        # The branch itself was measured, so it lacks the target's newer commits.
         commit, base = head, target and (git.merge_base(head, target) or target)
     else:
-        if event == "pull_request_target":  # its GITHUB_SHA is the target branch's
+        if event == "pull_request_target":  # here GITHUB_SHA is the target branch's tip
             if not checked_out or head not in git.parents_of(checked_out):
                 raise UsageError("--ci: this job has not checked out the pull request's code")
             commit = checked_out
         # A trial merge was measured. The event's base can be older than its first parent.
         base = next(iter(git.parents_of(commit)), target)
-    return Labels(
-        commit=commit,
-        base=base,
-        head=head,
-        branch=variables.get("GITHUB_HEAD_REF"),
-        run_mode=RunMode.PRESUBMIT.value,
-    )
+    branch = variables.get("GITHUB_HEAD_REF")
+    return Labels(commit=commit, base=base, head=head, branch=branch, run_mode=_PRESUBMIT)
 
 
 def _payload(variables: Mapping[str, str]) -> dict[str, Any]:
@@ -90,9 +87,9 @@ def _gitlab(variables: Mapping[str, str]) -> Labels:
         base=target or variables.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
         head=variables.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", commit),
         branch=variables.get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"),
-        run_mode=RunMode.PRESUBMIT.value,
+        run_mode=_PRESUBMIT,
     )
 
 
 def _mode(is_main: bool) -> str:
-    return (RunMode.CBUILD if is_main else RunMode.PRESUBMIT).value
+    return RunMode.CBUILD.value if is_main else _PRESUBMIT

@@ -1,10 +1,15 @@
-"""Asking the git repository around the working folder. Without one, every answer is "unknown"."""
+"""Access to the git repository that contains the working folder.
+
+Outside a repository, queries return None or nothing, unless they say that they raise.
+"""
 
 import hashlib
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +17,7 @@ from benchhouse.warehouse.core.commits import SHORTEST_HASH, Commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
 EDITS = "edits-"
-# How far back ancestry is read at one time: years of most projects' history.
+# The limit on the ancestry that one call reads. It covers years of most projects' history.
 _MOST_COMMITS = 20_000
 _HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
 
@@ -31,6 +36,7 @@ def _run(
 
 
 def git(*arguments: str, lines: Iterable[str] = ()) -> str | None:
+    """Run git with `lines` as its input. Return its output, or None if it fails."""
     try:
         # A partial clone would otherwise ask its remote for every hash that it lacks.
         done = _run(arguments, lines, GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
@@ -40,7 +46,7 @@ def git(*arguments: str, lines: Iterable[str] = ()) -> str | None:
 
 
 def must(*arguments: str) -> str:
-    """For what cannot be done without."""
+    """Run git and return its output. Raise if it fails."""
     done = _run(arguments)
     if done.returncode:
         raise BenchhouseError(f"git {' '.join(arguments)}: {done.stderr.strip()}")
@@ -52,9 +58,10 @@ def resolve_ref(ref: str) -> str | None:
 
 
 def pinned(name: str | None) -> str | None:
-    """The hash behind a ref such as HEAD, which will soon mean another commit. Else `name`."""
-    is_ref = isinstance(name, str) and not re.fullmatch("[0-9a-fA-F]*", name) and _in_repository()
-    return (is_ref and resolve_ref(str(name))) or name
+    """Resolve a ref such as HEAD, which can move, to its hash. Other names stay as they are."""
+    if isinstance(name, str) and not re.fullmatch("[0-9a-fA-F]*", name) and _in_repository():
+        return resolve_ref(name) or name
+    return name
 
 
 def merge_base(one: str, other: str) -> str | None:
@@ -80,16 +87,16 @@ def local_edits() -> str | None:
 
 
 def line_between(good: str, bad: str) -> list[str]:
-    """From `good` to `bad`, both included, by first parents where there is a choice."""
+    """List the commits from `good` to `bad` inclusive, preferring first parents, or raise."""
     if git("rev-parse", "--git-dir") is None:
         raise UsageError("there is no git repository here")
     first, last = resolve_ref(good), resolve_ref(bad)
     if first is None or last is None:
-        raise UsageError(f"git knows no commit {bad if first else good!r}")
+        raise UsageError(f"the git repository has no commit {bad if first else good!r}")
     listing = must("rev-list", "--ancestry-path", "--parents", f"{first}..{last}")
     parents = {name: others for name, *others in map(str.split, listing.splitlines())}
     if last not in parents:
-        raise UsageError(f"{good} is not an ancestor of {bad}, as far as this clone reaches")
+        raise UsageError(f"{good} is not an ancestor of {bad} in this clone")
     line = [last]
     while line[-1] != first:
         line.append(next(name for name in parents[line[-1]] if name in parents or name == first))
@@ -97,13 +104,13 @@ def line_between(good: str, bad: str) -> list[str]:
 
 
 def parents_of(commit: str) -> tuple[str, ...]:
-    """From the commit itself, which names them even where a shallow clone hides them."""
+    """Read the parents from the commit object, which names them even in a shallow clone."""
     header = (git("cat-file", "commit", commit) or "").partition("\n\n")[0]
     return tuple(re.findall(r"^parent (\w+)$", header, re.MULTILINE))
 
 
 def ancestry_of(commit_ids: Iterable[str | None]) -> list[Commit]:
-    """Those of the commits that are here, with their ancestors."""
+    """Return the given commits that this clone has, and their ancestors."""
     hashes = sorted({name for name in commit_ids if name and _HASH.fullmatch(name)})
     if not hashes or not _in_repository():
         return []
@@ -113,18 +120,36 @@ def ancestry_of(commit_ids: Iterable[str | None]) -> list[Commit]:
         for name, answer in zip(hashes, answers.splitlines(), strict=False)
         if answer.startswith(f"commit {name}")
     ]
-    listing = tips and git(
-        "rev-list",
-        "--timestamp",
-        "--parents",
-        f"--max-count={_MOST_COMMITS}",
-        "--stdin",
-        lines=tips,
-    )
+    options = ["--timestamp", "--parents", f"--max-count={_MOST_COMMITS}", "--stdin"]
+    listing = git("rev-list", *options, lines=tips) if tips else None
     return [
         Commit(name, tuple(parents) or parents_of(name), datetime.fromtimestamp(int(seconds), UTC))
         for seconds, name, *parents in map(str.split, (listing or "").splitlines())
     ]
+
+
+def working_prefix() -> str:
+    """The path of the working folder within its checkout."""
+    return must("rev-parse", "--show-prefix")
+
+
+@contextmanager
+def temporary_worktree(commit: str) -> Iterator[Path]:
+    """Create a second, empty checkout, so that the user's own is left untouched."""
+    with tempfile.TemporaryDirectory(prefix="benchhouse-bisect-") as scratch:
+        root = Path(scratch, "tree")
+        must("worktree", "add", "--quiet", "--detach", "--no-checkout", str(root), commit)
+        try:
+            yield root
+        finally:
+            git("worktree", "remove", "--force", "--force", str(root))
+
+
+def check_out(worktree: Path, commit: str) -> None:
+    """Switch a worktree to a commit. Untracked files stay, so that builds are incremental."""
+    must("-C", str(worktree), "checkout", "--quiet", "--force", "--detach", commit)
+    # Python would reuse stale bytecode if a source file's size and time in seconds were unchanged.
+    must("-C", str(worktree), "clean", "-fdxq", "--", ":(glob)**/__pycache__/**")
 
 
 def _in_repository() -> bool:

@@ -36,12 +36,13 @@ def command(seconds):
 
 
 def suspected(warehouse, commits=("c1", "c2", "c3", "pr"), **fields):
-    """A history so short and so spread that 12% is only a suspect."""
+    """Add a history that is so short and so noisy that a slowdown of 12% is only a suspect."""
     *past, commit = commits
-    for day, (name, level) in enumerate(zip(past, [1, 1.05, 0.97], strict=True), 1):
-        add(warehouse, make_run(dict.fromkeys(LEVELS, level), commit=name, day=day, **fields))
-    add(warehouse, proposal(SUSPECT, commit=commit, **fields))
-    assert verdicts(warehouse.check(commit))["B.a"] == "suspect"
+    history = [
+        make_run(dict.fromkeys(LEVELS, level), commit=name, day=day, **fields)
+        for day, (name, level) in enumerate(zip(past, [1, 1.05, 0.97], strict=True), 1)
+    ]
+    add(warehouse, *history, proposal(SUSPECT, commit=commit, **fields))
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,7 @@ def test_only_suspects_are_rerun_until_they_settle(warehouse, cli, seconds, verd
 
 def test_reruns_are_bounded(warehouse):
     suspected(warehouse)
+    assert verdicts(warehouse.check("pr"))["B.a"] == "suspect"
     assert verdicts(warehouse.check("pr", command=command(1.12), reruns=1))["B.a"] == "suspect"
     assert Path("ran").read_text().split() == ["first"]
 
@@ -73,7 +75,7 @@ def test_without_suspects_nothing_runs(warehouse):
     assert not Path("ran").exists()
 
 
-def test_a_rerun_that_gives_nothing_is_no_pass_and_leaves_no_mark(warehouse, cli):
+def test_a_rerun_that_gives_no_value_does_not_pass_and_is_not_stored(warehouse, cli):
     suspected(warehouse)
     outcome = cli("check", "--commit", "pr", "--junit", "j.xml", "--", "false")
     assert outcome.status == 3
@@ -104,7 +106,7 @@ def test_another_checkout_cannot_clear_a_suspect(warehouse):
         warehouse.check(commit, command=command(1))
 
 
-def test_one_command_cannot_stand_for_two_machines(warehouse):
+def test_suspects_on_two_machines_need_the_machine_option(warehouse):
     suspected(warehouse, machine="one")
     add(warehouse, *(make_run({"B.a": v}, commit=f"c{v}", machine="two") for v in (1, 1.05, 0.97)))
     add(warehouse, proposal({"B.a": 1.12}, machine="two"))
@@ -136,7 +138,7 @@ def test_the_filter_picks_what_reports_a_name(name, picked, left):
     assert "=" not in pattern
 
 
-def test_a_rerun_that_crashes_after_its_value_is_no_pass(warehouse):
+def test_a_rerun_that_crashes_after_its_value_does_not_pass(warehouse):
     suspected(warehouse)
     script = """echo 'entry { name: "B.a" wall_time: 1 }' > "$TEST_REPORT_FILE_PREFIX"a; kill $$"""
     check = warehouse.check("pr", command=["sh", "-c", script])
@@ -163,8 +165,8 @@ main()
         ({"B.ratio": "B.benchmark_all"}, ["B.a", "B.b", "B.ratio"]),
     ],
 )
-def test_a_shape_is_passed_over_only_if_nothing_can_depend_on_it(wanted, timed):
+def test_a_measurement_is_skipped_only_if_nothing_can_depend_on_it(wanted, timed):
     program = Command(arguments=[sys.executable, str(write(SHAPES.encode(), "bench.py"))])
-    gathered = run_command(program, only=wanted)
-    assert sorted(e.name for e in gathered.run.entries.entry if e.wall_time > 0) == timed
-    assert gathered.problems == []
+    result = run_command(program, only=wanted)
+    assert sorted(e.name for e in result.run.entries.entry if e.wall_time > 0) == timed
+    assert result.problems == []

@@ -1,6 +1,7 @@
 """The command line. A command parses, calls the library and prints.
 
-Heavy libraries are imported inside the commands, so that --help stays quick.
+So that --help stays quick, commands import heavy modules only when they run, or reach them through
+the lazy names of `benchhouse`.
 """
 
 import gc
@@ -12,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from benchhouse.cli import ingest, judge, maintain, model, report, run, sql
+from benchhouse.cli import ingest, judge, maintain, model, run, sql
 from benchhouse.cli.output import Exit, note
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
@@ -40,7 +41,7 @@ for _command in (
     judge.compare,
     judge.check,
     judge.changes,
-    report.report,
+    judge.report,
     run.bisect,
     sql.sql,
     sql.query,
@@ -51,7 +52,7 @@ for _command in (
     maintain.export,
 ):
     app.command()(_command)
-# The command's own options are never taken for ours, even without `--`.
+# Options after the benchmark command's name belong to that command, even without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 _model_app = _new_app()
 for _step in (model.layers, model.bound, model.bench):
@@ -85,7 +86,7 @@ def ingest_main() -> None:
 
 
 class _WithoutPandas:
-    """pyarrow imports pandas if it can, which takes longer than a small ingest does."""
+    """Blocks pandas. pyarrow would import it, which takes longer than a small ingest."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
@@ -99,7 +100,7 @@ def _run(program: typer.Typer, name: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    # Imports make many objects and little garbage: collect seldom, and not at all on exit.
+    # Imports create many objects and little garbage, so collect rarely, and not at all on exit.
     gc.set_threshold(200_000)
     status = invoke(program, name, sys.argv[1:])
     gc.freeze()
@@ -107,7 +108,7 @@ def _run(program: typer.Typer, name: str) -> None:
 
 
 def invoke(program: typer.Typer, name: str, arguments: list[str]) -> int:
-    """Run a command and give its exit status. 1 is kept for a failed check."""
+    """Run a command and return its exit status. Status 1 is reserved for a failed check."""
     try:
         program(arguments, prog_name=name)
     except SystemExit as stop:

@@ -1,11 +1,12 @@
 """`benchhouse ingest`, which is also `bench-ingest`."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
+import benchhouse
 from benchhouse.cli import options
-from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
 from benchhouse.cli.output import Exit, note, print_lines, print_record, progress_bar
 from benchhouse.ingest.options import DEFAULT_MAX_FILE_MB, MessageType
 from benchhouse.ingest.pipeline.summary import IngestSummary
@@ -20,22 +21,21 @@ def ingest(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")
     ],
-    commit: options.FiledCommit = None,
-    machine: options.FiledMachine = None,
-    run_mode: options.FiledMode = None,
-    suite: options.FiledSuite = None,
-    tag: options.FiledTags = None,
-    branch: options.FiledBranch = None,
-    base: options.FiledBase = None,
-    start_time: Annotated[str | None, typer.Option(help="When they began (ISO, UTC).")] = None,
+    commit: options.CommitLabel = None,
+    machine: options.MachineLabel = None,
+    run_mode: options.RunModeLabel = None,
+    suite: options.SuiteLabel = None,
+    tag: options.TagLabels = None,
+    branch: options.BranchLabel = None,
+    base: options.BaseLabel = None,
+    start_time: Annotated[str | None, typer.Option(help="ISO 8601; UTC by default.")] = None,
     ci: options.FromCi = False,
     path_pattern: Annotated[
-        str | None,
-        typer.Option(help="Take labels from each path, as in '{machine}/{commit}/*'."),
+        str | None, typer.Option(help="Take labels from each path, as in '{machine}/{commit}/*'.")
     ] = None,
     message_type: Annotated[
         MessageType | None,
-        typer.Option("--type", case_sensitive=False, help="Read every file as this message."),
+        typer.Option("--type", case_sensitive=False, help="Read each file as this type."),
     ] = None,
     key: options.TableKeys = None,
     value: options.TableValues = None,
@@ -47,23 +47,23 @@ def ingest(
         int | None, typer.Option(help=f"Size limit for a file. Default: {DEFAULT_MAX_FILE_MB}.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", help="Processes. Default: up to 4.")
+        int | None, typer.Option("--jobs", "-j", help="Worker processes. Default: up to 4.")
     ] = None,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
     """Add result files to the warehouse.
 
     Example: bench-ingest results/ --commit 3f2a9c1 --machine h100
     """
     with progress_bar("ingesting files") as progress:
-        summary = open_warehouse(warehouse).ingest(
+        summary = benchhouse.Warehouse(warehouse).ingest(
             paths,
             commit=commit,
             machine=machine,
             run_mode=run_mode and run_mode.value,
             suite=suite,
-            tags=pairs(tag, "tag"),
+            tags=options.pairs(tag, "tag"),
             branch=branch,
             base=base,
             start_time=start_time,
@@ -86,20 +86,22 @@ def ingest(
 
 
 def _print_notes(summary: IngestSummary) -> None:
-    for file in summary.passed_over[:_MOST_NAMED]:
-        note(f"passed over: {file.path}: {file.cause}")
-    if (more := len(summary.passed_over) - _MOST_NAMED) > 0:
-        note(f"passed over: {more} more; --format json lists them all")
-    for warning in summary.warnings[:_MOST_WARNINGS]:
-        note(f"warning: {warning}")
-    if (more := len(summary.warnings) - _MOST_WARNINGS) > 0:
-        note(f"warning: {more} more; --format json lists them all")
+    passed_over = [f"{file.path}: {file.cause}" for file in summary.passed_over]
+    _print_first("passed over", passed_over, _MOST_NAMED)
+    _print_first("warning", summary.warnings, _MOST_WARNINGS)
     for file in summary.cut_short:
         note(f"warning: {file.path}: {file.cause}")
     for file in summary.rejected:
         note(f"rejected: {file.path}: {file.cause}")
     if not (summary.ok or summary.rejected or summary.cut_short):
         note("error: no result files were found")
+
+
+def _print_first(label: str, lines: Sequence[str], most: int) -> None:
+    for line in lines[:most]:
+        note(f"{label}: {line}")
+    if len(lines) > most:
+        note(f"{label}: {len(lines) - most} more; --format json lists them all")
 
 
 def _sentence(summary: IngestSummary) -> str:

@@ -1,31 +1,21 @@
-"""`compare`, `check` and `changes`."""
+"""The commands `compare`, `check`, `changes` and `report`."""
 
 import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import benchhouse
 from benchhouse.cli import options
-from benchhouse.cli.options import FormatOption, Timeout, WarehouseOption, open_warehouse
-from benchhouse.cli.output import (
-    Exit,
-    note,
-    print_lines,
-    print_report,
-    progress_bar,
-    write_file,
-)
+from benchhouse.cli.options import Texts, repeatable
+from benchhouse.cli.output import Exit, note, print_lines, print_report, progress_bar, write_file
 from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.verdicts import Outcome
 from benchhouse.warehouse.report import Format, contract
 
-if TYPE_CHECKING:
-    from benchhouse.warehouse.analysis.check.results import Check
-
-Machine = Annotated[str | None, typer.Option(help="Only this machine.")]
-Suite = Annotated[str | None, typer.Option(help="Only this suite.")]
 Everything = Annotated[bool, typer.Option("--all", help="List every row of each finding.")]
 _SIDE = "A commit, a git ref, a result file, or commit=C,machine=M,run_mode=R,suite=S."
 
@@ -38,16 +28,19 @@ class CheckFormat(StrEnum):
     JUNIT = "junit"
 
 
+CheckFormatOption = Annotated[CheckFormat, typer.Option("--format", help="How to print the data.")]
+
+
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help=_SIDE)],
-    head: Annotated[str, typer.Argument(metavar="HEAD", help="The same.")],
+    head: Annotated[str, typer.Argument(metavar="HEAD", help="Written in the same way as BASE.")],
     key: options.TableKeys = None,
     value: options.TableValues = None,
     unit: options.TableUnits = None,
     better: options.TableDirections = None,
     decimal: options.DecimalMark = None,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
     """Compare two commits, machines, run modes or result files.
 
@@ -56,7 +49,7 @@ def compare(
     from benchhouse.warehouse.report.compare import comparison_lines
 
     table = options.table_options(key, value, unit, better, decimal)
-    found = open_warehouse(warehouse).compare(base, head, table=table)
+    found = benchhouse.Warehouse(warehouse).compare(base, head, table=table)
     print_report(contract.COMPARISON, found, comparison_lines(found, form), form)
     for line in found.cut_short:
         note(f"warning: {line}")
@@ -66,48 +59,38 @@ def compare(
 
 def check(
     command: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="Rerun the suspects with this."),
+        Texts, typer.Argument(metavar="[-- COMMAND...]", help="The command that reruns suspects.")
     ] = None,
     commit: Annotated[str | None, typer.Option(help="The commit to judge, or a git ref.")] = None,
-    base: Annotated[str | None, typer.Option(help="Take history up to this commit.")] = None,
-    ci: Annotated[bool, typer.Option("--ci", help="Take those from GitHub or GitLab.")] = False,
-    machine: Machine = None,
-    suite: Suite = None,
-    select: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATTERN", help="Only these benchmarks. Repeatable; * works."),
-    ] = None,
-    fail_on: Annotated[
-        list[str] | None, typer.Option(metavar="suspect|missing", help="Fail on this verdict too.")
-    ] = None,
-    reruns: Annotated[int, typer.Option(help="How often a suspect may be rerun.")] = 2,
-    timeout: Timeout = None,
+    base: Annotated[str | None, typer.Option(help="Use history up to this commit.")] = None,
+    ci: Annotated[bool, typer.Option("--ci", help="Take commit and base from CI.")] = False,
+    machine: options.OnlyMachine = None,
+    suite: options.OnlySuite = None,
+    select: Annotated[Texts, repeatable("PATTERN", "Only benchmarks like this, as in a*.")] = None,
+    fail_on: Annotated[Texts, repeatable("suspect|missing", "Fail on this verdict too.")] = None,
+    reruns: Annotated[int, typer.Option(help="The most reruns of a suspect.")] = 2,
+    timeout: options.Timeout = None,
     replay: Annotated[
-        bool, typer.Option("--replay", help="Run the gate over the main branch's history.")
+        bool, typer.Option("--replay", help="Check each recent main-branch commit.")
     ] = False,
     last: Annotated[int, typer.Option(help="How many commits to replay.")] = 30,
     markdown: Annotated[Path | None, typer.Option(help="Also write Markdown to this file.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML to this file.")] = None,
     json: Annotated[Path | None, typer.Option(help="Also write JSON to this file.")] = None,
     everything: Everything = False,
-    warehouse: WarehouseOption = None,
-    form: Annotated[
-        CheckFormat, typer.Option("--format", help="How to print.")
-    ] = CheckFormat.TABLE,
+    warehouse: options.WarehouseOption = None,
+    form: CheckFormatOption = CheckFormat.TABLE,
 ) -> None:
     """Judge a commit against the main branch's history. Exits with 1 on a regression.
 
     Example: benchhouse check --commit HEAD --fail-on suspect
     """
-    opened = open_warehouse(warehouse)
+    opened = benchhouse.Warehouse(warehouse)
     scope: dict[str, Any] = {"machine": machine, "suite": suite}
     scope |= {"select": select or (), "fail_on": fail_on or ()}
     if replay:
         if any([commit, base, ci, command, markdown, junit, json, form is CheckFormat.JUNIT]):
-            raise UsageError(
-                "--replay takes no commit or command, and writes no JUnit or report files"
-            )
+            raise UsageError("--replay takes no commit or command, and writes no JUnit or files")
         from benchhouse.warehouse.report.check import replay_lines
 
         with progress_bar("replaying commits") as progress:
@@ -122,26 +105,26 @@ def check(
             write_file(path, _document(found, kind))
     _print_check(found, form, everything)
     if not found.passed:
-        raise typer.Exit(Exit.CHECK_FAILED if found.outcome == "failed" else Exit.INCOMPLETE)
+        raise typer.Exit(Exit.CHECK_FAILED if found.outcome is Outcome.FAILED else Exit.INCOMPLETE)
 
 
 def changes(
-    since: Annotated[str | None, typer.Option(help="Only steps after this commit.")] = None,
-    machine: Machine = None,
-    suite: Suite = None,
-    benchmark: Annotated[str, typer.Option(help="Only these benchmarks; * works.")] = "*",
-    metric: Annotated[str, typer.Option(help="Only these metrics; * works.")] = "*",
+    since: Annotated[str | None, typer.Option(help="Only changes after this commit.")] = None,
+    machine: options.OnlyMachine = None,
+    suite: options.OnlySuite = None,
+    benchmark: Annotated[str, typer.Option(help="Only these benchmarks; * is a wildcard.")] = "*",
+    metric: Annotated[str, typer.Option(help="Only these metrics; * is a wildcard.")] = "*",
     everything: Everything = False,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
-    """List the commit ranges at which the main branch's series stepped, newest first.
+    """List the commit ranges in which results on the main branch changed, newest first.
 
     Example: benchhouse changes --since v2.0 --machine h100
     """
     from benchhouse.warehouse.report.changes import changes_markdown, changes_text
 
-    found = open_warehouse(warehouse).changes(
+    found = benchhouse.Warehouse(warehouse).changes(
         since=since, machine=machine, suite=suite, benchmark=benchmark, metric=metric
     )
     if form is Format.MARKDOWN:
@@ -150,7 +133,33 @@ def changes(
         print_report(contract.CHANGES, found, changes_text(found, everything=everything), form)
 
 
-def _document(found: "Check", form: CheckFormat) -> str:
+def report(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+    ] = Path("report.html"),
+    commit: Annotated[
+        str | None, typer.Option(help="Also check this commit. Default: newest presubmit.")
+    ] = None,
+    machine: options.OnlyMachine = None,
+    suite: options.OnlySuite = None,
+    title: Annotated[str | None, typer.Option(help="The page's title.")] = None,
+    repository: Annotated[
+        str | None, typer.Option(metavar="URL", help="Link commit ranges to this repository.")
+    ] = None,
+    warehouse: options.WarehouseOption = None,
+) -> None:
+    """Write one HTML file with verdicts, histories, comparisons and operations.
+
+    Example: benchhouse report -o report.html --repository https://github.com/you/kernels
+    """
+    opened = benchhouse.Warehouse(warehouse)
+    page = {"machine": machine, "suite": suite, "title": title, "repository": repository}
+    if not opened.report(output, commit=commit, **page):
+        note(f"warning: there are no runs in {opened.path}; the page says how to add some")
+    print_lines([str(output)])
+
+
+def _document(found: "benchhouse.Check", form: CheckFormat) -> str:
     from benchhouse.warehouse.report.check import check_markdown
     from benchhouse.warehouse.report.junit import check_junit
     from benchhouse.warehouse.report.rows import to_json
@@ -160,13 +169,13 @@ def _document(found: "Check", form: CheckFormat) -> str:
     return check_junit(found) if form is CheckFormat.JUNIT else check_markdown(found)
 
 
-def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
+def _print_check(found: "benchhouse.Check", form: CheckFormat, everything: bool) -> None:
     from benchhouse.ci import on_github
     from benchhouse.warehouse.report.check import check_markdown, check_text
     from benchhouse.warehouse.report.github import SUMMARY_BYTES, annotations
 
     lines = list(check_text(found, everything=everything))
-    if on_github():  # or a benchmark's name could pass for a workflow command
+    if on_github():  # stop GitHub from reading a benchmark's name as a workflow command
         token = os.urandom(8).hex()
         lines = [f"::stop-commands::{token}", *lines, f"::{token}::"]
     if form in (CheckFormat.MARKDOWN, CheckFormat.JUNIT):
@@ -175,7 +184,7 @@ def _print_check(found: "Check", form: CheckFormat, everything: bool) -> None:
         print_report(contract.CHECK, found, lines, Format(form))
     if not on_github():
         return
-    # The runner reads commands from both streams, and stdout may be carrying data.
+    # GitHub reads annotations from both streams, so keep them out of stdout when that holds data.
     for line in annotations(found):
         print(line, file=sys.stdout if form is CheckFormat.TABLE else sys.stderr)
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):

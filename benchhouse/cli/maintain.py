@@ -1,39 +1,35 @@
-"""`info`, `verify`, `compact`, `remove` and `export`."""
+"""The commands `info`, `verify`, `compact`, `remove` and `export`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+import benchhouse
+from benchhouse.cli import options
+from benchhouse.cli.options import FormatOption, Texts, WarehouseOption, repeatable
 from benchhouse.cli.output import Exit, note, print_lines, print_record, print_records, print_rows
 from benchhouse.ingest.options import Encoding, parse_time_or_age
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format, contract
 
-if TYPE_CHECKING:
-    from benchhouse import Selection
-
-_LEFTOVER_CAUSES = "a writer is at work or was killed, or a file of runs/ was lost"
+_LEFTOVER_CAUSES = "a writer is running or was killed, or a file in runs/ was lost"
 
 RunIds = Annotated[list[str] | None, typer.Argument(metavar="[RUN_ID]...", help="Only these runs.")]
 Commit = Annotated[str | None, typer.Option(help="Only runs of this commit.")]
-Machine = Annotated[str | None, typer.Option(help="Only runs on this machine.")]
 Mode = Annotated[str | None, typer.Option(help="Only runs in this run mode.")]
-Suite = Annotated[str | None, typer.Option(help="Only runs of this suite.")]
-Tags = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only runs with this tag.")]
+Tags = Annotated[Texts, repeatable("K=V", "Only runs with this tag.")]
 Before = Annotated[
     str | None, typer.Option(metavar="DATE|AGE", help="Only runs older than this: 2026-01-31, 30d.")
 ]
 
 
 def info(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
-    """Sum up what the warehouse holds.
+    """Summarise what the warehouse holds.
 
     Example: benchhouse info --format json
     """
-    print_record(contract.INFO, open_warehouse(warehouse).info(), form)
+    print_record(contract.INFO, benchhouse.Warehouse(warehouse).info(), form)
 
 
 def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
@@ -41,7 +37,7 @@ def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE)
 
     Example: benchhouse verify -w /mnt/bench-warehouse
     """
-    found = open_warehouse(warehouse).verify()
+    found = benchhouse.Warehouse(warehouse).verify()
     if form is Format.TABLE:
         total = (
             f"{counted(found.batches, 'batch', 'batches')} checked, "
@@ -57,19 +53,19 @@ def verify(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE)
 
 
 def compact(warehouse: WarehouseOption = None, form: FormatOption = Format.TABLE) -> None:
-    """Merge batches, and free the space of removed runs. Safe beside readers and writers.
+    """Merge batches, and free the space of removed runs. Others may read and write meanwhile.
 
     Example: benchhouse compact
     """
-    print_record(contract.COMPACTION, open_warehouse(warehouse).compact(), form)
+    print_record(contract.COMPACTION, benchhouse.Warehouse(warehouse).compact(), form)
 
 
 def remove(
     run_ids: RunIds = None,
     commit: Commit = None,
-    machine: Machine = None,
+    machine: options.OnlyMachine = None,
     run_mode: Mode = None,
-    suite: Suite = None,
+    suite: options.OnlySuite = None,
     tag: Tags = None,
     before: Before = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
@@ -81,25 +77,24 @@ def remove(
     Example: benchhouse remove --run-mode presubmit --before 30d --dry-run
     """
     selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
-    runs = open_warehouse(warehouse).remove(selection, dry_run=dry_run)
+    runs = benchhouse.Warehouse(warehouse).remove(selection, dry_run=dry_run)
     print_records(contract.REMOVED_RUN, runs, form)
     total = counted(len(runs), "run")
     note(f"would remove {total}" if dry_run else f"removed {total}; compact frees the space")
 
 
 def export(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")],
+    output: options.OutputFolder,
     run_ids: RunIds = None,
     commit: Commit = None,
-    machine: Machine = None,
+    machine: options.OnlyMachine = None,
     run_mode: Mode = None,
-    suite: Suite = None,
+    suite: options.OnlySuite = None,
     tag: Tags = None,
     before: Before = None,
-    encoding: Annotated[Encoding, typer.Option(help="How to encode them.")] = Encoding.BINARY,
+    encoding: Annotated[Encoding, typer.Option(help="The file encoding.")] = Encoding.BINARY,
     original_type: Annotated[
-        bool,
-        typer.Option("--original-type", help="Write the type that came in, not TestResults."),
+        bool, typer.Option("--original-type", help="Write the ingested type, not TestResults.")
     ] = False,
     traces: Annotated[
         bool, typer.Option("--traces", help="Write their traces instead, for Perfetto.")
@@ -112,7 +107,7 @@ def export(
     Example: benchhouse export -o exported/ --commit 3f2a9c1 --encoding json
     """
     selection = _selection(run_ids, commit, machine, run_mode, suite, tag, before)
-    opened = open_warehouse(warehouse)
+    opened = benchhouse.Warehouse(warehouse)
     if traces:
         paths = opened.export_traces(output, selection)
     else:
@@ -129,15 +124,13 @@ def _selection(
     suite: str | None,
     tags: list[str] | None,
     before: str | None,
-) -> "Selection":
-    from benchhouse import Selection
-
-    return Selection(
+) -> "benchhouse.Selection":
+    return benchhouse.Selection(
         run_ids=run_ids or (),
         commit=commit,
         machine=machine,
         run_mode=run_mode,
         suite=suite,
-        tags=pairs(tags, "tag"),
+        tags=options.pairs(tags, "tag"),
         before=None if before is None else parse_time_or_age(before),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,8 +11,13 @@ from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.report import Format
 
-if TYPE_CHECKING:
-    from benchhouse import Warehouse
+Texts = list[str] | None
+
+
+def repeatable(metavar: str, meaning: str, *flags: str) -> Any:
+    """An option that can be given several times."""
+    return typer.Option(*flags, metavar=metavar, help=f"{meaning} Repeatable.")
+
 
 WarehouseOption = Annotated[
     str | None,
@@ -24,55 +29,34 @@ WarehouseOption = Annotated[
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the data.")]
-FiledCommit = Annotated[str | None, typer.Option(help="File the runs under this commit.")]
-FiledMachine = Annotated[str | None, typer.Option(help="File the runs under this machine.")]
-FiledMode = Annotated[RunMode | None, typer.Option(help="File the runs in this run mode.")]
-FiledSuite = Annotated[str | None, typer.Option(help="File the runs under this suite.")]
-FiledTags = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Add a tag. Repeatable.")]
-FiledBranch = Annotated[str | None, typer.Option(help="Record this branch.")]
-FiledBase = Annotated[str | None, typer.Option(help="Record this commit as their base.")]
+CommitLabel = Annotated[str | None, typer.Option(help="Label the runs with this commit.")]
+MachineLabel = Annotated[str | None, typer.Option(help="Label the runs with this machine.")]
+RunModeLabel = Annotated[RunMode | None, typer.Option(help="Label the runs with this run mode.")]
+SuiteLabel = Annotated[str | None, typer.Option(help="Label the runs with this suite.")]
+TagLabels = Annotated[Texts, repeatable("K=V", "Add a tag.")]
+BranchLabel = Annotated[str | None, typer.Option(help="Label the runs with this branch.")]
+BaseLabel = Annotated[str | None, typer.Option(help="The main-branch commit they build on.")]
+OnlyMachine = Annotated[str | None, typer.Option(help="Only runs on this machine.")]
+OnlySuite = Annotated[str | None, typer.Option(help="Only runs of this suite.")]
 FromCi = Annotated[
     bool, typer.Option("--ci", help="Take commit, base, branch and run mode from the CI job.")
 ]
-KeepEnv = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="Keep this variable's value too. Repeatable; * works."),
-]
-TableKeys = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="CSV: a column that tells benchmarks apart. Repeatable."),
-]
-TableValues = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="CSV: read only these as values.")
-]
-TableUnits = Annotated[
-    list[str] | None, typer.Option(metavar="[COLUMN=]UNIT", help="CSV: the values' unit.")
-]
-TableDirections = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[COLUMN=]lower|higher", help="CSV: which way is better."),
-]
+KeepEnv = Annotated[Texts, repeatable("NAME", "Also store this variable; * is a wildcard.")]
+TableKeys = Annotated[Texts, repeatable("COLUMN", "CSV: a column that identifies a benchmark.")]
+TableValues = Annotated[Texts, repeatable("COLUMN", "CSV: read only such columns as values.")]
+TableUnits = Annotated[Texts, repeatable("[COLUMN=]UNIT", "CSV: the values' unit.")]
+TableDirections = Annotated[Texts, repeatable("[COLUMN=]lower|higher", "CSV: which is better.")]
 DecimalMark = Annotated[Decimal | None, typer.Option(help="CSV: the decimal mark.")]
-ResultFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Write here.")]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Output folder.")]
 Timeout = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="End the command after this long.")
+    float | None, typer.Option(metavar="SECONDS", help="Stop the command after this long.")
 ]
-
-
-def open_warehouse(path: str | None) -> "Warehouse":
-    from benchhouse import Warehouse
-
-    return Warehouse(path)
 
 
 def table_options(
-    keys: list[str] | None,
-    values: list[str] | None,
-    units: list[str] | None,
-    better: list[str] | None,
-    decimal: Decimal | None,
+    keys: Texts, values: Texts, units: Texts, better: Texts, decimal: Decimal | None
 ) -> TableOptions:
-    """A unit or a direction is written by itself, or as COLUMN=it."""
+    """Each unit or direction is written as COLUMN=VALUE, or as VALUE for every column."""
     return TableOptions(
         keys=tuple(keys or ()),
         values=tuple(values or ()),
@@ -83,6 +67,7 @@ def table_options(
 
 
 def pairs(texts: Iterable[str] | None, what: str) -> dict[str, str]:
+    """Parse NAME=VALUE arguments. `what` names them in error messages."""
     found: dict[str, str] = {}
     for text in texts or ():
         key, equals, value = text.partition("=")

@@ -1,4 +1,4 @@
-"""Printing: data to stdout, everything else to stderr."""
+"""Printing for the commands. Data goes to stdout, and everything else to stderr."""
 
 import os
 import sys
@@ -29,12 +29,12 @@ def print_lines(lines: Iterable[str]) -> None:
     on_screen = sys.stdout.isatty()
     try:
         for line in lines:
-            # CSV keeps control characters for programs, but a terminal would obey them.
+            # CSV keeps control characters for programs, but a terminal would act on them.
             print("\n".join(map(for_terminal, line.split("\n"))) if on_screen else line)
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # as after `| head`
+        if not isinstance(error, BrokenPipeError):  # a closed pipe, as after `| head`, is normal
             raise BenchhouseError(f"cannot write the output: {error.strerror}") from error
 
 
@@ -78,7 +78,7 @@ def write_file(path: Path, text: str, *, append: bool = False) -> None:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """A callback for (done, total). The bar appears on a terminal, if there is more to come."""
+    """Yield a callback for (done, total) that draws a bar, or None if stderr is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return

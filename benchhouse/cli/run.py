@@ -1,41 +1,40 @@
-"""`run` and `bisect`: the commands that start benchmarks."""
+"""The commands `run` and `bisect`, which start benchmarks."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import benchhouse
 from benchhouse.cli import options
-from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+from benchhouse.cli.options import Texts, repeatable
 from benchhouse.cli.output import Exit, note, print_lines, print_record
 from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format, contract
 
 if TYPE_CHECKING:
-    from benchhouse.workflows.run import Reported
+    from benchhouse.workflows.run import WrittenRun
 
 CommandArgument = Annotated[
-    list[str], typer.Argument(metavar="-- COMMAND...", help="What runs the benchmarks.")
+    list[str], typer.Argument(metavar="-- COMMAND...", help="The benchmark command.")
 ]
-BuildMode = Annotated[str | None, typer.Option(help="Such as opt. Modes are never compared.")]
+BuildMode = Annotated[str | None, typer.Option(help="A label such as opt or debug.")]
 
 
 def run(
     command: CommandArgument,
-    output: options.ResultFolder = Path("results"),
-    commit: options.FiledCommit = None,
-    machine: options.FiledMachine = None,
-    run_mode: options.FiledMode = None,
-    suite: options.FiledSuite = None,
-    tag: options.FiledTags = None,
-    branch: options.FiledBranch = None,
-    base: options.FiledBase = None,
+    output: options.OutputFolder = Path("results"),
+    commit: options.CommitLabel = None,
+    machine: options.MachineLabel = None,
+    run_mode: options.RunModeLabel = None,
+    suite: options.SuiteLabel = None,
+    tag: options.TagLabels = None,
+    branch: options.BranchLabel = None,
+    base: options.BaseLabel = None,
     ci: options.FromCi = False,
     build_mode: BuildMode = None,
-    cc_flag: Annotated[
-        list[str] | None, typer.Option(metavar="FLAG", help="Record a build flag. Repeatable.")
-    ] = None,
+    cc_flag: Annotated[Texts, repeatable("FLAG", "Record a build flag.")] = None,
     keep_env: options.KeepEnv = None,
     timeout: options.Timeout = None,
     trace: Annotated[
@@ -47,67 +46,61 @@ def run(
 
     Example: benchhouse run -o results/ -- python benchmarks.py
     """
-    from benchhouse.git import pinned
-    from benchhouse.ingest.schema.messages import BuildConfiguration
     from benchhouse.settings import load_settings
     from benchhouse.workflows.command import Command
-    from benchhouse.workflows.run import run_and_report
+    from benchhouse.workflows.run import run_and_write
 
     labels = Labels(
-        commit=pinned(commit),
+        commit=commit,
         machine=machine,
         run_mode=run_mode and run_mode.value,
         suite=suite,
-        tags=pairs(tag, "tag"),
+        tags=options.pairs(tag, "tag"),
         branch=branch,
-        base=pinned(base),
+        base=base,
     )
     kept = [*load_settings().keep_env, *(keep_env or ())]
-    reported = run_and_report(
-        Command(arguments=command, timeout=timeout, keep_env=kept, trace=trace),
-        output,
-        labels,
-        BuildConfiguration(mode=build_mode, cc_flags=cc_flag),
-        ci=ci,
+    program = Command(arguments=command, timeout=timeout, keep_env=kept, trace=trace)
+    print_written(
+        run_and_write(program, output, labels, build_mode=build_mode, cc_flags=cc_flag or (), ci=ci)
     )
-    print_reported(reported)
 
 
-def print_reported(reported: "Reported") -> None:
-    for kind, lines in (("note", reported.notes), ("error", reported.problems)):
+def print_written(written: "WrittenRun") -> None:
+    for kind, lines in (("note", written.notes), ("error", written.problems)):
         for line in lines:
             note(f"{kind}: {line}")
-    note(f"{counted(reported.benchmarks, 'benchmark')} written")
-    print_lines([str(reported.path)])
-    if reported.problems:
+    note(f"{counted(written.benchmarks, 'benchmark')} written")
+    print_lines([str(written.path)])
+    if written.problems:
         raise typer.Exit(Exit.INCOMPLETE)
 
 
 def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A commit before the change.")],
-    bad: Annotated[str, typer.Argument(metavar="BAD", help="A descendant that has it.")],
+    bad: Annotated[str, typer.Argument(metavar="BAD", help="A later commit with the change.")],
     command: CommandArgument,
     benchmark: Annotated[str, typer.Option(help="The benchmark's full name.")],
-    metric: Annotated[str, typer.Option(help="What to compare.")] = "wall_time",
+    metric: Annotated[str, typer.Option(help="The metric to compare.")] = "wall_time",
     build: Annotated[
         str | None, typer.Option(metavar="SHELL", help="Run this after each checkout.")
     ] = None,
     build_mode: BuildMode = None,
-    machine: options.FiledMachine = None,
-    suite: options.FiledSuite = None,
+    machine: options.MachineLabel = None,
+    suite: options.SuiteLabel = None,
     timeout: options.Timeout = None,
     max_runs: Annotated[int, typer.Option(help="Stop after this many new runs.")] = 150,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier run.")] = False,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Do not reuse stored runs.")] = False,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Find the commit at which a benchmark changed. Exits with 3 if it cannot name one.
+    """Find the commit at which a benchmark changed. Exits with 3 if none is found.
 
     Example: benchhouse bisect v2.0 main --benchmark Kernels.matmul -- python benchmarks.py
     """
     from benchhouse.warehouse.report.bisection import bisection_lines
 
-    found = open_warehouse(warehouse).bisect(
+    found = benchhouse.Warehouse(warehouse).bisect(
         good,
         bad,
         command,

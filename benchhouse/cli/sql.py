@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from benchhouse.cli.options import FormatOption, WarehouseOption, open_warehouse, pairs
+import benchhouse
+from benchhouse.cli import options
+from benchhouse.cli.options import Texts, pairs, repeatable
 from benchhouse.cli.output import print_lines, print_rows
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.text import decode
@@ -22,15 +24,12 @@ def sql(
         str | None, typer.Argument(metavar="[SQL]", help="Without it, or with -, read stdin.")
     ] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Read SQL from here.")] = None,
-    param: Annotated[
-        list[str] | None,
-        typer.Option("--param", "-p", metavar="K=V", help="Bind $K to V. Repeatable."),
-    ] = None,
+    param: Annotated[Texts, repeatable("K=V", "Bind $K to V.", "--param", "-p")] = None,
     print_views: Annotated[
         bool, typer.Option("--print-views", help="Print SQL that defines the views in DuckDB.")
     ] = False,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
     """Run SQL over the views: runs, entries, results, ops and trace_events.
 
@@ -38,7 +37,7 @@ def sql(
     """
     if (statement is not None) + (file is not None) + print_views > 1:
         raise UsageError("give only one of SQL, --file and --print-views")
-    opened = open_warehouse(warehouse)
+    opened = benchhouse.Warehouse(warehouse)
     if print_views:
         from benchhouse.warehouse.sql.session import shell_script
         from benchhouse.warehouse.store.batches import Store
@@ -50,12 +49,10 @@ def sql(
 
 
 def query(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Which query.")] = None,
-    parameters: Annotated[
-        list[str] | None, typer.Argument(metavar="[K=V]...", help="Its parameters.")
-    ] = None,
-    warehouse: WarehouseOption = None,
-    form: FormatOption = Format.TABLE,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The query to run.")] = None,
+    parameters: Annotated[Texts, typer.Argument(metavar="[K=V]...", help="Its parameters.")] = None,
+    warehouse: options.WarehouseOption = None,
+    form: options.FormatOption = Format.TABLE,
 ) -> None:
     """Run a named query, or list them.
 
@@ -67,7 +64,7 @@ def query(
         rows = [(query.name, query.summary, query.usage) for query in named_queries()]
         print_rows(["name", "summary", "parameters"], rows, form)
     else:
-        relation = open_warehouse(warehouse).query(name, **pairs(parameters, "parameter"))
+        relation = benchhouse.Warehouse(warehouse).query(name, **pairs(parameters, "parameter"))
         _print_relation(relation, form)
         if name == "history" and form is Format.TABLE:
             from benchhouse.warehouse.report.sparklines import history_lines

@@ -1,1 +1,1 @@
-"""The work that starts benchmark commands: running, confirming, bisecting and timing layers."""
+"""Workflows that start benchmark commands: run, confirm, bisect and model bench."""

@@ -3,22 +3,21 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchhouse.ingest.convert.runs import hardware_of
-from benchhouse.ingest.ops.onnx_layers import Loaded
+from benchhouse.ingest.ops.onnx_layers import load_model
 from benchhouse.ingest.ops.torch_code import benchmark_file
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
-from benchhouse.ingest.schema.messages import BuildConfiguration
 from benchhouse.models import unmeasured
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.models.layers import Layer
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command
-from benchhouse.workflows.run import Reported, run_and_report
+from benchhouse.workflows.run import WrittenRun, run_and_write
 
 _PROBE = "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 10)"
 _NO_CUDA = 10
@@ -26,6 +25,8 @@ _NO_CUDA = 10
 
 @dataclass(frozen=True)
 class Plan:
+    """The Python `source` of `count` benchmarks, and the layers that could not be given one."""
+
     machine: str | None
     count: int
     source: str
@@ -33,14 +34,23 @@ class Plan:
 
 
 def plan_benchmarks(
-    store: Store | None,
-    models: Sequence[Loaded],
-    machine: str | None,
+    warehouse: Path | str | None,
+    paths: Sequence[Path],
     *,
+    batch_size: int | None,
+    sizes: Mapping[str, int],
+    dtypes: Sequence[str | None],
+    machine: str | None,
     training: bool,
     to_run: bool,
 ) -> Plan:
-    """Without a store, every layer is wanted. Without a machine, it is this one."""
+    """Write benchmarks for the layers that `warehouse` lacks, or for all if it is None."""
+    models = [
+        load_model(path, batch_size=batch_size, sizes=sizes, dtype=dtype)
+        for path in paths
+        for dtype in dtypes or [None]
+    ]
+    store = Store(warehouse) if warehouse else None
     gpu, cpu = hardware_of(describe_host())
     on_gpu = _has_cuda() if to_run else bool(gpu)
     machine = machine or (gpu if on_gpu else cpu)
@@ -57,10 +67,9 @@ def _has_cuda() -> bool:
     return status == 0
 
 
-def run_plan(plan: Plan, output: Path, labels: Labels) -> Reported:
+def run_plan(plan: Plan, output: Path, labels: Labels) -> WrittenRun:
     with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
         path = Path(scratch, "layers.py")
         path.write_text(plan.source, encoding="utf-8")
         command = Command(arguments=[sys.executable, str(path)])
-        filed = replace(labels, machine=plan.machine)
-        return run_and_report(command, output, filed, BuildConfiguration(), ci=False)
+        return run_and_write(command, output, replace(labels, machine=plan.machine))

@@ -1,10 +1,10 @@
-"""`benchhouse run`: a command's results, with what git and CI know, as a file."""
+"""`benchhouse run`: running a command and writing its results, with their commit, to a file."""
 
 import os
 import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,43 +24,50 @@ _LONGEST_STEM = 80
 
 
 @dataclass(frozen=True)
-class Reported:
+class WrittenRun:
     path: Path
     benchmarks: int
     problems: Sequence[str]
     notes: Sequence[str]
 
 
-def run_and_report(
-    command: Command, output: Path, labels: Labels, build: BuildConfiguration, *, ci: bool
-) -> Reported:
+def run_and_write(
+    command: Command,
+    output: Path,
+    labels: Labels,
+    *,
+    build_mode: str | None = None,
+    cc_flags: Sequence[str] = (),
+    ci: bool = False,
+) -> WrittenRun:
     if command.trace is not None:
         parse_options(command.trace)
     _require_writable(output)
-    # Git is asked first: a benchmark may well write into its own tree.
+    # Ask git before the command runs, because a benchmark may write into its own checkout.
+    labels = replace(labels, commit=git.pinned(labels.commit), base=git.pinned(labels.base))
     source, notes = _source(labels.over(ci_labels()) if ci else labels)
-    gathered = run_command(command)
-    if not gathered.ending.started:
-        raise UsageError(f"the command {gathered.ending.problem}")
-    run = gathered.run
+    result = run_command(command)
+    if not result.ending.started:
+        raise UsageError(f"the command {result.ending.problem}")
+    run = result.run
     run.MergeFrom(source)
-    run.build_configuration.CopyFrom(build)
-    if command.trace and not (run.traces or gathered.problems):
-        notes.append("--trace reaches only `measure` and `run_op_benchmark`, and neither ran")
+    run.build_configuration.CopyFrom(BuildConfiguration(mode=build_mode, cc_flags=cc_flags))
+    if command.trace and not (run.traces or result.problems):
+        notes.append("--trace applies only to `measure` and `run_op_benchmark`, and neither ran")
     began = datetime.fromtimestamp(run.start_time, UTC)
     name = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII)[:_LONGEST_STEM]
     stem = f"{name}-{began:%Y%m%dT%H%M%S}-{os.urandom(4).hex()}"
     path = output / f"{stem}.pb"
     write_whole(path, run.SerializeToString())
-    for file, (_, content) in gathered.unread.items():
+    for file, (_, content) in result.unreadable.items():
         write_whole(output / f"{stem}.unread" / file, content)
         notes.append(f"{file} is kept in {output / stem}.unread")
-    benchmarks = len(run.entries.entry) - len(gathered.errors)
-    return Reported(path, benchmarks, gathered.problems, notes)
+    benchmarks = len(run.entries.entry) - len(result.errors)
+    return WrittenRun(path, benchmarks, result.problems, notes)
 
 
 def _require_writable(folder: Path) -> None:
-    """Better to know now than after an hour of benchmarks."""
+    """Fail now, and not after an hour of benchmarks."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -69,21 +76,21 @@ def _require_writable(folder: Path) -> None:
 
 
 def _source(labels: Labels) -> tuple[TestResults, list[str]]:
-    """The part of a run that says what was measured, and what the user should know about it."""
+    """Return a run with only its commit and labels set, and notes about them for the user."""
     run, notes = TestResults(run_mode=RunMode.CBUILD.value), []
     commit, checked_out = run.commit_id, git.resolve_ref("HEAD")
     if checked_out and same_commit(labels.commit or checked_out, checked_out):
         edits = git.local_edits()
         commit.hash, commit.dirty = checked_out, edits is not None
         commit.branch, commit.commit_time = git.branch() or "", git.commit_time(checked_out)
-        # A snapshot sets a presubmit run apart, and CI's shards must stay together.
+        # A snapshot would split the shards of a presubmit job, whose edits can differ.
         if edits and labels.run_mode != RunMode.PRESUBMIT:
             commit.snapshot = edits
         if edits and not labels.run_mode:
             run.run_mode = RunMode.PRESUBMIT.value
-            notes.append("the tree has uncommitted edits, so this is a presubmit run of them")
+            notes.append("the tree has uncommitted edits, so this is recorded as a presubmit run")
     elif not labels.commit and (given := os.environ.get("GIT_COMMIT")):
-        commit.hash = given  # as TensorFlow's reporter takes it
+        commit.hash = given  # TensorFlow's reporter reads the same variable
     elif not labels.commit:
         notes.append("there is no git repository here, so the run has no commit; see --commit")
     apply_labels(run, labels)
