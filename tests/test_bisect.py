@@ -8,9 +8,30 @@ from bisecting import make_history, noise, runs_made
 from support import git, git_commit, rows, write
 
 from benchhouse import BenchhouseError
+from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.analysis.bisection import search
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.store.batches import Store
+from benchhouse.workflows.bisect import BisectOptions, bisect
+from benchhouse.workflows.command import Command
 
 pytestmark = pytest.mark.usefixtures("repository")
+
+
+def bisect_without_storing(good, command, build=None, metric="wall_time"):
+    """Storing each run takes most of a test's time, so tests of the search alone leave it out."""
+    options = BisectOptions(
+        benchmark="k",
+        metric=metric,
+        command=Command(arguments=command),
+        build=build,
+        build_mode=None,
+        labels=Labels(),
+        max_runs=150,
+        resume=False,
+    )
+    store = Store(Path("unused"))
+    return bisect(store, Policy(), (good, "main"), options, lambda run: None, lambda line: None)
 
 
 class SimulatedBench:
@@ -60,32 +81,32 @@ def test_it_names_the_commit_and_leaves_the_checkout_alone(cli, warehouse):
 
 
 @pytest.mark.parametrize("cool_runs", [6, 8, 10])
-def test_a_machine_that_slows_down_in_mid_search_frames_no_commit(warehouse, cool_runs):
+def test_a_machine_that_slows_down_during_the_search_does_not_mislead_it(cool_runs):
     factors = (f * (1.06 if n >= cool_runs else 1) for n, f in enumerate(noise(0, 0.003, 0)))
     commits, command = make_history([1] * 23 + [1.06] * 17, factors)
-    found = warehouse.bisect(commits[0], "main", command, benchmark="k")
+    found = bisect_without_storing(commits[0], command)
     assert found.commit_id == commits[23]
 
 
 def test_it_resumes_from_stored_runs(warehouse):
     commits, command = make_history([1] * 5 + [2] * 11)
 
-    def bisect(**options):
+    def attempt(**options):
         return warehouse.bisect(commits[0], "main", command, benchmark="k", **options)
 
-    cut = bisect(max_runs=8)
+    cut = attempt(max_runs=8)
     assert (cut.outcome, cut.commit_id, commits[5] in cut.candidates) == ("out of runs", None, True)
-    rest, again = bisect(), bisect()
+    rest, again = attempt(), attempt()
     assert (rest.commit_id, rest.reused_runs, rest.change) == (commits[5], 8, 1)
     assert (again.commit_id, again.runs, runs_made()) == (commits[5], 6, 14 + rest.runs)
-    assert bisect(resume=False, max_runs=2).reused_runs == 0
-    assert bisect(build="true", max_runs=2).reused_runs == 0
+    assert attempt(resume=False, max_runs=2).reused_runs == 0
+    assert attempt(build="true", max_runs=2).reused_runs == 0
 
 
 @pytest.mark.parametrize("build", ["sh build.sh", None])
-def test_commits_that_do_not_build_are_skipped(warehouse, build):
+def test_commits_that_do_not_build_are_skipped(build):
     commits, command = make_history([1, 1, None, None, None, 1, 0.5, 0.5])
-    found = warehouse.bisect(commits[0], "main", command, benchmark="k", build=build)
+    found = bisect_without_storing(commits[0], command, build)
     assert found.commit_id == commits[6]
     assert {*found.skipped} & {*commits[2:5]} == {*found.skipped} != set()
 
@@ -106,7 +127,7 @@ def test_ends_that_do_not_differ_stop_it(cli):
     assert "do not clearly differ" in outcome.out
 
 
-def test_it_follows_a_merge_into_its_branch(warehouse):
+def test_it_follows_a_merge_into_its_branch():
     commits, command = make_history([1, 1])
     git("checkout", "-b", "side")
     git_commit("harmless")
@@ -117,7 +138,7 @@ def test_it_follows_a_merge_into_its_branch(warehouse):
     git("checkout", "main")
     git_commit("meanwhile")
     git("merge", "side", "-m", "merge")
-    found = warehouse.bisect(commits[0], "main", command, benchmark="k")
+    found = bisect_without_storing(commits[0], command)
     assert (found.commit_id, found.subject) == (culprit, "slow")
     assert "came in with the merge" in found.notes[0]
 
@@ -159,12 +180,12 @@ def test_mistakes_are_explained(warehouse, ends, options, message):
 
 
 @pytest.mark.parametrize("factors", [None, noise(0, 0.01)], ids=["exact", "noisy"])
-def test_the_step_that_it_names_goes_the_way_of_the_range(warehouse, factors):
+def test_the_step_found_has_the_direction_of_the_whole_range(factors):
     commits, command = make_history([1] * 3 + [1.6] * 7 + [1.1] * 21, factors)
-    assert warehouse.bisect(commits[0], "main", command, benchmark="k").commit_id == commits[3]
+    assert bisect_without_storing(commits[0], command).commit_id == commits[3]
 
 
-def test_a_merge_is_blamed_for_what_its_branch_does_not_show(warehouse):
+def test_a_merge_is_blamed_for_what_its_branch_does_not_show():
     commits, command = make_history([1, 1])
     git("checkout", "-b", "side")
     git("add", write(b"0.9", "level"))
@@ -173,13 +194,22 @@ def test_a_merge_is_blamed_for_what_its_branch_does_not_show(warehouse):
     git("merge", "--no-ff", "--no-commit", "side")
     git("add", write(b"1.5", "level"))
     merge = git_commit("merge")
-    assert warehouse.bisect(commits[0], "main", command, benchmark="k").commit_id == merge
+    assert bisect_without_storing(commits[0], command).commit_id == merge
 
 
-def test_unlike_timings_are_refused(warehouse):
+def test_different_timing_methods_are_refused(warehouse):
     commits, command = make_history([1])
     script = Path("bench.sh").read_text().replace("wall_time", 'timing_method: \\"new\\" wall_time')
     git("add", write(script.encode(), "bench.sh"))
     git_commit("another timer")
     with pytest.raises(BenchhouseError, match=r"cannot be compared.* has new, in s"):
         warehouse.bisect(commits[0], "main", command, benchmark="k")
+
+
+def test_a_metric_has_the_unit_and_direction_that_ingest_would_give_it():
+    commits, command = make_history([1, 2])
+    metric = r'metrics { name: \"held\" unit: \"KiB\" better: HIGHER value: " level " } wall_time'
+    script = Path("bench.sh").read_text().replace("wall_time", metric)
+    command[1] = str(write(script.encode(), "state/bench.sh").absolute())
+    found = bisect_without_storing(commits[0], command, metric="held")
+    assert (found.before, found.after, found.unit, found.better) == (1024, 2048, "B", "higher")

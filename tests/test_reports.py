@@ -18,13 +18,13 @@ SHOWN = NASTY.replace("\n", "\\n").replace("\x00", "\\x00")
 
 
 @pytest.fixture
-def red(warehouse):
+def failing(warehouse):
     levels = {NASTY: 1, "same": 1, "gone": 1}
     add(warehouse, *noisy_history(levels), proposal({NASTY: 2, "same": 1}))
     return warehouse
 
 
-def test_every_format_comes_from_one_run_and_agrees(cli, red):
+def test_every_format_comes_from_one_run_and_agrees(cli, failing):
     flags = ["--markdown", "out/c.md", "--junit", "out/c.xml", "--json", "out/c.json"]
     outcome = cli("check", "--commit", "pr", "--format", "csv", *flags)
     results = json.loads(Path("out/c.json").read_text())["results"]
@@ -37,8 +37,8 @@ def test_every_format_comes_from_one_run_and_agrees(cli, red):
         assert cli("check", "--commit", "pr", "--format", form).out == Path("out", name).read_text()
 
 
-def test_names_stay_text_in_markdown(red):
-    tokens = MarkdownIt("commonmark").enable("table").parse(check_markdown(red.check("pr")))
+def test_names_stay_text_in_markdown(failing):
+    tokens = MarkdownIt("commonmark").enable("table").parse(check_markdown(failing.check("pr")))
     parts = [part for token in tokens for part in token.children or []]
     assert [part.content for part in parts if part.type == "code_inline"] == [SHOWN] * 2
     assert not any("@all" in part.content for part in parts if part.type != "code_inline")
@@ -58,11 +58,13 @@ def test_other_metrics_of_the_same_benchmarks_get_one_line(cli, command):
         '[[rule]]\nmetric = "items*"\nbetter = "higher"\n'
         '[[rule]]\nmetric = "peak*"\nbetter = "lower"\n'
     )
+    runs = []
     for day in range(1, 17):
         time, memory = (1.25, 3) if day >= 9 else (1, 1)
         entries = {f"gemm/{n}": _four_metrics(time) for n in range(9)}
         entries["gemm/9"] = _four_metrics(time, memory) | {"cpu_time": 1}
-        add(warehouse, make_run(entries, commit=f"c{day}", day=day))
+        runs.append(make_run(entries, commit=f"c{day}", day=day))
+    add(warehouse, *runs)
     for form in ("table", "markdown"):
         text = cli(*command, "--format", form).out.replace("`", "").replace("\\", "")
         assert "ikewise: cpu_time +56.2% in 9, items_per_second -20.0%" in text
@@ -82,7 +84,7 @@ def test_a_metric_that_moved_in_other_benchmarks_keeps_its_rows(cli, warehouse):
     assert "likewise" not in text and text.count("regressed: ") == 2
 
 
-def test_the_baseline_tells_shards_from_commits(cli, warehouse):
+def test_the_baseline_counts_runs_and_commits_separately(cli, warehouse):
     shards = [*noisy_history({"a": 1}, 8), *noisy_history({"b": 1}, 8)]
     add(warehouse, *shards, proposal({"a": 1, "b": 1}))
     assert "16 runs of 8 commits up to c8" in cli("check", "--commit", "pr").out
@@ -118,7 +120,7 @@ def test_notes_name_a_changed_method_and_runs_that_disagree(warehouse):
     assert method.endswith("so not compared: b")
 
 
-def test_junit(cli, red):
+def test_junit(cli, failing):
     root = ElementTree.fromstring(cli("check", "--commit", "pr", "--format", "junit").out)
     assert [
         (case.get("name"), [child.tag for child in case]) for case in root.iter("testcase")
@@ -130,7 +132,7 @@ def test_junit(cli, red):
     assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
 
 
-def test_junit_is_not_green_when_nothing_was_judged(cli, warehouse):
+def test_junit_has_an_error_when_nothing_was_judged(cli, warehouse):
     add(warehouse, make_run())
     root = ElementTree.fromstring(cli("check", "--commit", "c1", "--format", "junit").out)
     assert root.get("errors") == "1"
@@ -157,7 +159,7 @@ def summary(monkeypatch):
     return Path("summary.md")
 
 
-def test_on_github_there_are_escaped_annotations_and_a_summary(cli, red, summary):
+def test_on_github_there_are_escaped_annotations_and_a_summary(cli, failing, summary):
     summary.write_text("earlier\n")
     lines = cli("check", "--commit", "pr").out.splitlines()
     pause, resume, error, warning = (line for line in lines if line.startswith("::"))
@@ -170,8 +172,9 @@ def test_on_github_there_are_escaped_annotations_and_a_summary(cli, red, summary
 
 
 def test_githubs_limits_hold(cli, warehouse, summary):
-    for suite in map(str, range(14)):
-        add(warehouse, make_run(suite=suite), proposal({"a": 2}, suite=suite))
+    suites = list(map(str, range(14)))
+    history = [make_run(suite=suite) for suite in suites]
+    add(warehouse, *history, *(proposal({"a": 2}, suite=suite) for suite in suites))
     summary.write_text("x" * (2**20 - 3000))
     errors = [line for line in cli("check", "--commit", "pr").out.splitlines() if "::error" in line]
     assert (len(errors), "5 more findings" in errors[-1]) == (10, True)

@@ -145,7 +145,7 @@ def test_a_cancelled_job_keeps_its_results(warehouse):
         ('printf "\\001\\002" > "$TEST_REPORT_FILE_PREFIX"x', "x is kept in results/"),
     ],
 )
-def test_nothing_usable_is_no_success(cli, script, message):
+def test_a_command_without_a_usable_report_fails(cli, script, message):
     outcome = cli("run", "--", "sh", "-c", script)
     assert (outcome.status, message in outcome.err) == (3, True)
 
@@ -165,7 +165,7 @@ def test_mistakes_are_refused_before_anything_runs(cli, arguments, status):
     assert not [*Path().rglob("*.pb"), *Path().glob("ran")]
 
 
-def test_a_crash_fails_the_check_until_the_same_command_gets_through(warehouse):
+def test_a_crash_fails_the_check_until_the_same_command_succeeds(warehouse):
     def attempt(day, times, arguments=("bench",), **fields):
         run = make_run(times, commit="pr", mode="presubmit", day=day, **fields)
         run.run_configuration.argument.extend(arguments)
@@ -180,7 +180,7 @@ def test_a_crash_fails_the_check_until_the_same_command_gets_through(warehouse):
     assert attempt(6, {"a": 1, "b": 1})
 
 
-def test_another_shard_does_not_mend_a_crash_that_measured_nothing(warehouse):
+def test_another_shard_does_not_clear_a_crash_that_measured_nothing(warehouse):
     def attempt(day, times):
         run = make_run(times, commit="pr", mode="presubmit", day=day)
         run.run_configuration.argument.append("bench")
