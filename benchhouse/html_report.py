@@ -14,7 +14,7 @@ from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.models.bound import Bound, bound
 from benchhouse.warehouse.report.html import render_page
 from benchhouse.warehouse.report.html.contents import Extras, contents, frame
-from benchhouse.warehouse.report.html.series import Limits, SeriesTable
+from benchhouse.warehouse.report.html.series import PageLimits, SeriesTable
 from benchhouse.warehouse.sql.files import named_query
 from benchhouse.warehouse.sql.named import run_named
 from benchhouse.warehouse.sql.session import Session, in_session
@@ -62,7 +62,7 @@ def report(
         return render_page(partial(contents, found, table, whole), table.largest())
 
     page = in_session(store, gather) if store.exists() else None
-    return page or render_page(lambda _: frame(extras), Limits()), page is not None
+    return page or render_page(lambda _: frame(extras), PageLimits()), page is not None
 
 
 def _ops(session: Session, settings: Settings, scope: Selection) -> list[dict[str, object]]:

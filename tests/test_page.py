@@ -36,7 +36,7 @@ def test_the_title_and_repository_come_from_the_settings(repository, link):
 
 
 @pytest.mark.parametrize("address", ["javascript:alert(1)", "https://me:secret@h.invalid/a", "a/b"])
-def test_a_repository_that_is_no_plain_web_address_is_refused(cli, address):
+def test_a_repository_that_is_not_a_plain_web_address_is_refused(cli, address):
     outcome = cli("report", "--repository", address)
     assert outcome.status == 2
     assert "secret" not in outcome.err
@@ -48,7 +48,7 @@ def test_an_unknown_commit_writes_no_page(warehouse, cli):
     assert not Path("report.html").exists()
 
 
-def test_a_page_that_is_too_large_keeps_the_regression_and_says_what_went(warehouse, monkeypatch):
+def test_an_oversized_page_keeps_the_regression_and_says_what_it_omits(warehouse, monkeypatch):
     levels = {f"kernel/{n}": 1.0 for n in range(300)}
     add(warehouse, *noisy_history(levels, 30), proposal(levels | {"kernel/299": 2.0}))
     warehouse.report("report.html")
@@ -58,9 +58,8 @@ def test_a_page_that_is_too_large_keeps_the_regression_and_says_what_went(wareho
     warehouse.report("report.html")
     assert Path("report.html").stat().st_size <= most
     assert "kernel/299" in data_of()["series"]["names"]
-    assert re.match(
-        r"only the newest 20 of 30 commits.* quietest", str.join("", data_of()["left_out"])
-    )
+    left_out = "; ".join(data_of()["left_out"])
+    assert re.match(r"only the newest 20 of 30 commits.* the least to report", left_out)
 
 
 def test_machines_and_benchmarks_that_stopped_are_listed(warehouse):
@@ -81,7 +80,7 @@ def test_every_suite_has_a_verdict_however_long_ago_it_ended(warehouse):
     assert (len(cards), cards[-1]["suite"], cards[-1]["outcome"]) == (15, "oldest", "failed")
 
 
-def test_a_report_on_one_machine_says_so_and_needs_the_commit_there(warehouse, cli):
+def test_a_report_on_one_machine_names_it_and_refuses_a_commit_that_it_lacks(warehouse, cli):
     add(warehouse, make_run(), proposal({"a": 1}, machine="other"))
     assert cli("report", "--machine", "gpu", "--commit", "pr").status == 3
     assert cli("report", "--machine", "gpu").status == 0
@@ -95,7 +94,7 @@ def test_a_sparkline_shows_a_step_and_flattens_noise():
     assert len(sparkline(range(1000))) == 60
 
 
-def test_only_the_table_of_a_history_ends_with_a_sparkline(warehouse, cli):
+def test_history_ends_with_a_sparkline_as_a_table_but_not_as_csv(warehouse, cli):
     add(warehouse, *(make_run({"a": n}, commit=f"c{n}", day=n) for n in (1, 2)))
     last = cli("query", "history", "benchmark=a").out.splitlines()[-1]
     assert last.split("  ") == ["wall_time, gpu, s", "▁█", "1.000 s to 2.000 s, 2 commits"]

@@ -2,16 +2,20 @@
 
 import random
 import shutil
+from itertools import product
 from pathlib import Path
 from urllib.parse import urlencode
 
+import numpy as np
 import pytest
 from onnx_models import block, conv_name, timings
 from playwright.sync_api import expect, sync_playwright
 from support import ROOT, add, configured, make_run, noisy_history, proposal, write
 
 from benchhouse import Warehouse
-from benchhouse.warehouse.core.units import PREFIXES, scaled
+from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.units import PREFIXES, percent, plus_or_minus, scaled
+from benchhouse.warehouse.stats.arrays import change
 
 pytestmark = pytest.mark.integration
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='//h.invalid'>&amp;{{data}}<!--"
@@ -227,7 +231,7 @@ def test_search_and_sorting_work_by_keyboard_and_survive_a_reload(visit, example
     assert cells(page) == before
 
 
-def test_compare_calls_only_what_is_beyond_the_noise(visit, warehouse):
+def test_compare_reports_only_changes_larger_than_the_noise(visit, warehouse):
     add(warehouse, *noisy_history({"a": 1, "b": 1, "c": 1}), proposal({"a": 2, "b": 1, "c": 0.5}))
     warehouse.report("report.html")
     shown = [(row[0], row[-1]) for row in cells(visit(view="compare"))]
@@ -235,7 +239,7 @@ def test_compare_calls_only_what_is_beyond_the_noise(visit, warehouse):
 
 
 @pytest.mark.parametrize("mode", ["cbuild", "presubmit"])
-def test_compare_leads_with_what_broke(visit, warehouse, mode):
+def test_compare_lists_failed_benchmarks_first(visit, warehouse, mode):
     head = make_run({"a": 2}, commit="new", day=21, mode=mode)
     head.entries.entry.add(name="broken", status="ERROR")
     add(warehouse, *noisy_history({"a": 1, "broken": 1, "gone": 1}), head)
@@ -244,7 +248,7 @@ def test_compare_leads_with_what_broke(visit, warehouse, mode):
     assert shown == [("broken", "failed"), ("a", "worse"), ("gone", "")]
 
 
-def test_a_fresh_regression_leads_the_heat_map_and_marks_its_series(visit, warehouse):
+def test_a_new_regression_is_first_in_the_heat_map_and_marked_in_the_list(visit, warehouse):
     levels = dict.fromkeys([*map(str, range(40)), "z"], 1)
     add(warehouse, *noisy_history(levels), make_run(levels | {"z": 3}, commit="new", day=21))
     add(warehouse, proposal(levels | {"7": 2}))
@@ -260,6 +264,52 @@ def test_machines_are_compared_as_the_query_does(visit, example):
     assert {row[0]: row[3] for row in shown} == {
         row["benchmark"]: f"{row['change']:+.1%}" for row in rows.to_dicts()
     }
+
+
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
+    """A warehouse in which two machines ran every commit twice, and then one proposal."""
+    folder, rng = tmp_path_factory.mktemp("healthy"), random.Random(0)
+    runs = []
+    for day, (machine, speed), hour in product(range(1, 14), {"x": 1, "y": 3}.items(), (0, 1)):
+        times = {f"k{n}": 0.01 * 7**n / speed * rng.gauss(1, 0.05) for n in range(4)}
+        commit, mode = ("pr", "presubmit") if day == 13 else (f"c{day}", "cbuild")
+        runs.append(make_run(times, commit=commit, day=day + hour / 24, machine=machine, mode=mode))
+    warehouse = Warehouse(folder / "warehouse")
+    warehouse.ingest([write(run, folder / f"{n}.pb") for n, run in enumerate(runs)])
+    warehouse.report(folder / "report.html")
+    return warehouse, folder / "report.html"
+
+
+@pytest.mark.parametrize(
+    ("state", "sides", "count"),
+    [
+        ({"base": "c3", "head": "c9"}, ("c3", "c9"), 8),
+        ({"base": "c12", "head": "pr (presubmit)"}, ("c12", "commit=pr,run_mode=presubmit"), 8),
+        ({"by": "machines", "base": "x", "head": "y"}, ("machine=x", "machine=y"), 4),
+    ],
+    ids=["two commits", "a proposal", "two machines"],
+)
+def test_compare_has_the_values_of_the_compare_command(visit, healthy, state, sides, count):
+    warehouse, path = healthy
+    page = visit(path, view="compare", **state)
+    expected = [
+        [*filter(None, (r.benchmark, r.machine)), *scaled([r.base, r.head], "s"), percent(r.change)]
+        for r in warehouse.compare(*sides).results
+    ]
+    assert len(expected) == count
+    assert sorted(row[:-2] for row in cells(page)) == sorted(expected)
+    expect(page.locator("pre")).to_have_text(f"benchhouse compare {sides[0]} {sides[1]}")
+
+
+def test_a_new_qualifier_of_the_series_key_is_shown_and_searched(visit, warehouse, monkeypatch):
+    monkeypatch.setattr(SeriesKey, "qualifiers", property(lambda key: ["opt", f"new-{key.suite}"]))
+    add(warehouse, make_run(suite="one"), make_run(suite="two"))
+    warehouse.report("report.html")
+    assert [row[2] for row in cells(visit(view="series"))] == ["opt, new-one", "opt, new-two"]
+    page = visit(view="series", q="new-two")
+    page.get_by_role("link", name="a", exact=True).click()
+    expect(page.locator(".facts")).to_contain_text("opt, new-two")
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -317,15 +367,36 @@ def test_an_empty_page_says_what_to_do(visit, warehouse):
     expect(visit().locator("main")).to_contain_text("bench-ingest results/")
 
 
-def test_units_are_scaled_as_in_the_terminal(visit, warehouse):
-    warehouse.report("report.html")
+@pytest.fixture
+def call(visit, example):
+    """Return a function that calls one of format.js's functions with each list of arguments."""
+    page = visit(example[1], view="series")
+    script = (ROOT / "warehouse/report/html/scripts/format.js").read_text()
+    return lambda name, cases: page.evaluate(
+        f"cases => {{ {script}\nreturn cases.map(c => {name}(...c)); }}", cases
+    )
+
+
+def test_values_are_scaled_as_in_the_terminal(call):
     rng, units = random.Random(0), [*PREFIXES, "MB/s", "widgets", None]
     cases = [
         ([rng.choice([-1, 1, 1]) * 10 ** rng.uniform(-12, 10), rng.choice([0, None, 1.1])], unit)
         for unit in units * 40
     ]
-    script = (ROOT / "warehouse/report/html/scripts/format.js").read_text()
-    shown = visit().evaluate(
-        f"cases => {{ {script}\nreturn cases.map(c => scaled(...c)); }}", cases
-    )
-    assert shown == [scaled(*case) for case in cases]
+    # These are exactly halfway between two roundings, or next to a change of prefix.
+    cases += [([value], "s") for value in (1.0625, 1.1875, 100.25, 1000.5, 0.99994, 0.99996)]
+    assert call("scaled", cases) == [scaled(*case) for case in cases]
+
+
+@pytest.mark.parametrize(("name", "python"), [("percent", percent), ("plusOrMinus", plus_or_minus)])
+def test_fractions_are_formatted_as_in_the_terminal(call, name, python):
+    rng = random.Random(0)
+    fractions = [rng.choice([-1, 1]) * 10 ** rng.uniform(-6, 3) for _ in range(200)]
+    fractions += [0.0094, 0.0095, *(n / 400 for n in range(-60, 60))]
+    assert call(name, [[f] for f in fractions]) == [python(f) for f in fractions]
+    assert call(name, [[None]]) == [""]
+
+
+def test_a_change_is_computed_as_in_python(call):
+    pairs = list(product([-2.5, 0.0, 1e-9, 0.3, 7.0], repeat=2))
+    assert call("changeOf", pairs) == change(*np.array(pairs).T).tolist()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.analysis.overview import Overview, Verdicts
 from benchhouse.warehouse.core.commits import short_commit
@@ -15,7 +16,7 @@ from benchhouse.warehouse.core.units import PREFIXES
 from benchhouse.warehouse.core.verdicts import Verdict, outcome_of
 from benchhouse.warehouse.models.bound import Bound
 from benchhouse.warehouse.report.findings import clipped, headline
-from benchhouse.warehouse.report.html.series import Limits, SeriesTable, brief
+from benchhouse.warehouse.report.html.series import PageLimits, SeriesTable, rounded
 from benchhouse.warehouse.report.models import impact_line
 from benchhouse.warehouse.sql.runs import RunRow
 
@@ -26,7 +27,11 @@ _LONGEST_REASON = 500
 
 @dataclass(frozen=True, kw_only=True)
 class Extras:
-    """`range_link` has `{base}` and `{head}` in it. `ops` are the rows of the roofline query."""
+    """What the page shows besides series and verdicts.
+
+    `range_link` is an address with `{base}` and `{head}` in it. `scope` has the command's options
+    that chose the runs, and `ops` has the rows of the roofline query.
+    """
 
     title: str
     range_link: str | None = None
@@ -37,7 +42,7 @@ class Extras:
 
 
 def frame(extras: Extras) -> Data:
-    """All that a page needs when there are no runs."""
+    """Return the data that every page has, even when there are no runs."""
     return {
         "title": extras.title,
         "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
@@ -48,8 +53,8 @@ def frame(extras: Extras) -> Data:
     }
 
 
-def contents(found: Overview, table: SeriesTable, extras: Extras, limits: Limits) -> Data:
-    series, positions, cuts = table.contents(limits)
+def contents(found: Overview, table: SeriesTable, extras: Extras, limits: PageLimits) -> Data:
+    series, positions, left_out = table.contents(limits)
     rows = _Rows(positions, limits.rows)
     data = {
         **frame(extras),
@@ -58,14 +63,16 @@ def contents(found: Overview, table: SeriesTable, extras: Extras, limits: Limits
         "series": series,
         "proposal": found.proposal and _check(found.proposal, rows),
         "main": [_check(verdicts, rows) for verdicts in found.main],
-        "ranges": list(_ranges(found, _Rows(positions, limits.rows), cuts)),
-        "silent": _silent(found, table, positions, limits, cuts),
+        "ranges": list(_ranges(found, _Rows(positions, limits.rows), left_out)),
+        "silent": _stopped(found, table, positions, limits, left_out),
         "ops": [_op(row) for row in extras.ops[: limits.rows]],
         "models": [_model(bound) for bound in extras.models],
     }
-    cuts += ["long findings list only their first rows"] * rows.is_cut
-    cuts += [f"only {limits.rows:,} operations are drawn"] * (len(extras.ops) > limits.rows)
-    return data | {"left_out": [*found.left_out, *cuts], "notes": list(extras.notes)}
+    if rows.is_cut:
+        left_out.append("long findings list only their first rows")
+    if len(extras.ops) > limits.rows:
+        left_out.append(f"only {limits.rows:,} operations are drawn")
+    return data | {"left_out": [*found.left_out, *left_out], "notes": list(extras.notes)}
 
 
 def _point(run: RunRow) -> list[Any]:
@@ -73,7 +80,7 @@ def _point(run: RunRow) -> list[Any]:
 
 
 def _others(found: Overview) -> Iterator[Data]:
-    """Each is placed at its own commit, else just after its base, else by its time."""
+    """Place each presubmit or culprit run at its commit, or else after its base, or by time."""
     places = {runs[0].commit_id: place for place, runs in enumerate(found.points)}
     times = [runs[0].point_time for runs in found.points]
     for run in found.others:
@@ -90,7 +97,7 @@ def _others(found: Overview) -> Iterator[Data]:
 
 
 class _Rows:
-    """Lists findings' members until a page's share of rows is used up."""
+    """Lists the series of findings. Each finding may use a quarter of the rows that are left."""
 
     def __init__(self, positions: Positions, most: int) -> None:
         self._positions, self._left = positions, most
@@ -108,28 +115,23 @@ class _Rows:
         return {
             "verdict": finding.verdict,
             "text": clipped(headline(finding, str), _LONGEST_REASON),
-            "change": brief(finding.change),
+            "change": rounded(finding.change),
             "context": finding.context,
             "count": len(members),
             "rows": [[self._positions[row.key], *cells] for row, cells in listed],
         }
 
 
+def _cells(result: Judgement) -> list[Any]:
+    reason = result.reason and clipped(result.reason, _LONGEST_REASON)
+    return [rounded(result.base), rounded(result.head), rounded(result.change), reason]
+
+
 def _check(verdicts: Verdicts, rows: _Rows) -> Data:
     check, findings = verdicts.check, []
     for finding in check.findings:
         results = (check.results[member] for member in finding.members)
-        members = [
-            (
-                r,
-                [
-                    *map(brief, (r.base, r.head, r.change)),
-                    r.reason and clipped(r.reason, _LONGEST_REASON),
-                ],
-            )
-            for r in results
-            if (r.suite, r.machine) in verdicts.groups
-        ]
+        members = [(r, _cells(r)) for r in results if r.key.group in verdicts.groups]
         rows.is_cut |= rows.is_full
         if members and not rows.is_full:
             findings.append(rows.finding(finding, members))
@@ -156,17 +158,18 @@ def _check(verdicts: Verdicts, rows: _Rows) -> Data:
     }
 
 
-def _ranges(found: Overview, rows: _Rows, cuts: list[str]) -> Iterator[Data]:
+def _ranges(found: Overview, rows: _Rows, left_out: list[str]) -> Iterator[Data]:
     if not (changes := found.changes):
         return
+    total = len(changes.ranges)
     for number, span in enumerate(changes.ranges):
         if rows.is_full:
-            cuts.append(f"only the newest {number:,} of {len(changes.ranges):,} ranges are listed")
+            left_out.append(f"only the newest {number:,} of {total:,} ranges are listed")
             return
         findings = []
         for finding in span.findings:
             steps = (changes.changes[member] for member in finding.members)
-            members = [(s, [*map(brief, (s.before, s.after, s.change)), None]) for s in steps]
+            members = [(s, [*map(rounded, (s.before, s.after, s.change)), None]) for s in steps]
             findings.append(rows.finding(finding, members))
         yield {
             "base": span.previous_commit_id,
@@ -177,10 +180,14 @@ def _ranges(found: Overview, rows: _Rows, cuts: list[str]) -> Iterator[Data]:
         }
 
 
-def _silent(
-    found: Overview, table: SeriesTable, positions: Positions, limits: Limits, cuts: list[str]
+def _stopped(
+    found: Overview,
+    table: SeriesTable,
+    positions: Positions,
+    limits: PageLimits,
+    left_out: list[str],
 ) -> Data:
-    """Machines that stopped, and the series that stopped on machines which go on."""
+    """List machines that stopped reporting, and series that stopped before their machine."""
     stopped = [
         [positions[key], last]
         for key, last in found.last_points().items()
@@ -190,7 +197,7 @@ def _silent(
     ]
     stopped.sort(key=lambda pair: -pair[1])
     if len(stopped) > limits.rows:
-        cuts.append(f"only {limits.rows:,} of {len(stopped):,} stopped series are listed")
+        left_out.append(f"only {limits.rows:,} of {len(stopped):,} stopped series are listed")
     return {
         "machines": [[*group, last] for group, last in found.silent_groups().items()],
         "series": stopped[: limits.rows],
@@ -198,7 +205,9 @@ def _silent(
 
 
 def _op(row: Data) -> Data:
-    return {key: brief(value) if isinstance(value, float) else value for key, value in row.items()}
+    return {
+        key: rounded(value) if isinstance(value, float) else value for key, value in row.items()
+    }
 
 
 def _model(bound: Bound) -> Data:
@@ -209,7 +218,7 @@ def _model(bound: Bound) -> Data:
                 "machine": own.machine,
                 "sequential": own.sequential_s,
                 "critical": own.critical_path_s,
-                "layers": [[t.name, t.op, t.algorithm, brief(t.seconds)] for t in own.costliest],
+                "layers": [[t.name, t.op, t.algorithm, rounded(t.seconds)] for t in own.costliest],
                 "unmatched": [f"{time.name} ({time.op})" for time in own.unmatched_layers],
             }
             for own in bound.machines

@@ -1,4 +1,4 @@
-"""The series as the page holds them: columns of facts, and one block of packed values."""
+"""The page's table of series, stored by column, with numbers packed as 32-bit floats in base64."""
 
 import base64
 from collections import defaultdict
@@ -23,12 +23,11 @@ from benchhouse.warehouse.stats.arrays import Flags, Floats, median
 
 _FEWEST_COMMITS = 20
 _FEWEST_SAMPLES = 20
-_KIND = ("suite", "metric", "machine", "build_mode", "timing_method", "unit")
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The most that a page holds of each."""
+class PageLimits:
+    """The most samples for a series, commits, series and table rows that a page may hold."""
 
     samples: int = 100
     commits: int = 2000
@@ -36,14 +35,18 @@ class Limits:
     rows: int = 5000
 
     @property
-    def aside(self) -> int:
+    def other_values(self) -> int:
+        """The most presubmit and culprit values."""
         return 10 * self.rows
 
-    def tightened(self, share: float) -> "Limits | None":
-        """Samples go first, then old commits, then the quietest series. None at the very end."""
+    def tightened(self, share: float) -> "PageLimits | None":
+        """Return limits for about `share` of the data, or None if nothing more can be left out.
+
+        Samples are left out first, then old commits, then the series with the least to report.
+        """
         share = min(share * 0.95, 0.85)
         if self.samples:
-            return replace(self, samples=_FEWEST_SAMPLES * (self.samples > _FEWEST_SAMPLES))
+            return replace(self, samples=_FEWEST_SAMPLES if self.samples > _FEWEST_SAMPLES else 0)
         if self.commits > _FEWEST_COMMITS:
             return replace(self, commits=max(int(self.commits * share), _FEWEST_COMMITS))
         if self.series > 1:
@@ -51,13 +54,14 @@ class Limits:
         return None
 
 
-def brief(value: float | None) -> float | None:
+def rounded(value: float | None) -> float | None:
+    """Round to seven significant digits, about the precision of the packed numbers."""
     return None if value is None else float(f"{value:.7g}")
 
 
-def _packed(values: ArrayLike | Sequence[float | None], kind: str = "<f4") -> str:
+def _packed(values: ArrayLike | Sequence[float | None], dtype: str = "<f4") -> str:
     numbers = np.asarray(values, float)
-    held = np.where(_out_of_range(numbers), np.nan, numbers).astype(kind)
+    held = np.where(_out_of_range(numbers), np.nan, numbers).astype(dtype)
     return base64.b64encode(held.tobytes()).decode()
 
 
@@ -68,7 +72,7 @@ def _out_of_range(values: Floats) -> Flags:
 
 
 class SeriesTable:
-    """Everything is loaded once, and `contents` cuts it down as often as it is asked to."""
+    """Loads every series once, so that `contents` can be called cheaply with different limits."""
 
     def __init__(self, session: Session, policy: Policy, found: Overview) -> None:
         self._found, self._policy = found, policy
@@ -104,7 +108,7 @@ class SeriesTable:
         self._by_urgency = sorted(self.keys, key=self._urgency)
 
     def _find_steps(self) -> dict[SeriesKey, list[list[Any]]]:
-        """Each as [point, level before, level after, change, verdict], oldest first."""
+        """List each series' steps, oldest first, as [point, before, after, change, verdict]."""
         changes = self._found.changes
         steps: dict[SeriesKey, list[list[Any]]] = defaultdict(list)
         points = {(r[0].point_time, r[0].commit_id): n for n, r in enumerate(self._found.points)}
@@ -113,35 +117,38 @@ class SeriesTable:
         for span in reversed(changes.ranges):
             for member in (n for finding in span.findings for n in finding.members):
                 step = changes.changes[member]
-                sizes = map(brief, (step.before, step.after, step.change))
+                sizes = map(rounded, (step.before, step.after, step.change))
                 steps[step.key].append([points[span.time, span.commit_id], *sizes, step.verdict])
         return steps
 
     def has_failed(self, key: SeriesKey) -> bool:
         return key in self._judged and self._judged[key].verdict == Verdict.FAILED
 
-    def largest(self) -> Limits:
-        """No more than there is, so that each tightening takes something away."""
-        most = Limits()
-        return Limits(
+    def largest(self) -> PageLimits:
+        """Return limits no larger than the data, so that tightening them always has an effect."""
+        most = PageLimits()
+        return PageLimits(
             min(most.samples, self._most_samples),
             min(most.commits, self._longest),
             min(most.series, len(self.keys)),
         )
 
     def _urgency(self, key: SeriesKey) -> tuple[int, bool, bool]:
+        """Sort by worst verdict, then series with steps, then those with a known direction."""
         results = filter(None, (self._judged.get(key), self._proposed.get(key)))
         ranks = [list(Verdict).index(result.verdict) for result in results]
         undirected = self._directions.get(key) is None
         return min(ranks, default=len(Verdict)), key not in self._steps, undirected
 
-    def contents(self, limits: Limits) -> tuple[dict[str, Any], dict[SeriesKey, int], list[str]]:
-        """The page's data, each series' position in it, and what had to be left out."""
+    def contents(
+        self, limits: PageLimits
+    ) -> tuple[dict[str, Any], dict[SeriesKey, int], list[str]]:
+        """Return the columns, each series' position in them, and notes on what was left out."""
         kept = set(self._by_urgency[: limits.series])
         keys = [key for key in self.keys if key in kept]
         positions = {key: position for position, key in enumerate(keys)}
         axes = {group: axis[-limits.commits :] for group, axis in self.axes.items()}
-        kinds = self._kinds(keys)
+        kinds = [self._kind(key) for key in keys]
         numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
         names = {name: n for n, name in enumerate(dict.fromkeys(k.benchmark for k in keys))}
         groups = {group: number for number, group in enumerate(axes)}
@@ -154,11 +161,13 @@ class SeriesTable:
             "axes": [{"points": a, "markers": self._markers.get(g, [])} for g, a in axes.items()],
             "kinds": [
                 {
-                    **dict(zip((*_KIND, "better"), kind, strict=True)),
-                    "axis": groups.get((kind[0], kind[2])),
-                    "any_suite": self._any_suite.get(kind[0]),
+                    **key._asdict(),
+                    "qualifiers": key.qualifiers,
+                    "better": better,
+                    "axis": groups.get(key.group),
+                    "any_suite": self._any_suite.get(key.suite),
                 }
-                for kind in numbers
+                for key, better in numbers
             ],
             "names": list(names),
             "name": [names[key.benchmark] for key in keys],
@@ -174,36 +183,33 @@ class SeriesTable:
             "noise": _packed([result.noise if result else None for result in judged]),
             "proposed": [result and result.verdict for result in proposed],
             "proposed_change": _packed([result.change if result else None for result in proposed]),
-            "notable": _packed(list(map(self._notable, keys))),
+            "notable": _packed(list(map(self._threshold, keys))),
             "reason": {n: r.reason for n, r in enumerate(judged) if r and r.reason},
             "steps": {positions[key]: steps for key, steps in self._steps.items() if key in kept},
             "sample_count": list(map(len, samples)),
             "samples": _packed(np.concatenate([[], *samples])),
-            "aside": self._aside(positions, limits),
+            "aside": self._other_values(positions, limits),
         }
         return data, positions, list(self._left_out(limits, len(keys)))
 
-    def _notable(self, key: SeriesKey) -> float:
-        """The smallest change that `check` could tell from noise."""
+    def _threshold(self, key: SeriesKey) -> float:
+        """Return the smallest change that `check` could tell from noise."""
         result = self._judged.get(key)
-        return (result and result.detectable) or self._policy.thresholds(
-            key, None
-        ).fallback_threshold
+        if result and result.detectable:
+            return result.detectable
+        return self._policy.thresholds(key, None).fallback_threshold
 
-    def _kinds(self, keys: Sequence[SeriesKey]) -> list[tuple[Any, ...]]:
-        return [
-            (
-                *(getattr(key, name) for name in _KIND),
-                self._policy.thresholds(key, self._directions.get(key)).better,
-            )
-            for key in keys
-        ]
+    def _kind(self, key: SeriesKey) -> tuple[SeriesKey, str | None]:
+        """Return what many series share and the page stores once: all but the benchmark's name."""
+        better = self._policy.thresholds(key, self._directions.get(key)).better
+        return key._replace(benchmark=""), better
 
     def _window(self, key: SeriesKey, axis: Any) -> tuple[int, Floats]:
-        """Where on its axis a series begins, and its values from there, with NaN in any gap."""
+        """Return a series' first index on its axis and its values from there, with NaN in gaps."""
         if key not in self._history:
             return 0, np.empty(0)
-        own = slice(*self._bounds[self._history[key] :][:2])
+        row = self._history[key]
+        own = slice(self._bounds[row], self._bounds[row + 1])
         places, values = self._found.history.place[own], self._found.history.value[own]
         columns = np.searchsorted(axis, places[places >= axis[0]])
         if not len(columns):
@@ -212,30 +218,32 @@ class SeriesTable:
         window[columns - columns[0]] = values[-len(columns) :]
         return int(columns[0]), window
 
-    def _aside(self, positions: Mapping[SeriesKey, int], limits: Limits) -> dict[str, str]:
-        """Presubmit and culprit values: for each its series, its run, and the number."""
+    def _other_values(
+        self, positions: Mapping[SeriesKey, int], limits: PageLimits
+    ) -> dict[str, str]:
+        """Pack the newest presubmit and culprit values, with the series and the run of each."""
         aside = self._found.aside
         series = np.array([positions.get(key, -1) for key in aside.keys], np.int64)[aside.row]
         newest_first = np.argsort(-aside.place, kind="stable")
-        chosen = newest_first[series[newest_first] >= 0][: limits.aside]
+        chosen = newest_first[series[newest_first] >= 0][: limits.other_values]
         return {
             "series": _packed(series[chosen], "<i4"),
             "run": _packed(aside.place[chosen], "<i4"),
             "values": _packed(aside.value[chosen]),
         }
 
-    def _left_out(self, limits: Limits, series: int) -> Iterator[str]:
+    def _left_out(self, limits: PageLimits, series: int) -> Iterator[str]:
         thinned = f"samples are thinned evenly to {limits.samples} for each series"
         if any(_out_of_range(d.value).any() for d in (self._found.history, self._found.aside)):
             yield "values above 1e38 or under 1e-38 are not drawn"
         if self._longest > limits.commits:
             yield f"only the newest {limits.commits:,} of {self._longest:,} commits are drawn"
         if series < len(self.keys):
-            yield f"{len(self.keys) - series:,} of the quietest series are not here"
+            yield f"the {len(self.keys) - series:,} series with the least to report are omitted"
         if self._most_samples > limits.samples:
-            yield thinned if limits.samples else "samples are not here"
-        if len(self._found.aside.value) > limits.aside:
-            yield f"only the newest {limits.aside:,} presubmit and culprit values are drawn"
+            yield thinned if limits.samples else "samples are omitted"
+        if len(self._found.aside.value) > limits.other_values:
+            yield f"only the newest {limits.other_values:,} presubmit and culprit values are drawn"
 
 
 def _thinned(sorted_samples: Floats, most: int) -> Floats:
@@ -247,7 +255,7 @@ def _thinned(sorted_samples: Floats, most: int) -> Floats:
 
 
 def _software_changes(session: Session, found: Overview) -> dict[Group, list[list[Any]]]:
-    """Each as [point, text], where a driver or a library is not what it was the run before."""
+    """List as [point, text] the runs in which a driver or a library had a new version."""
     runs: list[tuple[int, RunRow]] = [(n, r) for n, own in enumerate(found.points) for r in own]
     rows = session.run(internal("environments"), runs=numbered(run for _, run in runs)).fetchall()
     software = {row[0]: row[2] for row in rows}
@@ -255,7 +263,8 @@ def _software_changes(session: Session, found: Overview) -> dict[Group, list[lis
     markers: dict[Group, list[list[Any]]] = defaultdict(list)
     for place, run in runs:
         before, now = seen[run.group], software[run.run_id]
-        moved = [f"{k} {before[k]} -> {v}" for k, v in now.items() if before.get(k, v) != v]
-        markers[run.group] += [[place, ", ".join(moved)]] * bool(moved)
+        changed = [f"{k} {before[k]} -> {v}" for k, v in now.items() if before.get(k, v) != v]
+        if changed:
+            markers[run.group].append([place, ", ".join(changed)])
         before.update(now)
     return markers

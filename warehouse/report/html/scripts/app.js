@@ -1,3 +1,4 @@
+// Starts the page, and renders the current view whenever the state changes.
 const byId = (id) => document.getElementById(id);
 const VIEWS = new Map([
   ["overview", ["Overview", overviewView]],
@@ -16,7 +17,7 @@ function emptyView() {
       el("pre", {}, "benchhouse run -o results/ -- python benchmarks.py\nbench-ingest results/"),
       el("p", {}, "Then write this page again:"),
       el("pre", {}, "benchhouse report -o report.html"),
-      faint("If there should be results, check which warehouse was read: -w names it."),
+      faint("If you expected results, check that -w names the right warehouse."),
     ),
   ];
 }
@@ -37,7 +38,7 @@ function render() {
 }
 
 function buildFilters() {
-  // A search or a filter leaves a single series for the list.
+  // Searching or filtering on the page of one series returns to the list.
   const apply = ({ target }) => update({ [target.name]: target.value, benchmark: null, of: null });
   const search = el("input", { type: "search", id: "search", name: "q", placeholder: "Search benchmarks (press /)", "aria-label": "Search benchmarks", autocomplete: "off", oninput: apply });
   const selects = FILTERS.map((field) => [field, distinct(SERIES.map((series) => series[field]))])

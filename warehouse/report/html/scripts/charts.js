@@ -6,8 +6,8 @@
 // a list of lines of text, a `link`, and its own `colour` and `symbol`.
 const HOVER_DISTANCE = 20;
 const SHORTEST_DRAG = 12;
-const TEXT_RULER = Object.assign(el("canvas").getContext("2d"), { font: "12px system-ui, sans-serif" });
-const textWidth = (lines) => Math.max(0, ...lines.map((line) => TEXT_RULER.measureText(line).width));
+const TEXT_MEASURER = Object.assign(el("canvas").getContext("2d"), { font: "12px system-ui, sans-serif" });
+const textWidth = (lines) => Math.max(0, ...lines.map((line) => TEXT_MEASURER.measureText(line).width));
 
 // Each is a path in a square from -1 to 1.
 const SYMBOLS = {
@@ -54,37 +54,37 @@ function legendButton(layer, onToggle) {
 function drawPlot(layers, { x, y }, zoom, width, height) {
   const points = layers.flatMap((layer) => layer.points);
   const scales = { x: fitAxis(x, points.map((point) => point.x), zoom.x), y: fitAxis(y, points.map((point) => point.y), zoom.y) };
-  const tall = height - (x.title ? 50 : 44);
-  const yTicks = scales.y.ticks(tall / 50);
+  const areaHeight = height - (x.title ? 50 : 44);
+  const yTicks = scales.y.ticks(areaHeight / 50);
   const left = textWidth(yTicks.flatMap((tick) => tick.lines)) + (y.title ? 30 : 10);
-  const wide = Math.max(width - left - 2, 1);
-  const toX = (value) => scales.x.fractionOf(value) * wide;
+  const areaWidth = Math.max(width - left - 2, 1);
+  const toX = (value) => scales.x.fractionOf(value) * areaWidth;
   // A point that has no `y` is at the top of the plot.
-  const toY = (value) => (value === undefined ? 8 : (1 - scales.y.fractionOf(value)) * tall);
+  const toY = (value) => (value === undefined ? 8 : (1 - scales.y.fractionOf(value)) * areaHeight);
   const placed = layers.map((layer) => layer.points.map((point) => ({ ...point, px: toX(point.x), py: toY(point.y), px2: toX(point.x2), py2: toY(point.y2) })));
-  const xTicks = scales.x.ticks(wide / 115);
+  const xTicks = scales.x.ticks(areaWidth / 115);
   const xLabel = ({ value, lines }) => {
     const half = textWidth(lines) / 2;
-    return lines.map((line, n) => svg("text", { class: "x-tick", x: Math.min(toX(value), wide - half), y: tall + 14 + n * 15 }, line));
+    return lines.map((line, n) => svg("text", { class: "x-tick", x: Math.min(toX(value), areaWidth - half), y: areaHeight + 14 + n * 15 }, line));
   };
   const grid = [
-    !x.ticks && xTicks.map(({ value }) => svg("line", { class: "grid", x1: toX(value), x2: toX(value), y2: tall })),
-    !y.ticks && yTicks.map(({ value }) => svg("line", { class: y.zero && value === 0 ? "grid zero" : "grid", y1: toY(value), y2: toY(value), x2: wide })),
+    !x.ticks && xTicks.map(({ value }) => svg("line", { class: "grid", x1: toX(value), x2: toX(value), y2: areaHeight })),
+    !y.ticks && yTicks.map(({ value }) => svg("line", { class: y.zero && value === 0 ? "grid zero" : "grid", y1: toY(value), y2: toY(value), x2: areaWidth })),
   ];
-  const area = svg("rect", { class: "area", width: wide, height: tall });
+  const area = svg("rect", { class: "area", width: areaWidth, height: areaHeight });
   const nodes = svg(
     "g",
     { transform: `translate(${left},6)` },
     area,
     // An inner <svg> clips what is outside a zoomed range.
-    svg("svg", { width: wide, height: tall }, grid, layers.map((layer, n) => drawLayer(layer, placed[n]))),
+    svg("svg", { width: areaWidth, height: areaHeight }, grid, layers.map((layer, n) => drawLayer(layer, placed[n]))),
     xTicks.map(xLabel),
     yTicks.map(({ value, lines }) => svg("text", { class: "y-tick", x: -6, y: toY(value) }, lines)),
-    x.title && svg("text", { x: wide / 2, y: tall + 35 }, x.title),
-    y.title && svg("text", { transform: `translate(${8 - left},${tall / 2}) rotate(-90)` }, clipped(y.title, 50)),
+    x.title && svg("text", { x: areaWidth / 2, y: areaHeight + 35 }, x.title),
+    y.title && svg("text", { transform: `translate(${8 - left},${areaHeight / 2}) rotate(-90)` }, clipped(y.title, 50)),
   );
-  const isVisible = ({ px, py }) => px > -1 && px < wide + 1 && py > -1 && py < tall + 1;
-  return { nodes, area, scales, wide, tall, points: placed.flat().filter((point) => point.hover && isVisible(point)) };
+  const isVisible = ({ px, py }) => px > -1 && px < areaWidth + 1 && py > -1 && py < areaHeight + 1;
+  return { nodes, area, scales, areaWidth, areaHeight, points: placed.flat().filter((point) => point.hover && isVisible(point)) };
 }
 
 /** Finds the box under a pixel, or else the nearest point within reach of it. */
@@ -96,7 +96,7 @@ function pointAt(points, [x, y]) {
   return points.filter((point) => distance(point) <= HOVER_DISTANCE).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-/** Returns the pixel ranges that a drag selects. A flat drag leaves out `y`, and an upright one `x`. */
+/** Returns the pixel ranges that a drag selects. A horizontal drag selects no `y`, and a vertical one no `x`. */
 function draggedRanges(start, end) {
   const [x, y] = [0, 1].map((n) => Math.abs(end[n] - start[n]) >= SHORTEST_DRAG && [Math.min(start[n], end[n]), Math.max(start[n], end[n])]);
   return x || y ? { x, y } : null;
@@ -144,7 +144,7 @@ function chart(description, allLayers, { height = 360, x = {}, y = {} }) {
   }
 
   function selected(event) {
-    const inside = ([px, py]) => [x.range ? 0 : Math.max(0, Math.min(px, plot.wide)), y.range ? 0 : Math.max(0, Math.min(py, plot.tall))];
+    const inside = ([px, py]) => [x.range ? 0 : Math.max(0, Math.min(px, plot.areaWidth)), y.range ? 0 : Math.max(0, Math.min(py, plot.areaHeight))];
     return dragStart && draggedRanges(inside(dragStart), inside(pixelOf(event)));
   }
 
@@ -153,7 +153,7 @@ function chart(description, allLayers, { height = 360, x = {}, y = {} }) {
     const ranges = selected(event);
     showTip(ranges ? null : pointAt(plot.points, pixelOf(event)), event);
     if (!ranges) return selection.remove();
-    const [[left, right], [top, bottom]] = [ranges.x || [0, plot.wide], ranges.y || [0, plot.tall]];
+    const [[left, right], [top, bottom]] = [ranges.x || [0, plot.areaWidth], ranges.y || [0, plot.areaHeight]];
     plot.nodes.append(filled(selection, { x: left, y: top, width: right - left, height: bottom - top }));
   }
 
@@ -168,8 +168,8 @@ function chart(description, allLayers, { height = 360, x = {}, y = {} }) {
     const ranges = selected(event);
     dragStart = null;
     if (ranges) {
-      const xRange = ranges.x ? ranges.x.map((px) => plot.scales.x.valueAt(px / plot.wide)) : zoom.x;
-      const yRange = ranges.y ? ranges.y.map((py) => plot.scales.y.valueAt(1 - py / plot.tall)).reverse() : zoom.y;
+      const xRange = ranges.x ? ranges.x.map((px) => plot.scales.x.valueAt(px / plot.areaWidth)) : zoom.x;
+      const yRange = ranges.y ? ranges.y.map((py) => plot.scales.y.valueAt(1 - py / plot.areaHeight)).reverse() : zoom.y;
       return zoomTo({ x: xRange, y: yRange });
     }
     const point = pointAt(plot.points, pixelOf(event));

@@ -1,7 +1,8 @@
+// The Compare tab. A browser test holds its values equal to those of `benchhouse compare`.
 const MOST_PLOTTED = 3000;
 const DIRECTION_STYLES = { failed: ["cross", "bad"], worse: ["up", "bad"], better: ["down", "good"], different: ["square", "warn"], "about the same": ["circle", "faint"] };
 
-/** The commits that can be chosen, newest first: proposed changes, then the main branch's. */
+/** Lists the commits that can be compared, newest first: proposed changes, then the main branch. */
 function commitSides() {
   const proposals = new Map(DATA.others.filter((run) => run.mode === "presubmit" && run.commit).map((run) => [run.commit, run]));
   const drawn = new Set(DATA.series.axes.flatMap((axis) => axis.points));
@@ -15,7 +16,7 @@ function commitSides() {
     ...run,
     id: `${run.commit} (presubmit)`,
     short: `${run.short} (presubmit)`,
-    valueOf: (series) => series.aside.find((own) => own.mode === run.mode && own.commit === run.commit)?.value,
+    valueOf: (series) => series.otherRuns.find((own) => own.mode === run.mode && own.commit === run.commit)?.value,
     hasFailed: (series) => series.proposed === "failed" && run.commit === DATA.proposal.commit,
   }));
   return [...proposed.toReversed(), ...main.filter((_, n) => drawn.has(n)).toReversed()];
@@ -28,17 +29,17 @@ function commitPairs(state) {
   const base = sides.find((side) => side.id === state.base) ?? earlier ?? sides.at(-1);
   if (!head) return { options: [], rows: [] };
   const rows = SERIES.filter(filterOf(state)).map((series) => ({ series, base: base.valueOf(series), head: head.valueOf(series), failed: head.hasFailed(series) }));
-  const spelt = (side) => (side.mode ? `commit=${side.commit},run_mode=presubmit` : side.commit);
+  const argument = (side) => (side.mode ? `commit=${side.commit},run_mode=presubmit` : side.commit);
   return {
     options: sides.map((side) => [side.id, `${side.short}, ${side.time.slice(0, 10)}`]),
     base: base.id,
     head: head.id,
     rows,
-    command: base.commit && head.commit && command("compare", spelt(base), spelt(head)),
+    command: base.commit && head.commit && command("compare", argument(base), argument(head)),
   };
 }
 
-/** At the newest commit that both machines have for a series, else at each one's own newest. */
+/** Pairs two machines' values at the newest commit that both have, or else at each one's newest. */
 function machinePairs(state) {
   const machines = distinct(SERIES.map((series) => series.machine));
   const base = machines.includes(state.base) ? state.base : machines[0];
@@ -46,7 +47,7 @@ function machinePairs(state) {
   const matches = filterOf(state, ["machine"]);
   const pairs = new Map();
   for (const series of SERIES.filter((own) => own.values.length && [base, head].includes(own.machine) && matches(own))) {
-    const key = JSON.stringify([series.name, series.metric, series.any_suite, series.variant, series.unit]);
+    const key = JSON.stringify([series.name, series.metric, series.any_suite, series.qualifiers, series.unit]);
     pairs.set(key, { ...pairs.get(key), ...(series.machine === base && { old: series }), ...(series.machine === head && { now: series }) });
   }
   const rows = [...pairs.values()].map(({ old, now }) => {
@@ -60,7 +61,7 @@ function machinePairs(state) {
 function directionOf(row) {
   if (row.failed) return "failed";
   if (Number.isNaN(row.change)) return "";
-  if (Math.abs(row.change) < row.series.notable) return "about the same";
+  if (Math.abs(row.change) < row.series.threshold) return "about the same";
   const sign = Math.sign(row.change) * worseSign(row.series);
   return sign > 0 ? "worse" : sign < 0 ? "better" : "different";
 }
@@ -82,7 +83,7 @@ function comparisonChart(rows, unit) {
   return card(el("h3", {}, scope), chart("Each benchmark's change against its base value. The table has the same numbers.", layers, { x, y }));
 }
 
-/** One plot has one metric and unit: the one that most rows have. */
+/** Returns the rows of the most common metric and unit, because a chart can show only one. */
 function commonestKind(rows) {
   const kinds = Map.groupBy(rows, (row) => JSON.stringify([row.series.metric, row.series.unit]));
   return [...kinds.values()].reduce((a, b) => (b.length > a.length ? b : a), []);
@@ -92,7 +93,7 @@ function compareView(state) {
   const by = state.by === "machines" ? "machines" : "commits";
   const choiceOfKind = choice("Two", "by", [["commits", "commits"], ["machines", "machines"]], by);
   if (by === "machines" && distinct(SERIES.map((series) => series.machine)).length < 2) {
-    return [heading("Compare"), el("div", { class: "controls" }, choiceOfKind), card(el("p", {}, "This needs two named machines. bench-ingest --machine names one."))];
+    return [heading("Compare"), el("div", { class: "controls" }, choiceOfKind), card(el("p", {}, "Comparing machines needs results from two named machines. Name a machine with bench-ingest --machine."))];
   }
   const found = (by === "machines" ? machinePairs : commitPairs)(state);
   const rows = found.rows.filter((row) => isNumber(row.base) || isNumber(row.head));
@@ -111,7 +112,7 @@ function compareView(state) {
     heading("Compare", counted(rows.length, "series", "series")),
     el("div", { class: "controls" }, choiceOfKind, choice("Base", "base", found.options, found.base), choice("Head", "head", found.options, found.head)),
     plotted.length > 0 && comparisonChart(plotted, plotted[0].series.unit),
-    rows.length ? card(table(columns, rows, { order: "head is" }), faint("A change is about the same when it is smaller than the least that check can detect in that series.")) : nothingMatches(),
+    rows.length ? card(table(columns, rows, { order: "head is" }), faint("A series is about the same when its change is smaller than benchhouse check could detect.")) : nothingMatches(),
     found.command && terminalCard(found.command),
   ];
 }

@@ -13,7 +13,7 @@ function filled(node, attributes = {}, children = []) {
 
 const flat = (children) => children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false);
 const card = (...children) => el("section", { class: "card" }, children);
-const heading = (text, aside) => el("h2", {}, text, aside ? el("small", {}, aside) : null);
+const heading = (text, detail) => el("h2", {}, text, detail ? el("small", {}, detail) : null);
 const faint = (...children) => el("p", { class: "faint" }, children);
 const SIGNS = { failed: "\u2715", regressed: "\u25b2", suspect: "?", missing: "\u2205", improved: "\u25bc", passed: "\u2713", new: "+" };
 
@@ -47,7 +47,7 @@ function sparkline(values) {
   return svg("svg", { class: "spark", width, height, "aria-hidden": "true" }, svg("polyline", { points: points.join(" ") }));
 }
 
-/** A list that grows by a page at a time. `make` turns an item into a node for `holder`. */
+/** Fills `holder` a page at a time, with `make` building each item's node. Returns the button for more. */
 function paged(holder, items, make, pageSize) {
   const button = el("button", { type: "button", class: "more", onclick: addPage });
   let shown = 0;
@@ -69,7 +69,10 @@ function sortedBy(rows, column, descending) {
   return keyed.map(([, row]) => row);
 }
 
-/** A column has `title` and `cell`, and may have `sort` and `kind`. `order` is as "-change". */
+/**
+ * Builds a table. A column has a `title` and a `cell` function, and may have a `sort` key and a CSS
+ * class, `kind`. `order` is the title of the column to sort by, after a "-" for descending order.
+ */
 function table(columns, rows, { order, pageSize = 50 } = {}) {
   const current = order && (stateNow().sort ?? order);
   const sorting = columns.find((column) => column.sort && column.title === current?.replace(/^-/, ""));
@@ -88,16 +91,19 @@ function table(columns, rows, { order, pageSize = 50 } = {}) {
   return [el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, columns.map(header))), body)), more];
 }
 
-/** The columns that name a series. One that is the same in every row is left out. */
+/** Lists the fields that differ among some series. `qualifiers` is the rest of the key, as one text. */
+const varyingFields = (all) => ["metric", "machine", "suite", "qualifiers"].filter((field) => all.some((series) => series[field] !== all[0][field]));
+
+/** Returns the columns that name a series, without those that are the same in every row. */
 function namingColumns(rows, seriesOf = (row) => row) {
   const name = { title: "benchmark", kind: "wraps", sort: (row) => seriesOf(row).name };
   name.cell = (row) => el("a", { href: seriesLink(seriesOf(row)), title: seriesOf(row).name }, clipped(seriesOf(row).name, 160));
-  const varying = ["metric", "machine", "suite", "variant"].filter((field) => rows.some((row) => seriesOf(row)[field] !== seriesOf(rows[0])[field]));
-  return [name, ...varying.map((field) => ({ title: field, cell: (row) => seriesOf(row)[field], sort: (row) => seriesOf(row)[field] }))];
+  const column = (field) => ({ title: field === "qualifiers" ? "variant" : field, cell: (row) => seriesOf(row)[field], sort: (row) => seriesOf(row)[field] });
+  return [name, ...varyingFields(rows.map(seriesOf)).map(column)];
 }
 
-/** A <details> whose body is built when it is first opened. */
-function unfolding(summary, build, { open = false, kind } = {}) {
+/** Builds a <details> whose body is built when it is first opened. */
+function collapsible(summary, build, { open = false, kind } = {}) {
   const node = el("details", { open, class: kind }, el("summary", {}, summary));
   const fill = () => node.open && node.children.length === 1 && node.append(...flat([build()]));
   node.addEventListener("toggle", fill);

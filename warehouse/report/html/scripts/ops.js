@@ -1,3 +1,4 @@
+// The Ops tab: the roofline, and the time of each model's layers.
 const OPS = (DATA.ops ?? []).map((op) => ({ ...op, text: [op.benchmark, op.op, op.machine, op.dtype].join("\n").toLowerCase() }));
 const MOST_ROOFS = 6;
 const MACHINE_COLOURS = ["accent", "warn", "good", "other", "bad", "faint"];
@@ -57,8 +58,8 @@ function modelCard(model, own) {
   return card(
     el("div", { class: "spread" }, el("h3", {}, `${model.name} on ${machineName(own.machine)}`), `${sequential} in sequence, ${critical} along the critical path`),
     byOp.length > 0 && chart("The model's time by kind of operation.", bars, { height: byOp.length * 26 + 50, x, y: rowAxis(byOp.map(([op]) => op)) }),
-    unfolding(`${counted(layers.length, "layer")}, costliest first`, () => table(columns, layers, { pageSize: 15 })),
-    own.unmatched.length > 0 && unfolding(gaps, () => el("p", {}, own.unmatched.join(", "))),
+    collapsible(`${counted(layers.length, "layer")}, costliest first`, () => table(columns, layers, { pageSize: 15 })),
+    own.unmatched.length > 0 && collapsible(gaps, () => el("p", {}, own.unmatched.join(", "))),
   );
 }
 
@@ -66,7 +67,7 @@ function opsView(state) {
   const ops = OPS.filter(filterOf(state));
   const drawn = ops.filter((op) => op.intensity > 0 && op.flops_per_s > 0);
   const text = (title, kind) => ({ title, kind, cell: (op) => el("span", { title: op[title] }, clipped(op[title] ?? "", 70)), sort: (op) => op[title] });
-  const number = (title, field, spelt) => ({ title, kind: "number", cell: (op) => (isNumber(op[field]) ? spelt(op[field]) : "unknown"), sort: (op) => op[field] });
+  const number = (title, field, format) => ({ title, kind: "number", cell: (op) => (isNumber(op[field]) ? format(op[field]) : "unknown"), sort: (op) => op[field] });
   const columns = [
     text("benchmark", "wraps"),
     text("op"),
@@ -83,7 +84,7 @@ function opsView(state) {
     heading("Operations", counted(ops.length, "benchmark")),
     drawn.length > 0 && rooflineChart(drawn),
     ops.length ? card(table(columns, ops, { order: "-achieved", pageSize: 15 })) : nothingMatches(),
-    models.length > 0 && [heading("Models", "the least time that each can take, from its layers"), models],
+    models.length > 0 && [heading("Models", "lower bounds on each model's time, from the times of its layers"), models],
     terminalCard(command("query", "roofline", state.machine && `machine=${state.machine}`)),
   ];
 }

@@ -1,3 +1,4 @@
+// The Overview tab: the latest checks, what stopped reporting, the heat map and the steps.
 const HEAT_ROWS = 30;
 const HEAT_COLUMNS = 80;
 const HEAT_RANGE = 0.2;
@@ -30,7 +31,7 @@ function findingDetails({ finding, rows }, open) {
       side("before", 0),
       side("after", 1),
       { title: "change", kind: "number", cell: (row) => percent(row.change) },
-      rows.some((row) => row.reason) && { title: "why", kind: "wraps", cell: (row) => row.reason },
+      rows.some((row) => row.reason) && { title: "reason", kind: "wraps", cell: (row) => row.reason },
     ];
     const more = finding.count - finding.rows.length;
     return [
@@ -39,7 +40,7 @@ function findingDetails({ finding, rows }, open) {
       more > 0 && faint(`${more.toLocaleString("en")} more are not listed here.`),
     ];
   };
-  return unfolding([badge(finding.verdict), finding.text], build, { open, kind: "finding" });
+  return collapsible([badge(finding.verdict), finding.text], build, { open, kind: "finding" });
 }
 
 const matching = (findings, matches) =>
@@ -64,7 +65,7 @@ function checksSection(title, checks, state, matches) {
     title,
     el("div", { class: "cards" }, cards),
     findings.length > 0 && card(list, more),
-    notes.length + commands.length > 0 && unfolding(notesTitle, () => [notes.map((note) => el("p", {}, note)), commands]),
+    notes.length + commands.length > 0 && collapsible(notesTitle, () => [notes.map((note) => el("p", {}, note)), commands]),
   ];
 }
 
@@ -84,7 +85,7 @@ function heatMap(series) {
   const sizes = measured.map((own) => [Math.max(Math.abs(own.change) || 0, ...stepsOf(own).map((step) => Math.abs(step.change ?? 1))), own]);
   const current = sizes.filter(([, own]) => own.axis.points[own.start + own.values.length - 1] >= columns[0]);
   const rows = current.sort(([a], [b]) => b - a).slice(0, HEAT_ROWS).map(([, own]) => own);
-  const named = namingColumns(rows).slice(1).map((column) => column.title);
+  const named = varyingFields(rows);
   const label = (own) => [own.name, ...named.map((field) => own[field]).filter((text) => text && text !== "wall_time")].join(" \u00b7 ");
   const cellsOf = (own, row) => {
     // Each row is compared with the level that it had at the left edge.
@@ -104,11 +105,11 @@ function heatMap(series) {
     { shape: "text", colour: "ink", style: "outlined", points: marks },
   ];
   const axes = { height: rows.length * 20 + 44, x: { ...commitAxis(columns), range: [-0.5, columns.length - 0.5] }, y: rowAxis(rows.map(label)) };
-  const scope = `${rows.length < current.length ? `the ${rows.length} that moved most of ` : ""}${counted(current.length, "series", "series")}, newest ${counted(columns.length, "commit")}`;
+  const scope = `${rows.length < current.length ? `the ${rows.length} that changed most, of ` : ""}${counted(current.length, "series", "series")}, newest ${counted(columns.length, "commit")}`;
   return [
-    heading("Benchmarks by commits", scope),
+    heading("Benchmarks by commit", scope),
     card(
-      chart("A heat map of benchmarks by commits. The steps that it marks are listed below it.", layers, axes),
+      chart("A heat map of benchmarks by commit. The steps that it marks are listed below it.", layers, axes),
       faint(`${HEAT_RANGE * 100}% better`, el("span", { class: "heat-scale" }), `${HEAT_RANGE * 100}% worse`),
       faint("Each row is compared with its level at the left edge. \u25b2 marks a step for the worse, \u25bc one for the better, and ? one whose direction is not known."),
     ),
@@ -127,7 +128,7 @@ function rangesSection(matches) {
   return [heading("Steps in history", `${counted(ranges.length, "commit range")}, newest first`), list, paged(list, ranges, rangeCard, 5)];
 }
 
-function silentSection(state, matches) {
+function stoppedSection(state, matches) {
   const lastSeen = (point) => `${POINTS[point].short}, ${POINTS[point].time.slice(0, 10)}`;
   const machines = DATA.silent.machines.filter(([suite, machine]) => [machine, undefined].includes(state.machine) && [suite, undefined].includes(state.suite));
   const rows = DATA.silent.series.map(([n, last]) => ({ series: SERIES[n], last })).filter((row) => matches(row.series));
@@ -150,10 +151,10 @@ function overviewView(state) {
   const proposalTitle = proposal && heading("Proposed change", rangeText(proposal.short, proposal.base, proposal.commit));
   return [
     DATA.scope.length > 0 && faint("This report has only the runs of ", el("code", {}, DATA.scope.join(" ")), "."),
-    !DATA.main.length && card(el("p", {}, "No run is from the main branch, so there is no history. Ingest those with --run-mode cbuild.")),
+    !DATA.main.length && card(el("p", {}, "There is no history, because no run is from the main branch. Ingest main-branch results with --run-mode cbuild.")),
     checksSection(heading("Main branch", "the latest commit on each machine"), DATA.main, state, matches),
     proposal && checksSection(proposalTitle, [proposal], state, matches),
-    silentSection(state, matches),
+    stoppedSection(state, matches),
     heatMap(shown),
     rangesSection(matches),
   ];

@@ -1,4 +1,5 @@
-const ASIDE_STYLES = { presubmit: { symbol: "diamond", colour: "other", style: "hollow" }, culprit: { symbol: "cross", colour: "warn" } };
+// The Series tab: the list of all series, and the page of one series.
+const RUN_MODE_STYLES = { presubmit: { symbol: "diamond", colour: "other", style: "hollow" }, culprit: { symbol: "cross", colour: "warn" } };
 const STEP_STYLES = { regressed: { symbol: "up", colour: "bad" }, improved: { symbol: "down", colour: "good" } };
 
 function seriesList(state) {
@@ -22,7 +23,7 @@ function seriesList(state) {
   ];
 }
 
-/** Returns the corners of a band around the level between steps, two noise levels to each side. */
+/** Returns the corners of a band around the level between steps, twice the noise to each side. */
 function noiseBand(series, points, steps) {
   const edges = [-0.5, ...steps.map((step) => countBelow(points, step.point) - 0.5), points.length - 0.5];
   const levels = [steps[0]?.before ?? series.steps.at(-1)?.after ?? series.level, ...steps.map((step) => step.after)];
@@ -31,7 +32,7 @@ function noiseBand(series, points, steps) {
 }
 
 function historyChart(series, points) {
-  const { divisor, name } = prefixFor([...series.values, ...series.aside.map((run) => run.value)], series.unit);
+  const { divisor, name } = prefixFor([...series.values, ...series.otherRuns.map((run) => run.value)], series.unit);
   const steps = series.steps.filter((step) => step.point > points[0]);
   const softwareChanges = series.axis.markers.filter(([point]) => point > points[0] && point <= points.at(-1));
   const justBefore = (point) => countBelow(points, point) - 0.5;
@@ -42,17 +43,17 @@ function historyChart(series, points) {
     y: (step.before + step.after) / 2,
     hover: [`${step.verdict} ${percent(step.change)}`, `at ${POINTS[step.point].short}`],
   });
-  const asidePoint = (run) => ({
+  const otherPoint = (run) => ({
     x: points.includes(run.place) ? points.indexOf(run.place) : justBefore(run.place),
     y: run.value,
     hover: [`${run.short} (${run.mode})`, run.time, quantity(run.value, series.unit)],
   });
-  const aside = series.aside.filter((run) => !points.length || run.place >= points[0] - 1);
+  const otherRuns = series.otherRuns.filter((run) => !points.length || run.place >= points[0] - 1);
   const layers = [
     { name: "level \u00b1 twice the noise", shape: "band", colour: "accent", points: noiseBand(series, points, steps) },
     { name: "main branch", shape: "line", symbol: "circle", size: points.length > 120 ? 3 : 6, colour: "accent", points: points.map(mainPoint) },
     { name: "step", symbol: "square", size: 12, colour: "warn", points: steps.map(stepPoint) },
-    ...Object.entries(ASIDE_STYLES).map(([mode, style]) => ({ ...style, name: mode, size: 10, points: aside.filter((run) => run.mode === mode).map(asidePoint) })),
+    ...Object.entries(RUN_MODE_STYLES).map(([mode, style]) => ({ ...style, name: mode, size: 10, points: otherRuns.filter((run) => run.mode === mode).map(otherPoint) })),
     { name: "driver or library changed", shape: "rule", symbol: "square", style: "dashed", colour: "faint", points: softwareChanges.map(([point, text]) => ({ x: justBefore(point), hover: [text] })) },
   ];
   const y = { title: name ? `${series.metric} (${name})` : series.metric, divisor };
@@ -89,7 +90,7 @@ function samplesChart(series) {
 function valuesTable(series, points) {
   const marked = new Map(series.axis.markers);
   const main = points.map((point, n) => ({ ...POINTS[point], mode: "cbuild", value: series.values[n], also: marked.get(point) }));
-  const rows = [...series.aside, ...main.filter((row) => isNumber(row.value)).toReversed()];
+  const rows = [...series.otherRuns, ...main.filter((row) => isNumber(row.value)).toReversed()];
   const columns = [
     { title: "commit", cell: (row) => row.short },
     { title: "date", cell: (row) => row.time },
@@ -97,7 +98,7 @@ function valuesTable(series, points) {
     { title: "value", kind: "number", cell: (row) => quantity(row.value, series.unit) },
     { title: "also changed", kind: "wraps", cell: (row) => row.also },
   ];
-  return card(unfolding(`${counted(rows.length, "value")} as a table`, () => table(columns, rows)));
+  return card(collapsible(`${counted(rows.length, "value")} as a table`, () => table(columns, rows)));
 }
 
 function seriesDetail(series) {
@@ -106,7 +107,7 @@ function seriesDetail(series) {
     Metric: `${series.metric} (${series.better ? `${series.better} is better` : "direction not known"})`,
     Machine: series.machine,
     Suite: series.suite,
-    Variant: series.variant,
+    Variant: series.qualifiers,
     Latest: quantity(latestOf(series), series.unit),
     Noise: plusOrMinus(series.noise),
     "Main branch": series.verdict && [badge(series.verdict), ` ${percent(series.change)}`],
@@ -115,13 +116,13 @@ function seriesDetail(series) {
   const listed = Object.entries(facts).filter(([, value]) => value);
   const scope = ["metric", "machine", "suite"].filter((field) => series[field] !== null);
   const siblings = SERIES.filter((own) => own.name === series.name && own !== series).slice(0, 20);
-  const siblingName = (own) => ["machine", "metric", "suite", "variant", "unit"].filter((field) => own[field] !== series[field]).map((field) => own[field] || "none").slice(0, 2).join(", ");
+  const siblingName = (own) => ["machine", "metric", "suite", "qualifiers", "unit"].filter((field) => own[field] !== series[field]).map((field) => own[field] || "none").slice(0, 2).join(", ");
   return [
     el("p", {}, el("a", { href: linkTo({ view: "series" }) }, "\u2190 All series")),
     el("h2", { style: "margin-top: 8px" }, series.name),
     card(el("dl", { class: "facts" }, listed.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)))), series.reason && el("p", {}, series.reason)),
     siblings.length > 0 && faint("Also for ", siblings.map((own, n) => [n ? " \u00b7 " : "", el("a", { href: seriesLink(own) }, siblingName(own))])),
-    card(points.length || series.aside.length ? historyChart(series, points) : el("p", {}, "It has no value among the commits of this report.")),
+    card(points.length || series.otherRuns.length ? historyChart(series, points) : el("p", {}, "This series has no value at any commit in this report.")),
     valuesTable(series, points),
     series.steps.length > 0 && stepsTable(series, points),
     series.samples.length > 0 && samplesChart(series),
@@ -136,5 +137,5 @@ function seriesView(state) {
   if (state.benchmark === undefined && state.of === undefined) return seriesList(state);
   const named = SERIES.filter((own) => own.name === (state.benchmark ?? ""));
   const series = state.of ? named.find((own) => identityOf(own).of === state.of) : named[0];
-  return series ? seriesDetail(series) : [card(el("p", {}, "This report does not have the series that the address names.")), seriesList(state)];
+  return series ? seriesDetail(series) : [card(el("p", {}, "The series in this link is not in this report.")), seriesList(state)];
 }

@@ -1,4 +1,4 @@
-// What is shown lives in the URL's fragment, so that any view can be shared.
+// The page's state is kept in the URL's fragment, so that any view can be shared as a link.
 const FILTERS = ["machine", "suite", "metric"];
 const KEPT_ACROSS_VIEWS = ["q", ...FILTERS, "theme"];
 const stateNow = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -8,13 +8,13 @@ function addressOf(state) {
   return `#${new URLSearchParams(entries)}`;
 }
 
-/** The address of another view, with the same filters. */
+/** Returns the address of another view, with the same filters. */
 function linkTo(fields) {
   const now = stateNow();
   return addressOf({ ...Object.fromEntries(KEPT_ACROSS_VIEWS.map((key) => [key, now[key]])), ...fields });
 }
 
-/** Change this view, without a new step in the browser's history. */
+/** Changes this view without adding an entry to the browser's history. */
 function update(fields) {
   history.replaceState(null, "", addressOf({ ...stateNow(), ...fields }));
   render();
@@ -22,11 +22,11 @@ function update(fields) {
 
 const identityOf = (series) => ({
   benchmark: series.name,
-  of: JSON.stringify([series.metric, series.machine, series.suite, series.variant, series.unit]),
+  of: JSON.stringify([series.metric, series.machine, series.suite, series.qualifiers, series.unit]),
 });
 const seriesLink = (series) => linkTo({ view: "series", ...identityOf(series) });
 
-/** A test for a series, or for anything with its fields. Every word of the search must be found. */
+/** Returns a predicate for whether a series or an operation matches the filters and every search word. */
 function filterOf(state, ignored = []) {
   const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   const fields = FILTERS.filter((field) => state[field] && !ignored.includes(field));
