@@ -1,4 +1,4 @@
-"""`benchhouse report`: gathering what the page shows."""
+"""Gathers the data that `benchhouse report` shows, and renders the page."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -22,19 +22,17 @@ from benchhouse.warehouse.store.batches import Store
 
 
 def range_link(repository: str | None) -> str | None:
-    """GitHub and GitLab both answer at /compare. Any other host needs the two placeholders."""
+    """Return the address of a commit range, with `{base}` and `{head}` in place of the commits.
+
+    An address that lacks them is given the path that GitHub and GitLab both use.
+    """
     if repository is None:
         return None
     try:
         parts = urlsplit(repository)
     except ValueError:
-        parts = None
-    if (
-        not parts
-        or parts.scheme not in ("http", "https")
-        or not parts.netloc
-        or "@" in parts.netloc
-    ):
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.netloc or "@" in parts.netloc:
         raise UsageError("the repository must be an http or https address with no password in it")
     if "{head}" in repository:
         return repository
@@ -44,7 +42,7 @@ def range_link(repository: str | None) -> str | None:
 def report(
     store: Store, settings: Settings, scope: Selection, extras: Extras, commit: str | None
 ) -> tuple[str, bool]:
-    """The page, and whether it has any runs."""
+    """Return the page's HTML, and whether it has any runs."""
 
     def gather(session: Session) -> str | None:
         judged = commit and stored_commit(session, commit)
@@ -66,7 +64,7 @@ def report(
 
 
 def _ops(session: Session, settings: Settings, scope: Selection) -> list[dict[str, object]]:
-    """The costliest first, for when not all of them fit."""
+    """Return the roofline's rows, slowest first, so that a full page keeps the slowest."""
     given = {"machine": scope.machine, "suite": scope.suite}
     roofline = run_named(
         session, named_query("roofline"), given, Policy(), settings.peaks, commit_for
@@ -78,6 +76,7 @@ def _ops(session: Session, settings: Settings, scope: Selection) -> list[dict[st
 def _with_models(
     session: Session, settings: Settings, found: Overview, extras: Extras, machines: set[str | None]
 ) -> tuple[Overview, Extras]:
+    """Add the bounds of each model in the settings, and each check's effect on them."""
     from benchhouse.ingest.ops.onnx_layers import load_model
     from benchhouse.models import with_models
     from benchhouse.warehouse.models.layer_times import LayerChoice
