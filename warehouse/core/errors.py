@@ -2,7 +2,7 @@
 
 
 class BenchhouseError(Exception):
-    """Base of every expected failure."""
+    """The base of every expected failure."""
 
 
 class UsageError(BenchhouseError):

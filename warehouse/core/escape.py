@@ -1,4 +1,4 @@
-"""Keeping users' text as text, wherever it is shown."""
+"""Escaping users' text, so that a terminal, Markdown or a spreadsheet does not interpret it."""
 
 import re
 
@@ -6,7 +6,7 @@ import re
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-# Words joined by marks that mean nothing in Markdown, nor to GitHub's autolinks.
+# Text that neither Markdown nor GitHub's autolinks would change.
 _PLAIN_MARKDOWN = re.compile(
     r"(?!.*www\.)(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ ./,=%+()\u00b1;'?-]|: |^~$)*"
 )
@@ -18,7 +18,7 @@ def for_terminal(text: str) -> str:
 
 
 def for_markdown(text: str, *, in_table: bool = True) -> str:
-    """A code span is the one form that also stops @mentions."""
+    """Put text that could be markup in a code span, which also stops @mentions."""
     text = for_terminal(text)
     if _PLAIN_MARKDOWN.fullmatch(text):
         return text

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from benchhouse.warehouse.core.series import Pattern, SeriesKey, wildcards
 from benchhouse.warehouse.core.units import Better
 
-# With less history than this, a series' noise is not known.
+# The noise of a series is estimated only if it has this many runs of history.
 FEWEST_RUNS = 8
 
 
@@ -93,7 +93,7 @@ class Policy:
     def thresholds(
         self, key: SeriesKey, better: str | None, min_effect: float | None = None
     ) -> Thresholds:
-        """Of the rules that match, the last to set a value wins."""
+        """The thresholds and direction of a series. The last matching rule to set a value wins."""
         effect = self.min_effect if min_effect is None else min_effect
         fallback = self.fallback_threshold
         for rule in matching(self.rules, key):
