@@ -16,6 +16,7 @@ from support import BIN, ROOT, add, full_run, rows, stored, whole_days, write
 from benchhouse import Selection, Warehouse
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.index import current_index
 
 BATCH_NAME = re.compile(r"\d{8}T\d{12}-[0-9a-f]{16}")
 
@@ -39,6 +40,13 @@ def interrupted(operation, how):
     return map(Warehouse, {files_of(folder): folder for folder in folders}.values())
 
 
+def verified_commits(warehouse):
+    """The commits of the visible runs, once `verify` has found all their rows. Needs no DuckDB."""
+    assert warehouse.verify().problems == ()
+    index = current_index(Store(warehouse.path))
+    return sorted(run.commit_id for run in index.values() if not run.removed)
+
+
 @pytest.mark.parametrize("how", ["kill", "full"])
 def test_an_ingest_interrupted_at_each_step(how):
     Path("start").mkdir()
@@ -49,10 +57,8 @@ def test_an_ingest_interrupted_at_each_step(how):
         days = whole_days(warehouse)
         seen.add(len(days))
         assert warehouse.ingest("in").added == 4 - len(days)
-        assert whole_days(warehouse) == [1, 2, 3, 4]
-        found = warehouse.verify()
-        assert found.problems == ()
-        assert how == "kill" or found.leftovers == ()
+        assert verified_commits(warehouse) == ["c1", "c2", "c3", "c4"]
+        assert how == "kill" or Store(warehouse.path).leftovers() == []
     assert seen == {0, 2, 4}
 
 
@@ -65,8 +71,7 @@ def test_a_compaction_interrupted_at_each_step(how):
     for warehouse in interrupted("compact", how):
         assert whole_days(warehouse) == [1, 3]
         assert warehouse.compact().batches_after == 1
-        assert whole_days(warehouse) == [1, 3]
-        assert warehouse.verify().problems == ()
+        assert verified_commits(warehouse) == ["c1", "c3"]
 
 
 def test_a_write_that_hits_the_file_size_limit_leaves_nothing(warehouse):

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import FIXTURES, add, make_run, rows
 
+from benchhouse import Selection
 from benchhouse.ingest.readers import registry
 from benchhouse.warehouse.store import tables
 from benchhouse.warehouse.store.batches import Store
@@ -120,16 +121,16 @@ def test_later_tables_and_columns_read_as_empty(older, grown):
     )
 
 
-def test_it_is_verified_added_to_and_compacted_by_a_later_format(older, grown):
+def test_a_later_format_verifies_ingests_removes_compacts_and_exports(older, grown):
     store = Store(older.path)
+    exported = [path.read_bytes() for path in older.export("before")]
     assert older.verify().problems == ()
     assert add(older, make_run()).added == 1
-    index = current_index(store)
-    removed = next(run_id for run_id, filed in index.items() if filed.commit_id == "c1")
-    store.publish(stage_removal(store, [removed], index))
+    assert len(older.remove(Selection(commit="c1"))) == 1
     assert older.compact().batches_after == 1
     assert (older.verify().problems, older.verify().leftovers) == ((), ())
-    assert sum(not filed.removed for filed in current_index(store).values()) == 6
+    assert len(exported) == 6
+    assert [path.read_bytes() for path in older.export("after")] == exported
     assert notes(store, "results") == [None] * 33
 
 

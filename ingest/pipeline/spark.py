@@ -28,7 +28,7 @@ def ingest_on_spark(
 ) -> list[Staged]:
     # Paths must be absolute, because each executor has its own working folder.
     paths = [p if p == STDIN or is_address(p) else str(Path(p).absolute()) for p in paths]
-    location = store.root.absolute() if isinstance(store.root, Path) else store.root
+    location = store.storage.absolute_location
     context = spark.sparkContext
     cores = context.defaultParallelism
     shares = shares_of(list(discover(paths, options.max_file_bytes)), cores, least=cores)

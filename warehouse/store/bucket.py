@@ -35,7 +35,7 @@ class Bucket(Storage):
     reads_in_place = allows_fork = failures_are_final = False
 
     def __init__(self, url: str) -> None:
-        self.location = url.rstrip("/")
+        self.location = self.absolute_location = url.rstrip("/")
         self._base = self.location.removeprefix("s3://")
         if not re.fullmatch(r"s3://[\w.-]+(/(?!\.\.?(/|$))[^/?]+)*", self.location):
             raise UsageError("write s3://bucket/prefix; credentials go in the AWS settings")

@@ -14,6 +14,7 @@ class Folder(Storage):
 
     def __init__(self, root: Path) -> None:
         self.location = root
+        self.absolute_location = root.absolute()
 
     def names(self, folder: str) -> list[str]:
         try:

@@ -15,6 +15,8 @@ class Storage(Protocol):
     """Names are relative to the warehouse. Using an absent file raises FileNotFoundError."""
 
     location: Path | str
+    # The location for a process that has another working folder.
+    absolute_location: Path | str
     # Files are read without downloading them first.
     reads_in_place: bool
     # A process that has used this storage may fork, because it started no threads.
