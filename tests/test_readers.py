@@ -223,6 +223,7 @@ BAD_FILES = {
     "two spellings": (with_entry_field(b'"wallTime": 1, "wall_time": 2'), "two spellings"),
     "fraction for a count": (with_entry_field(b'"iters": 1.5'), "iters"),
     "bad number in text": (b'entry {\n name: "a"\n wall_time: fast\n}', "line 3"),
+    "cut after a zero byte": (encode(benchhouse.TraceOpts(duration=5))[:4], "binary data"),
     "cut UTF-16": (encode(RUN, "json").decode().encode("utf-16")[:-1], "UTF-16 text is cut short"),
     "Latin-1": (b'{"entry": [{"name": "\xe9"}]}', "UTF-8"),
 }

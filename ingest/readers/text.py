@@ -39,5 +39,6 @@ def has_control_bytes(data: bytes) -> bool:
 
 
 def is_text(data: bytes) -> bool:
-    """Whether the start of the data decodes to text without control characters."""
-    return not has_control_bytes(as_utf8(data[:_SAMPLE_BYTES], "replace"))
+    """Whether the start decodes to some ASCII words or numbers, and no control characters."""
+    sample = as_utf8(data[:_SAMPLE_BYTES], "replace")
+    return bool(re.search(rb"[ -~]{4}", sample)) and not has_control_bytes(sample)
