@@ -66,7 +66,7 @@ def check(
     ci: Annotated[bool, typer.Option("--ci", help="Take commit and base from CI.")] = False,
     machine: options.OnlyMachine = None,
     suite: options.OnlySuite = None,
-    select: Annotated[Texts, repeatable("PATTERN", "Only benchmarks like this, as in a*.")] = None,
+    select: Annotated[Texts, repeatable("PATTERN", "Only these benchmarks, e.g. gemm*.")] = None,
     fail_on: Annotated[Texts, repeatable("suspect|missing", "Fail on this verdict too.")] = None,
     reruns: Annotated[int, typer.Option(help="The most reruns of a suspect.")] = 2,
     timeout: options.Timeout = None,

@@ -17,6 +17,7 @@ from benchhouse.warehouse.core.escape import for_markdown, for_spreadsheet, for_
 from benchhouse.warehouse.report import Format
 
 Row = Sequence[Any]
+_NUMBERS = (int, float, Decimal)
 
 
 def render_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> Iterator[str]:
@@ -74,7 +75,7 @@ def _plain(value: Any) -> Any:
         case Decimal():
             return int(value) if value == value.to_integral_value() else float(value)
         case Mapping():
-            return {str(_plain(key)): _plain(item) for key, item in value.items()}
+            return {k if type(k) is str else str(_plain(k)): _plain(v) for k, v in value.items()}
         case list() | tuple():
             return [_plain(item) for item in value]
         case datetime() if value.tzinfo:
@@ -94,7 +95,7 @@ def _exact(value: Any) -> str:
     plain = _plain(value)
     if plain is None or isinstance(plain, str):
         return plain or ""
-    return str(value) if isinstance(value, Decimal) else json.dumps(plain, ensure_ascii=False)
+    return str(value) if type(value) in _NUMBERS else json.dumps(plain, ensure_ascii=False)
 
 
 def _readable(value: Any) -> str:
@@ -104,7 +105,7 @@ def _readable(value: Any) -> str:
 
 
 def _numeric_columns(count: int, rows: Sequence[Row]) -> list[bool]:
-    return [any(type(row[i]) in (int, float, Decimal) for row in rows) for i in range(count)]
+    return [any(type(row[i]) in _NUMBERS for row in rows) for i in range(count)]
 
 
 def _table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
