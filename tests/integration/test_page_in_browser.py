@@ -142,6 +142,17 @@ def test_a_history_draws_values_at_their_ticks(visit, doubled):
     assert middle(proposed)[0] > main[-1][0]
 
 
+def test_a_culprit_run_is_drawn_at_its_commit_and_a_missing_value_breaks_the_line(visit, warehouse):
+    runs = [make_run({"a": n} if n != 3 else {"b": 1}, commit=f"c{n}", day=n) for n in range(1, 6)]
+    add(warehouse, *runs, make_run({"a": 4}, commit="c2", day=9, mode="culprit"))
+    warehouse.report("report.html")
+    page = visit(view="series", benchmark="a")
+    [culprit] = markers(page, "culprit")
+    assert middle(culprit) == near((ticks(page, "x")["c2"], ticks(page, "y")["4"]))
+    line = page.locator(".plot [data-layer='main branch'] .line").get_attribute("d")
+    assert [letter for letter in line if letter in "ML"] == ["M", "L", "M", "L"]
+
+
 def test_hovering_names_the_nearest_point(visit, doubled):
     page = visit(doubled, view="series", benchmark="a")
     left, top = middle(markers(page, "main branch")[2])
