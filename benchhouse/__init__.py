@@ -6,7 +6,6 @@ made on first use, so a benchmark program that only builds messages never loads 
 
 import ast
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -59,8 +58,7 @@ else:  # hidden from type checkers, which would accept any misspelt name after s
         for alias in node.names
         if alias.asname
     }
-    # SparkViews needs the Spark extra, and `import *` must work without that.
-    __all__ = sorted(name for name in _MODULES if name != "SparkViews" or find_spec("sqlglot"))
+    __all__ = sorted(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

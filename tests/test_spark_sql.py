@@ -38,7 +38,6 @@ def test_what_the_engines_read_differently(duckdb, spark):
 def test_without_the_extra_it_says_what_to_install(warehouse, monkeypatch):
     add(warehouse, make_run())
     monkeypatch.setitem(sys.modules, "sqlglot", None)
-    for name in ("spark_dialect", "spark"):
-        monkeypatch.delitem(sys.modules, f"benchhouse.warehouse.sql.{name}", raising=False)
+    monkeypatch.delitem(sys.modules, "benchhouse.warehouse.sql.spark_dialect")
     with pytest.raises(BenchhouseError, match=r"pip install 'benchhouse\[spark\]'"):
         warehouse.register_views(None)

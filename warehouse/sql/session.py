@@ -76,7 +76,7 @@ class Session:
         """Run a user's SQL. A fault in the statement is raised as a UsageError."""
         names = names_behind(query)
         is_plain = _tables_among(names) and not any(map(_INDIRECT.fullmatch, _words(query)))
-        if self.store.is_local or not is_plain:
+        if self.store.storage.reads_in_place or not is_plain:
             self.with_all_views()
         self.prepare(query)
         try:

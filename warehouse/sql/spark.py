@@ -1,4 +1,4 @@
-"""A warehouse's views on a SparkSession."""
+"""A warehouse's views on a SparkSession. This module can be imported without the Spark extra."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ from benchhouse.warehouse.sql.named import (
     require_name,
 )
 from benchhouse.warehouse.sql.session import Session
-from benchhouse.warehouse.sql.spark_dialect import query_template, view_templates
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import read_index
 from benchhouse.warehouse.store.tables import SCHEMAS, viewed_tables
@@ -51,6 +50,8 @@ class SparkViews:
         store.reading(partial(self._register, policy, peaks))
 
     def _register(self, policy: Policy, peaks: Sequence[Peak], batches: list[str]) -> None:
+        from benchhouse.warehouse.sql.spark_dialect import view_templates
+
         self._store.require_files(batches)
         read_index(self._store, batches)  # refuses a newer format
         self._batches = batches
@@ -96,6 +97,8 @@ class SparkViews:
                 self._frames[name] = frame.checkpoint() if is_durable else frame.localCheckpoint()
 
     def _sql(self, sql: str, values: dict[str, Any]) -> DataFrame:
+        from benchhouse.warehouse.sql.spark_dialect import query_template
+
         return self._spark.sql(query_template(sql, self._frames), values, **self._frames)
 
     def _read(self, table: str) -> DataFrame:

@@ -71,7 +71,6 @@ class Store:
     def __init__(self, location: Path | str) -> None:
         self.storage = open_storage(location)
         self.root = self.storage.location
-        self.is_local = self.storage.reads_in_place
 
     def path(self, table: str, batch: str) -> str:
         """The file's full path or address."""

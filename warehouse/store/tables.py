@@ -162,9 +162,7 @@ _FORMAT_1: dict[str, pa.Schema] = {
 # Today's tables. Each later table or nullable column is one entry after `_FORMAT_1`, such as
 #     "runs": _FORMAT_1["runs"].append(pa.field("note", pa.string())),
 # A batch that lacks a later table reads as having no rows, and a later column as NULL.
-SCHEMAS: dict[str, pa.Schema] = {
-    **_FORMAT_1,
-}
+SCHEMAS: dict[str, pa.Schema] = {**_FORMAT_1}
 
 
 def dependent_tables() -> list[str]:
