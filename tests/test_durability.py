@@ -138,7 +138,7 @@ def two_batches(warehouse):
 
 READERS = {
     "opening": (Session, "__init__", lambda w: whole_days(w) == [1, 2]),
-    "querying": (Session, "sql", lambda w: whole_days(w) == [1, 2]),
+    "querying": (Session, "run_users_sql", lambda w: whole_days(w) == [1, 2]),
     "exporting": (Store, "read", lambda w: stored(w) == [full_run(1), full_run(2)]),
     "verifying": (Store, "read", lambda w: w.verify().problems == ()),
     "ingesting": (Store, "read", lambda w: add(w, full_run(1)).already_present == 1),

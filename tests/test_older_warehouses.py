@@ -5,6 +5,7 @@ import json
 import shlex
 import shutil
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -174,3 +175,15 @@ def test_a_lost_column_of_format_1_is_still_damage(older, grown):
     path = min((older.path / "results").iterdir())
     pq.write_table(pq.read_table(path).drop_columns("unit"), path)
     assert older.verify().problems == (f"{path}: damaged: no column unit",)
+
+
+def test_sql_reads_later_tables_and_columns_as_empty(cli, older, grown):
+    counts = """SELECT count(*), count(note) FROM _stored_runs WHERE NOT removed
+        UNION ALL SELECT count(*), count(note) FROM _stored_remarks"""
+    (stored, _), _ = rows(older, counts)
+    assert stored >= 6 and rows(older, counts) == [(stored, 0), (0, 0)]
+    assert_views_are_as_released(older)
+    plain = duckdb.connect()
+    plain.execute(cli("sql", "--print-views").out)
+    add_grown_batch(Store(older.path))
+    assert rows(older, counts) == plain.sql(counts).fetchall() == [(stored + 1, 1), (1, 1)]
