@@ -9,8 +9,8 @@ from support import add, make_run, rows
 from benchhouse import OpInfo, model_layers
 from benchhouse.ingest.convert.ops import describe_op
 from benchhouse.ingest.ops import canonical, tensorflow_ops
-from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
 from benchhouse.ingest.ops.layer_names import op_named
+from benchhouse.ingest.ops.operation import set_attributes, tensor_info
 
 
 def op_info(name, *shapes, dtype="float32", **attributes):

@@ -161,7 +161,7 @@ def report(
 
 def _document(found: "benchhouse.Check", form: CheckFormat) -> str:
     from benchhouse.warehouse.report.check import check_markdown
-    from benchhouse.warehouse.report.junit import check_junit
+    from benchhouse.warehouse.report.ci import check_junit
     from benchhouse.warehouse.report.rows import to_json
 
     if form is CheckFormat.JSON:
@@ -172,7 +172,7 @@ def _document(found: "benchhouse.Check", form: CheckFormat) -> str:
 def _print_check(found: "benchhouse.Check", form: CheckFormat, everything: bool) -> None:
     from benchhouse.ci import on_github
     from benchhouse.warehouse.report.check import check_markdown, check_text
-    from benchhouse.warehouse.report.github import SUMMARY_BYTES, annotations
+    from benchhouse.warehouse.report.ci import SUMMARY_BYTES, annotations
 
     lines = list(check_text(found, everything=everything))
     if on_github():  # stop GitHub from reading a benchmark's name as a workflow command

@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from benchhouse.ingest.convert.columns import Indices
 from benchhouse.ingest.convert.entries import Entries, finite
-from benchhouse.ingest.ops.attributes import attribute_value, dtype_name, tensor_shape
 from benchhouse.ingest.ops.canonical import canonical
 from benchhouse.ingest.ops.costs import cost_of
-from benchhouse.ingest.ops.operation import Operation
+from benchhouse.ingest.ops.operation import Operation, attribute_value, dtype_name, tensor_shape
 from benchhouse.ingest.schema.messages import OpInfo
 from benchhouse.warehouse.store.tables import SCHEMAS, build_table
 

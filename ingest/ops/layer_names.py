@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
+from benchhouse.ingest.ops.operation import set_attributes, tensor_info
 from benchhouse.ingest.schema.messages import OpInfo
 
 _NAME = re.compile(

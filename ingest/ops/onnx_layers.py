@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchhouse.ingest.ops.attributes import set_attributes, tensor_info
 from benchhouse.ingest.ops.canonical import canonical
 from benchhouse.ingest.ops.costs import Cost, cost_of, is_free
 from benchhouse.ingest.ops.onnx_graph import Graph, dtype_of, onnx_module, reads
-from benchhouse.ingest.ops.operation import Operation
+from benchhouse.ingest.ops.operation import Operation, set_attributes, tensor_info
 from benchhouse.ingest.schema.messages import OpInfo
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.models.layers import Layer, Model, Role

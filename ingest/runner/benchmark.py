@@ -9,17 +9,23 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from types import FrameType
 from typing import Any
 
-from benchhouse.ingest.runner import reports, sessions
+from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.gpus import Gpu
 from benchhouse.ingest.runner.host import describe_process
 from benchhouse.ingest.runner.reports import PREFIX_VARIABLE, add_details, raised_entry, say
 from benchhouse.ingest.runner.sampling import Samples, take_samples
 from benchhouse.ingest.runner.selection import MEASURED, can_skip
 from benchhouse.ingest.runner.timers import check_timer, make_timer
-from benchhouse.ingest.runner.tracing import checked_options, framework_of, trace_calls
+from benchhouse.ingest.runner.tracing import (
+    checked_options,
+    framework_of,
+    trace_calls,
+    trace_session,
+)
 from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,
     BenchmarkEntry,
@@ -109,26 +115,26 @@ class Benchmark:
             start = time.perf_counter()
             sess.run(op_or_tensor, feed_dict=feed_dict)
             seconds.append(time.perf_counter() - start)
-        traced = sessions.inspect(
+        trace, timeline, memory = trace_session(
             sess, op_or_tensor, feed_dict, _entry_name(name), store_trace, store_memory_usage
         )
         median = statistics.median(seconds) if seconds else -1
         values: dict[str, Any] = {
             "iters": min_iters,
             "wall_time": median,
-            "extras": {**(extras or {}), **traced.memory},
+            "extras": {**(extras or {}), **memory},
             "name": name,
             "throughput": mbs / median if median else 0.0,
         }
         # An override of `report_benchmark` accepts only TensorFlow's arguments, so the samples and
         # the trace are passed through the instance.
-        self.__dict__["_benchhouse_pending"] = seconds, traced.trace
+        self.__dict__["_benchhouse_pending"] = seconds, trace
         try:
             self.report_benchmark(**values)
         finally:
             self.__dict__.pop("_benchhouse_pending", None)
         unreported = {
-            **({"full_trace_chrome_format": traced.timeline} if traced.timeline else {}),
+            **({"full_trace_chrome_format": timeline} if timeline else {}),
             "wall_time_mean": statistics.fmean(seconds) if seconds else -1,
             "wall_time_stdev": statistics.stdev(seconds) if len(seconds) > 1 else -1,
         }
@@ -140,7 +146,13 @@ class Benchmark:
 
     def evaluate(self, tensors: Any) -> Any:
         """Evaluate TensorFlow tensors, in the default session or eagerly."""
-        return sessions.evaluate(tensors, getattr(self, "cached_session", None))
+        tf = import_module("tensorflow")
+        if session := tf.compat.v1.get_default_session():
+            return session.run(tensors)
+        if tf.executing_eagerly():
+            return tf.nest.map_structure(lambda t: t.numpy() if hasattr(t, "numpy") else t, tensors)
+        with (getattr(self, "cached_session", None) or tf.compat.v1.Session)() as session:
+            return session.run(tensors)
 
     def measure(
         self,

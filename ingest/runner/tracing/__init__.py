@@ -9,8 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from benchhouse.ingest.runner.reports import TRACE_VARIABLE
-from benchhouse.ingest.runner.tracing.profilers import FRAMEWORK_PROFILERS, STEP, Profiler
+from benchhouse.ingest.runner.reports import TRACE_VARIABLE, say
+from benchhouse.ingest.runner.tracing.profilers import (
+    FRAMEWORK_PROFILERS,
+    STEP,
+    Profiler,
+    SessionProfiler,
+)
 from benchhouse.ingest.runner.tracing.python import PythonProfiler, Sampler, span
 from benchhouse.ingest.schema.chrome_trace import KERNEL, events_of
 from benchhouse.ingest.schema.messages import Trace, TraceOpts
@@ -65,6 +70,31 @@ def framework_of(result: Any, timed_with: str | None) -> str:
     return loaded[0] if len(loaded) == 1 else "python"
 
 
+def trace_session(
+    sess: Any, op: Any, feed_dict: Any, name: str, store_trace: bool, store_memory_usage: bool
+) -> tuple[Trace | None, str | None, dict[str, int]]:
+    """Return a TensorFlow op's trace, timeline and peak memory, each only if it was asked for."""
+    trace, timeline, peaks, options = None, None, {}, options_now()
+    if "tensorflow" not in sys.modules:
+        if store_trace or store_memory_usage or options is not None:
+            say(f"{name}: no trace or memory use is stored, since TensorFlow is not loaded")
+        return None, None, {}
+    if store_trace or store_memory_usage:
+        profiler = SessionProfiler(sess, op, feed_dict)
+        profiler.run()
+        if store_trace:
+            timeline = profiler.timeline().generate_chrome_trace_format()
+            everything = TraceOpts(use_kernel_profiler=True, use_gpu_profiler=True)
+            trace = _as_trace(json.loads(timeline), everything, [])
+        if store_memory_usage:
+            peaks = profiler.timeline().analyze_step_stats(show_memory=True).allocator_maximums
+    if options is not None:
+        profiler = SessionProfiler(sess, op, feed_dict)
+        trace = trace_calls(profiler.run, options, profiler)
+    memory = {f"allocator_maximum_num_bytes_{key}": peak.num_bytes for key, peak in peaks.items()}
+    return trace, timeline, memory
+
+
 def trace_calls(
     call: Callable[[], object],
     options: TraceOpts,
@@ -79,7 +109,7 @@ def trace_calls(
             return _record(call, options, chosen, setup)
         except Exception as error:
             cause = repr(error)
-    return as_trace({"traceEvents": []}, options, [f"nothing was recorded: {cause}"])
+    return _as_trace({"traceEvents": []}, options, [f"nothing was recorded: {cause}"])
 
 
 def _record(
@@ -117,7 +147,7 @@ def _record(
     notes = [*profiler.notes, *_unmet_options(options, categories, profiler, steps)]
     if setup and len(steps) > 1:
         notes.append("duration: the work of `setup` is in the trace too, between the steps")
-    return as_trace(document, options, notes)
+    return _as_trace(document, options, notes)
 
 
 def _elapsed(steps: Sequence[tuple[float, float]]) -> float:
@@ -140,7 +170,7 @@ def _unmet_options(
         yield "use_sample_profiler: the call ended before the first sample; set a duration"
 
 
-def as_trace(document: dict[str, Any], options: TraceOpts, notes: Sequence[str]) -> Trace:
+def _as_trace(document: dict[str, Any], options: TraceOpts, notes: Sequence[str]) -> Trace:
     asked = {field.name: value for field, value in options.ListFields()}
     described = document | {"benchhouse": {"trace_opts": asked, "notes": notes}}
     trace = Trace(options=options, notes=notes, chrome_json=json.dumps(described).encode())
