@@ -28,12 +28,8 @@ class Entries:
     keys: dict[str, pa.Array]
     timing_method: pa.Array
     status: Indices
+    is_ok: NDArray[np.bool_]
     is_placeholder: NDArray[np.bool_]
-
-    @property
-    def is_ok(self) -> NDArray[np.bool_]:
-        ok: NDArray[np.bool_] = self.status == _OK
-        return ok
 
     def keys_at(self, rows: Indices) -> dict[str, pa.Array]:
         positions = pa.array(rows)
@@ -59,18 +55,13 @@ def gather_entries(bulk: Columns, run_ids: Sequence[str]) -> Entries:
     status = np.full(columns.count, _ERROR, np.int32)
     status[stated == BenchmarkEntry.OK] = _OK
     status[stated == BenchmarkEntry.SKIPPED] = _SKIPPED
-    is_placeholder = (status == _OK) & _has_only_a_negative_time(columns)
-    status[is_placeholder] = _SKIPPED
-    method = optional_text(columns["timing_method"])
-    return Entries(columns, by_run.parents, keys, method, status, is_placeholder)
-
-
-def _has_only_a_negative_time(columns: Columns) -> NDArray[np.bool_]:
-    """TensorFlow reports a wall_time of -1 when it ran no iterations."""
+    # TensorFlow reports a wall_time of -1 when it ran no iterations.
     wall, cpu, rate = (columns[name].to_numpy() for name in ("wall_time", "cpu_time", "throughput"))
     nothing_else = (cpu <= 0) & (rate <= 0) & (columns["metrics"].lengths == 0)
-    found: NDArray[np.bool_] = (wall < 0) & np.isfinite(wall) & nothing_else
-    return found
+    is_placeholder = (status == _OK) & (wall < 0) & np.isfinite(wall) & nothing_else
+    status[is_placeholder] = _SKIPPED
+    method = optional_text(columns["timing_method"])
+    return Entries(columns, by_run.parents, keys, method, status, status == _OK, is_placeholder)
 
 
 def entries_table(entries: Entries) -> pa.Table:

@@ -16,6 +16,11 @@ from benchhouse.warehouse.store.tables import build_table
 
 Floats = NDArray[np.float64]
 _DIRECTIONS = (None, Better.LOWER, Better.HIGHER)
+# The rows come in sections: one for each standard field of the entries, and one for `metrics`.
+# Each has the columns `entry`, `kind` and `value`, and may have these.
+_OPTIONAL = pa.schema(
+    {"samples": pa.list_(pa.float64()), "min_value": pa.float64(), "max_value": pa.float64()}
+)
 
 
 @dataclass(frozen=True)
@@ -34,27 +39,13 @@ class _Kind:
         return cls(metric, stored, better or (standard.better if standard else None), factor)
 
 
-@dataclass(frozen=True)
-class _Section:
-    """The rows that come from one standard field of the entries, or from their `metrics`."""
-
-    entry: Indices
-    kind: Indices
-    value: Floats
-    samples: pa.Array | None = None
-    min_value: pa.Array | None = None
-    max_value: pa.Array | None = None
-
-
 def results_table(entries: Entries) -> tuple[pa.Table, Indices]:
     """Build the table, and return it with the index of each row's run."""
     kinds = [_Kind.stated_as(metric) for metric in STANDARD_METRICS]
     sections = [_standard(entries, kind.metric, code) for code, kind in enumerate(kinds)]
     sections.append(_listed(entries, kinds))
-    entry, kind, value = (
-        np.concatenate([getattr(section, name) for section in sections])
-        for name in ("entry", "kind", "value")
-    )
+    rows = pa.concat_tables([_OPTIONAL.empty_table(), *sections], promote_options="default")
+    entry, kind, value = (rows[name].to_numpy() for name in ("entry", "kind", "value"))
     finite = np.isfinite(value)
     all_finite = finite.all()
     method = entries.timing_method
@@ -71,30 +62,25 @@ def results_table(entries: Entries) -> tuple[pa.Table, Indices]:
             else pa.array(value, mask=finite),
             "unit": labels(kind, [item.unit for item in kinds]),
             "better": labels(kind, [item.better for item in kinds]),
-            "samples": _joined(sections, "samples", pa.list_(pa.float64())),
             "timing_method": pa.nulls(len(entry), pa.string()) if unstated else method.take(entry),
-            "min_value": _joined(sections, "min_value", pa.float64()),
-            "max_value": _joined(sections, "max_value", pa.float64()),
+            **{name: rows[name] for name in _OPTIONAL.names},
         },
     )
     return table, entries.run[entry]
 
 
-def _standard(entries: Entries, metric: str, code: int) -> _Section:
+def _standard(entries: Entries, metric: str, code: int) -> pa.Table:
     values = entries.columns[metric].to_numpy()
     # 0 is TensorFlow's "unset", and a negative number its placeholder.
     rows = _positions(entries.is_ok & ((values > 0) | ~np.isfinite(values)))
+    section = {"entry": rows, "kind": np.full(len(rows), code, np.int32), "value": values[rows]}
     samples = entries.columns["samples"]
-    sampled = metric == "wall_time" and not samples.is_empty
-    return _Section(
-        rows,
-        np.full(len(rows), code, np.int32),
-        values[rows],
-        _samples(samples, samples.items.to_numpy()).take(rows) if sampled else None,
-    )
+    if metric == "wall_time" and not samples.is_empty:
+        section["samples"] = _samples(samples, samples.items.to_numpy()).take(rows)
+    return pa.table(section)
 
 
-def _listed(entries: Entries, kinds: list[_Kind]) -> _Section:
+def _listed(entries: Entries, kinds: list[_Kind]) -> pa.Table:
     """Build the rows for the entries' `metrics`, and append their kinds to `kinds`."""
     listed = entries.columns["metrics"]
     metrics = listed.items
@@ -104,26 +90,17 @@ def _listed(entries: Entries, kinds: list[_Kind]) -> _Section:
     is_standard = np.array([item.metric in STANDARD_METRICS for item in kinds])
     unset = is_standard[kind] & (values <= 0) & np.isfinite(values)
     rows = _positions(entries.is_ok[listed.parents] & ~unset)
-
-    def bound(name: str) -> pa.Array | None:
-        if metrics[name].is_empty:
-            return None
-        stated = metrics[name].only("value")
-        numbers = _scaled(stated.to_numpy(zero_copy_only=False), kind, kinds)
-        return pa.array(numbers, mask=~validity(stated) | np.isnan(numbers)).take(rows)
-
-    samples, sample_lists = metrics["samples"], None
-    if not samples.is_empty:
+    section = {"entry": listed.parents[rows], "kind": kind[rows], "value": values[rows]}
+    for bound in ("min_value", "max_value"):
+        if not metrics[bound].is_empty:
+            stated = metrics[bound].only("value")
+            numbers = _scaled(stated.to_numpy(zero_copy_only=False), kind, kinds)
+            absent = ~validity(stated) | np.isnan(numbers)
+            section[bound] = pa.array(numbers, mask=absent).take(rows)
+    if not (samples := metrics["samples"]).is_empty:
         numbers = _scaled(samples.items.to_numpy(), kind[samples.parents], kinds)
-        sample_lists = _samples(samples, numbers).take(rows)
-    return _Section(
-        listed.parents[rows],
-        kind[rows],
-        values[rows],
-        sample_lists,
-        bound("min_value"),
-        bound("max_value"),
-    )
+        section["samples"] = _samples(samples, numbers).take(rows)
+    return pa.table(section)
 
 
 def _classify(metrics: Any, kinds: list[_Kind]) -> Indices:
@@ -157,16 +134,6 @@ def _scaled(values: Floats, kind: Indices, kinds: list[_Kind]) -> Floats:
 
 def _samples(lists: Nested, values: Floats) -> pa.Array:
     return optional_lists(lists, pa.array(values, mask=~np.isfinite(values)))
-
-
-def _joined(sections: list[_Section], name: str, kind: pa.DataType) -> pa.Array:
-    parts = [getattr(section, name) for section in sections]
-    if all(part is None for part in parts):
-        return pa.nulls(sum(len(section.entry) for section in sections), kind)
-    return pa.chunked_array(
-        pa.nulls(len(section.entry), kind) if part is None else part
-        for section, part in zip(sections, parts, strict=True)
-    )
 
 
 def _positions(mask: NDArray[np.bool_]) -> Indices:
