@@ -36,16 +36,9 @@ _CAVEATS = {
 _PARTIAL_GEOMEAN = "over the rows that are above zero on both sides"
 
 
-class _Footnotes:
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-
-    def mark(self, text: str | None) -> str:
-        if text is None:
-            return ""
-        if text not in self.texts:
-            self.texts.append(text)
-        return _SUPERSCRIPTS[self.texts.index(text)]
+def _mark(footnotes: dict[str, str], text: str | None) -> str:
+    """Return the superscript of a footnote, and add it to `footnotes` if it is new."""
+    return footnotes.setdefault(text, _SUPERSCRIPTS[len(footnotes)]) if text else ""
 
 
 def comparison_lines(comparison: Comparison, form: Format) -> Iterator[str]:
@@ -70,7 +63,7 @@ def _lines(comparison: Comparison, shown: Sequence[Compared], *, markdown: bool)
     bullet = "- " if markdown else ""
     yield f"{bullet}base: {text(_side(comparison.base))}"
     yield f"{bullet}head: {text(_side(comparison.head))}"
-    footnotes = _Footnotes()
+    footnotes: dict[str, str] = {}
     sizes = Counter(table_of(row.key) for row in comparison.results)
     means = {_table_key(mean): mean for mean in comparison.geomeans}
     for table, group in groupby(shown, lambda row: table_of(row.key)):
@@ -79,14 +72,20 @@ def _lines(comparison: Comparison, shown: Sequence[Compared], *, markdown: bool)
         cells += [_row(row, footnotes) for row in rows]
         if mean := means.get(table):
             base, head = scaled([mean.base, mean.head], table.unit)
-            mark = footnotes.mark(_PARTIAL_GEOMEAN if mean.series < sizes[table] else None)
+            mark = _mark(footnotes, _PARTIAL_GEOMEAN if mean.series < sizes[table] else None)
             cells.append(["geomean", base, "", head, "", percent(mean.change, 2), mark])
         yield ""
         yield text(_context(table, rows[0].better))
         escaped = [list(map(cell, row)) for row in cells]
         yield from ["", *markdown_table(escaped, _RIGHT)] if markdown else aligned(escaped, _RIGHT)
-    closing = [f"{_SUPERSCRIPTS[n]} {note}" for n, note in enumerate(footnotes.texts)]
-    closing += [f"note: {note}" for note in (*comparison.notes, *_chance_note(comparison))]
+    closing = [f"{mark} {note}" for note, mark in footnotes.items()]
+    closing += [f"note: {note}" for note in comparison.notes]
+    tested = sum(row.p is not None for row in comparison.results)
+    if (by_chance := tested * SIGNIFICANCE) >= 2:
+        closing.append(
+            f"note: of {tested:,} rows tested, up to about {by_chance:.0f} can show a change by "
+            "chance; `benchhouse check` allows for that"
+        )
     if cut := len(comparison.results) - len(shown):
         closing.append(f"note: {counted(cut, 'row')} with smaller changes did not fit")
     if closing:
@@ -111,7 +110,7 @@ def _context(table: SeriesKey, better: str | None) -> str:
     return ", ".join([*parts, f"{better} is better" if better else "direction not known"])
 
 
-def _row(row: Compared, footnotes: _Footnotes) -> list[str]:
+def _row(row: Compared, footnotes: dict[str, str]) -> list[str]:
     base, head = scaled([row.base, row.head], row.unit)
     if row.basis is None:
         present, absent = ("base", "head") if base else ("head", "base")
@@ -123,15 +122,5 @@ def _row(row: Compared, footnotes: _Footnotes) -> list[str]:
         *(row.benchmark, base, plus_or_minus(row.base_spread)),
         *(head, plus_or_minus(row.head_spread)),
         "~" if row.significant is False else percent(row.change, 2),
-        f"{evidence} {footnotes.mark(_CAVEATS.get(row.basis))}".rstrip(),
-    ]
-
-
-def _chance_note(comparison: Comparison) -> list[str]:
-    tested = sum(row.p is not None for row in comparison.results)
-    if tested * SIGNIFICANCE < 2:
-        return []
-    return [
-        f"of {tested:,} rows tested, up to about {tested * SIGNIFICANCE:.0f} can show a change by "
-        "chance; `benchhouse check` allows for that"
+        f"{evidence} {_mark(footnotes, _CAVEATS.get(row.basis))}".rstrip(),
     ]

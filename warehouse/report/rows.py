@@ -22,13 +22,18 @@ _NUMBERS = (int, float, Decimal)
 
 def render_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> Iterator[str]:
     """Render rows as lines. CSV and JSON keep every digit, and the other formats round."""
-    renderers = {
-        Format.TABLE: _table,
-        Format.CSV: _csv,
-        Format.JSON: _json,
-        Format.MARKDOWN: _markdown,
-    }
-    return renderers[form](columns, rows)
+    if form is Format.CSV:
+        return _csv(columns, rows)
+    if form is Format.JSON:
+        return _json(columns, rows)
+    rows = list(rows)
+    escape = for_markdown if form is Format.MARKDOWN else for_terminal
+    cells = [[escape(_readable(value)) for value in row] for row in (columns, *rows)]
+    is_numeric = [any(type(row[i]) in _NUMBERS for row in rows) for i in range(len(columns))]
+    if form is Format.MARKDOWN:
+        return markdown_table(cells, is_numeric)
+    rule = ["-" * max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return aligned([cells[0], rule, *cells[1:]], is_numeric)
 
 
 def render_record(record: Mapping[str, Any], form: Format) -> Iterator[str]:
@@ -39,7 +44,7 @@ def render_record(record: Mapping[str, Any], form: Format) -> Iterator[str]:
         return _csv(list(record), [list(record.values())])
     pairs = [(name, _readable(value)) for name, value in record.items()]
     if form is Format.MARKDOWN:
-        return _markdown(["name", "value"], pairs)
+        return render_rows(["name", "value"], pairs, form)
     return aligned([[name, for_terminal(text)] for name, text in pairs], [False, False])
 
 
@@ -102,23 +107,6 @@ def _readable(value: Any) -> str:
     if isinstance(value, float) and math.isfinite(value):
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
     return _exact(value)
-
-
-def _numeric_columns(count: int, rows: Sequence[Row]) -> list[bool]:
-    return [any(type(row[i]) in _NUMBERS for row in rows) for i in range(count)]
-
-
-def _table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
-    rows = list(rows)
-    cells = [[for_terminal(_readable(value)) for value in row] for row in (columns, *rows)]
-    rule = ["-" * max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return aligned([cells[0], rule, *cells[1:]], _numeric_columns(len(columns), rows))
-
-
-def _markdown(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
-    rows = list(rows)
-    cells = [[for_markdown(_readable(value)) for value in row] for row in (columns, *rows)]
-    return markdown_table(cells, _numeric_columns(len(columns), rows))
 
 
 def _csv(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Drawing the history of a series as one line of a terminal."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.series import SeriesKey
 from benchhouse.warehouse.core.units import scaled
@@ -30,11 +30,10 @@ def sparkline(values: Sequence[float]) -> str:
 
 def history_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     """Draw a line for each series in the rows of the `history` query."""
-    series: dict[SeriesKey, list[float]] = defaultdict(list)
-    for row in rows:
-        series[SeriesKey(*(row[name] for name in SeriesKey._fields))].append(row["value"])
+    series = grouped(rows, lambda row: SeriesKey(*(row[name] for name in SeriesKey._fields)))
     cells = []
-    for key, values in series.items():
+    for key, own in series.items():
+        values = [row["value"] for row in own]
         parts = key.metric, key.machine, key.suite, *key.qualifiers
         low, high = scaled([min(values), max(values)], key.unit)
         facts = f"{low} to {high}, {counted(len(values), 'commit')}"

@@ -1,7 +1,6 @@
 """The HTML report: one file that holds its data, styles and scripts."""
 
 import json
-import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -38,13 +37,7 @@ def render_page(contents: Callable[[PageLimits], dict[str, Any]], largest: PageL
 
 def _as_script_text(data: dict[str, Any]) -> str:
     """Return ASCII JSON with `<` escaped, so that no name in it can close the script element."""
-    text = json.dumps(_with_finite_numbers(data), separators=(",", ":"), allow_nan=False)
+    # JSON has no NaN or infinity, so a round trip turns them into null.
+    finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
+    text = json.dumps(finite, separators=(",", ":"), allow_nan=False)
     return text.replace("<", "\\u003c").replace(">", "\\u003e")
-
-
-def _with_finite_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_finite_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_with_finite_numbers, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -65,7 +65,10 @@ def contents(found: Overview, table: SeriesTable, extras: Extras, limits: PageLi
         "main": [_check(verdicts, rows) for verdicts in found.main],
         "ranges": list(_ranges(found, _Rows(positions, limits.rows), left_out)),
         "silent": _stopped(found, table, positions, limits, left_out),
-        "ops": [_op(row) for row in extras.ops[: limits.rows]],
+        "ops": [
+            {key: rounded(v) if isinstance(v, float) else v for key, v in row.items()}
+            for row in extras.ops[: limits.rows]
+        ],
         "models": [_model(bound) for bound in extras.models],
     }
     if rows.is_cut:
@@ -201,12 +204,6 @@ def _stopped(
     return {
         "machines": [[*group, last] for group, last in found.silent_groups().items()],
         "series": stopped[: limits.rows],
-    }
-
-
-def _op(row: Data) -> Data:
-    return {
-        key: rounded(value) if isinstance(value, float) else value for key, value in row.items()
     }
 
 

@@ -96,12 +96,6 @@ function pointAt(points, [x, y]) {
   return points.filter((point) => distance(point) <= HOVER_DISTANCE).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-/** Returns the pixel ranges that a drag selects. A horizontal drag selects no `y`, and a vertical one no `x`. */
-function draggedRanges(start, end) {
-  const [x, y] = [0, 1].map((n) => Math.abs(end[n] - start[n]) >= SHORTEST_DRAG && [Math.min(start[n], end[n]), Math.max(start[n], end[n])]);
-  return x || y ? { x, y } : null;
-}
-
 /** Builds a chart, which is drawn whenever its width changes. An axis with a fixed range does not zoom. */
 function chart(description, allLayers, { height = 360, x = {}, y = {} }) {
   const layers = allLayers.filter((layer) => layer && layer.points.length);
@@ -143,9 +137,13 @@ function chart(description, allLayers, { height = 360, x = {}, y = {} }) {
     return [event.clientX - area.left, event.clientY - area.top];
   }
 
+  /** Returns the pixel ranges that a drag selects. A horizontal drag selects no `y`, and a vertical one no `x`. */
   function selected(event) {
+    if (!dragStart) return null;
     const inside = ([px, py]) => [x.range ? 0 : Math.max(0, Math.min(px, plot.areaWidth)), y.range ? 0 : Math.max(0, Math.min(py, plot.areaHeight))];
-    return dragStart && draggedRanges(inside(dragStart), inside(pixelOf(event)));
+    const [start, end] = [dragStart, pixelOf(event)].map(inside);
+    const [across, down] = [0, 1].map((n) => Math.abs(end[n] - start[n]) >= SHORTEST_DRAG && [Math.min(start[n], end[n]), Math.max(start[n], end[n])]);
+    return across || down ? { x: across, y: down } : null;
   }
 
   function onMove(event) {

@@ -64,8 +64,3 @@ function valueAt(series, point) {
   const column = countBelow(series.axis.points, point);
   return series.axis.points[column] === point ? series.values[column - series.start] : undefined;
 }
-
-function rangeAddress(base, head) {
-  if (!DATA.range_link || !base || !head) return null;
-  return DATA.range_link.replace(/\{(base|head)\}/g, (_, side) => encodeURIComponent(side === "base" ? base : head));
-}

@@ -24,8 +24,9 @@ function badge(word) {
 }
 
 function rangeText(text, base, head) {
-  const address = rangeAddress(base, head);
-  return address ? el("a", { href: address, rel: "noreferrer" }, text) : text;
+  if (!DATA.range_link || !base || !head) return text;
+  const href = DATA.range_link.replace(/\{(base|head)\}/g, (_, side) => encodeURIComponent(side === "base" ? base : head));
+  return el("a", { href, rel: "noreferrer" }, text);
 }
 
 function choice(label, key, options, chosen) {

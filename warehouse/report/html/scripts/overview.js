@@ -11,15 +11,10 @@ function machineCard(check, own) {
     "section",
     { class: `card ${own.outcome.replaceAll(" ", "-")}` },
     el("div", { class: "spread" }, el("h3", {}, name), badge(own.outcome)),
-    SUITES.length > 1 && el("p", { class: "suite" }, clipped(own.suite ?? "unnamed suite", 60)),
+    SUITES.length > 1 && el("p", {}, clipped(own.suite ?? "unnamed suite", 60)),
     el("p", {}, counts.join(", ")),
     faint(`${check.short} \u00b7 ${check.time}`),
   );
-}
-
-function findingRows(finding, matches) {
-  const rows = finding.rows.map(([n, base, head, change, reason]) => ({ series: SERIES[n], base, head, change, reason }));
-  return rows.filter((row) => matches(row.series));
 }
 
 function findingDetails({ finding, rows }, open) {
@@ -43,8 +38,11 @@ function findingDetails({ finding, rows }, open) {
   return collapsible([badge(finding.verdict), finding.text], build, { open, kind: "finding" });
 }
 
-const matching = (findings, matches) =>
-  findings.map((finding) => ({ finding, rows: findingRows(finding, matches) })).filter(({ rows }) => rows.length);
+/** Pairs each finding with its rows that match the filters, and drops the findings that have none. */
+function matching(findings, matches) {
+  const rowsOf = (finding) => finding.rows.map(([n, base, head, change, reason]) => ({ series: SERIES[n], base, head, change, reason }));
+  return findings.map((finding) => ({ finding, rows: rowsOf(finding).filter((row) => matches(row.series)) })).filter(({ rows }) => rows.length);
+}
 
 function checksSection(title, checks, state, matches) {
   const isShown = ({ own }) => ["machine", "suite"].every((field) => !state[field] || own[field] === state[field]);
