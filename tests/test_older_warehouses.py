@@ -116,7 +116,7 @@ def test_later_tables_and_columns_read_as_empty(older, grown):
     )
     assert notes(store, "remarks") == store.holding("remarks", batches) == []
     assert store.holding("results", batches) == batches
-    assert tables.has_later_columns("results") and not tables.has_later_columns("entries")
+    assert tables.later_columns("results") and not tables.later_columns("entries")
     assert sum(store.sizes(batches).values()) == sum(
         path.stat().st_size for path in older.path.rglob("*.parquet")
     )

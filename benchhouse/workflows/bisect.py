@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import pyarrow as pa
-
 from benchhouse import git
-from benchhouse.ingest.convert.columns import decode
+from benchhouse.ingest.convert.columns import as_array, decode
 from benchhouse.ingest.convert.entries import gather_entries
 from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.convert.results import results_table
@@ -185,7 +183,7 @@ class _Measurer:
     def _value_of(self, entry: BenchmarkEntry) -> float | None:
         """Convert the entry as ingest would, and return the first finite value of the metric."""
         run = TestResults(entries={"entry": [entry]})
-        columns = decode(pa.array([run.SerializeToString()], pa.binary()))
+        columns = decode(as_array([run.SerializeToString()]))
         results, _ = results_table(gather_entries(columns, [""]))
         for row in results.to_pylist():
             if row["metric"] == self._options.metric and row["value"] is not None:

@@ -13,9 +13,9 @@ FREE = (
     *("Constant", "ConstantInput", "ConstantOfShape", "Shape"),
     *("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"),
 )
-_COPIES = ("Cast", "Concat", "Transpose", "Gather")
 # The multiply-adds and other steps per element. A comparison, division or function is one step.
 _PER_ELEMENT = {
+    **dict.fromkeys(("Cast", "Concat", "Transpose", "Gather"), (0, 0)),
     **dict.fromkeys(("Relu", "Tanh", "Exp", "Log", "Sqrt", "Erf", "Neg", "Abs"), (0, 1)),
     **{"Reciprocal": (0, 1), "LeakyRelu": (0, 2), "PRelu": (0, 2), "Clip": (0, 2)},
     **{"Sigmoid": (0, 3), "Softplus": (0, 3), "Elu": (0, 4), "Selu": (0, 5), "Gelu": (0, 5)},
@@ -72,8 +72,6 @@ def _steps(op: Operation) -> tuple[int, int]:
         return 0, size_in if name == "ReduceMean" else max(size_in - size_out, 0)
     if name in ELEMENTWISE and name not in _PER_ELEMENT:
         return 0, size_out * (len(op.inputs) if name == "Mean" else len(op.inputs) - 1)
-    if name in _COPIES:
-        return 0, 0
     each = _IN_TRAINING.get(name) if op.op_pass == "forward_training" else None
     tanh = op.attributes.get("approximate") == "tanh"
     multiply_adds, others = each or (_TANH_GELU if tanh else _PER_ELEMENT[name])

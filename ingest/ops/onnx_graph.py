@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchhouse.ingest.ops.operation import Tensor
+from benchhouse.ingest.ops.operation import DTYPE_NAMES, Tensor
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
 # Shape inference may need a small constant's contents, and never a large one's.
@@ -21,7 +21,6 @@ _SHAPE_ARITHMETIC = (
     *("Constant", "ConstantOfShape"),
 )
 _LONGEST_CAUSE = 300
-_DTYPES = {"float": "float32", "double": "float64"}
 
 
 def onnx_module(name: str = "onnx") -> Any:
@@ -34,7 +33,7 @@ def onnx_module(name: str = "onnx") -> Any:
 def dtype_of(number: int) -> str | None:
     kinds = onnx_module().TensorProto.DataType
     name = kinds.Name(number).lower() if number and number in kinds.values() else None
-    return name and _DTYPES.get(name, name)
+    return name and DTYPE_NAMES.get(name, name)
 
 
 class Graph:

@@ -18,8 +18,8 @@ from benchhouse.ingest.schema.messages import (
 
 Shape = tuple[int, ...]
 _KEY_DIGITS = 16
-# NumPy's names for the types whose TensorFlow name differs by more than the DT_ prefix.
-_DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
+# NumPy's names for the types that TensorFlow or ONNX call something else.
+DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
 _KINDS = ((bytes, "s"), (float, "f"))
 
 
@@ -95,7 +95,7 @@ def dtype_name(dtype: int) -> str | None:
     if dtype not in DataType.values():
         return f"dtype_{dtype}"
     base, ref, _ = DataType.Name(dtype).removeprefix("DT_").lower().partition("_ref")
-    return _DTYPE_NAMES.get(base, base) + ref
+    return DTYPE_NAMES.get(base, base) + ref
 
 
 def tensor_shape(tensor: OpInfo.TensorProperties) -> list[int | None] | None:

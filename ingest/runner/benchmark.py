@@ -10,7 +10,6 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from types import FrameType
 from typing import Any
 
 from benchhouse.ingest.runner import reports
@@ -255,12 +254,10 @@ def _summary(entry: BenchmarkEntry, samples: Samples) -> str:
 
 def _entry_name(given: object) -> str:
     """Name an entry `Class.name`. The outermost Benchmark method on the stack gives defaults."""
-    frame: FrameType | None = sys._getframe()
     owner = method = ""
-    while frame:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
         if isinstance(instance := frame.f_locals.get("self"), Benchmark):
             owner, method = type(instance).__name__, frame.f_code.co_name
-        frame = frame.f_back
     return f"{owner}.{given or method}"
 
 

@@ -18,10 +18,7 @@ _FAILED, _NOTHING_TO_RUN = 1, 3
 class _Method(NamedTuple):
     owner: type[Benchmark]
     attribute: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.owner.__name__}.{self.attribute}"
+    name: str  # as "Class.method"
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -60,7 +57,7 @@ def _methods() -> Iterator[_Method]:
     for owner in (owner for owner in REGISTRY if not owner.is_abstract()):
         for attribute in dir(owner):
             if attribute.startswith("benchmark") and callable(getattr(owner, attribute)):
-                yield _Method(owner, attribute)
+                yield _Method(owner, attribute, f"{owner.__name__}.{attribute}")
 
 
 def _set_running(name: str | None) -> None:

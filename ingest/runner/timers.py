@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from itertools import repeat
 from typing import Any
@@ -125,8 +126,9 @@ class _EventTimer(Timer):
     _start: Any
     _stop: Any
 
-    def __init__(self, work: Work, flush: Work | None) -> None:
+    def __init__(self, work: Work, flush: Work | None, synchronize: Work) -> None:
         super().__init__(work)
+        self._waits = [synchronize]
         self._flush = flush
         self.can_batch = flush is None
         self.method = "cuda-events-cold-l2" if flush else "cuda-events"
@@ -165,10 +167,7 @@ class _TorchTimer(_EventTimer):
             properties = torch.cuda.get_device_properties(torch.cuda.current_device())
             size = _flush_bytes(getattr(properties, "L2_cache_size", None))
             flush = torch.empty(size, dtype=torch.int8, device="cuda").zero_
-        super().__init__(work, flush)
-
-    def wait(self) -> None:
-        self._torch.cuda.synchronize()
+        super().__init__(work, flush, torch.cuda.synchronize)
 
     def gpu(self) -> Gpu | None:
         return _torch_gpu(self._torch)
@@ -181,12 +180,11 @@ class _CupyTimer(_EventTimer):
         self._cupy = cupy = _load("cupy")
         self._device = cupy.cuda.Device()
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
-        size = flush_l2 and _flush_bytes(self._device.attributes.get("L2CacheSize"))
-        buffer = cupy.empty(size, dtype="int8") if size else None
-        super().__init__(work, None if buffer is None else lambda: buffer.fill(0))
-
-    def wait(self) -> None:
-        self._device.synchronize()
+        flush = None
+        if flush_l2:
+            size = _flush_bytes(self._device.attributes.get("L2CacheSize"))
+            flush = partial(cupy.empty(size, dtype="int8").fill, 0)
+        super().__init__(work, flush, self._device.synchronize)
 
     def gpu(self) -> Gpu | None:
         return Gpu.on_bus(self._device.pci_bus_id)

@@ -21,16 +21,10 @@ if TYPE_CHECKING:
 else:
     Descriptor, Field = descriptor.Descriptor, descriptor.FieldDescriptor
 
-
-def _load() -> descriptor_pool.DescriptorPool:
-    pool = descriptor_pool.DescriptorPool()
-    compiled = Path(__file__).with_name("descriptors.binpb").read_bytes()
-    for file in descriptor_pb2.FileDescriptorSet.FromString(compiled).file:
-        pool.Add(file)
-    return pool
-
-
-POOL = _load()
+POOL = descriptor_pool.DescriptorPool()
+_compiled = Path(__file__).with_name("descriptors.binpb").read_bytes()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(_compiled).file:
+    POOL.Add(_file)
 
 
 @lru_cache(maxsize=64)

@@ -31,7 +31,7 @@ class Finish(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Bisection:
-    """`commit_id` is None unless it was found. `change` and `total_change` are fractions."""
+    """A bisection's result. `commit_id` is None unless it was found. Changes are fractions."""
 
     outcome: Finish
     benchmark: str
@@ -73,12 +73,12 @@ class Bench(Protocol):
         """Add a value or skip the commit. If it is `required`, raise instead of skipping."""
 
     def forget(self, commits: Sequence[str]) -> None:
-        """Drop their values."""
+        """Drop the values of these commits, so that they are measured again."""
 
 
 @dataclass(frozen=True)
 class Located:
-    """The step lies after `last_before`, at one of the `candidates`."""
+    """A search's result: the step lies after `last_before`, at one of the `candidates`."""
 
     finish: Finish
     last_before: str
@@ -94,7 +94,7 @@ def median_change(bench: Bench, before: str, after: str) -> tuple[float, float, 
 
 
 def search(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
-    """`line` runs from the good commit to the bad one."""
+    """Find the step in `line`, which lists the commits from the good one to the bad one."""
     located = _locate(line, bench, min_effect)
     while located.finish in (Finish.FOUND, Finish.SKIPPED):
         lead = _lead_of_fresh_pairs(located.last_before, located.candidates[-1], bench)
@@ -139,22 +139,22 @@ def _locate(line: Sequence[str], bench: Bench, min_effect: float) -> Located:
         sides = [line[low], line[high]]
         if gaps.max() >= _CERTAINTY:
             convinced = belief.evidence >= _EVIDENCE_FOR_AN_ANSWER
-            thin = [commit for commit in sides if len(bench.values(commit)) < _FEWEST_RUNS]
-            if convinced and not thin:
+            need_runs = [commit for commit in sides if len(bench.values(commit)) < _FEWEST_RUNS]
+            if convinced and not need_runs:
                 finish = Finish.FOUND if high == low + 1 else Finish.SKIPPED
                 return Located(finish, line[low], tuple(line[low + 1 : high + 1]), gaps.max())
             fewest = min(sides, key=lambda commit: len(bench.values(commit)))
-            chosen = max(thin, key=bench.is_ready, default=fewest)
+            chosen = max(need_runs, key=bench.is_ready, default=fewest)
         else:
             chosen = _most_informative([line[n] for n in usable], moved, bench)
         if bench.exhausted:
             return _best_guess(line, belief.chances, bench)
         # If the search is slow, or no longer sees a step, an end may have too few runs.
         end = min(line[0], line[-1], key=lambda end: len(bench.values(end)))
-        lost = belief.evidence < 1 / _ENOUGH_EVIDENCE
-        if lost and len(bench.values(end)) >= _MOST_RUNS_AT_AN_END:
+        no_step = belief.evidence < 1 / _ENOUGH_EVIDENCE
+        if no_step and len(bench.values(end)) >= _MOST_RUNS_AT_AN_END:
             return Located(Finish.NO_DIFFERENCE, line[0], tuple(line[1:]))
-        if lost or (turn > len(line).bit_length() * _FEWEST_RUNS and turn % _FEWEST_RUNS == 0):
+        if no_step or (turn > len(line).bit_length() * _FEWEST_RUNS and turn % _FEWEST_RUNS == 0):
             chosen = end
         bench.measure(chosen)
 

@@ -1,4 +1,4 @@
-"""The least time that a model can take, from its layers' times, and how a commit moved that."""
+"""Lower bounds on a model's time, from its layers' times, and how a commit changed them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _MOST_LISTED = 10
 
 @dataclass(frozen=True, kw_only=True)
 class MachineBound:
-    """`matched` and `unmatched` count layers. Each ratio is a bound over `measured_s`."""
+    """One machine's bounds. `matched` counts layers; a ratio divides a bound by `measured_s`."""
 
     machine: str | None
     sequential_s: float
@@ -60,7 +60,7 @@ def bound(
     measured: str | None = None,
     listed: int = _MOST_LISTED,
 ) -> Bound:
-    """`measured` names the whole model's benchmark. `listed` is how many costly layers to name."""
+    """Find the bounds, naming the `listed` slowest layers. `measured` is the model's benchmark."""
     machines = by_machine(load_timings(session, model.layers, commit))
     if only_machine is not None and only_machine not in machines:
         resolve(session, "machine", only_machine)
@@ -71,11 +71,16 @@ def bound(
         raise NotFoundError(f"the warehouse has no wall_time for {measured!r}")
     bounds, notes = [], list(model.notes)
     for machine, timings in machines.items():
-        found = machine_bound(model, machine, timings, choice, listed)
+        found = _machine_bound(model, machine, timings, choice, listed)
         if only_machine not in (None, machine) or not found.sequential_s:
             continue
         if machine in end_to_end:
-            found = against_measurement(found, end_to_end[machine])
+            found = replace(
+                found,
+                measured_s=end_to_end[machine],
+                sequential_ratio=found.sequential_s / end_to_end[machine],
+                critical_path_ratio=found.critical_path_s / end_to_end[machine],
+            )
         elif measured:
             notes.append(f"{measured} was not measured on {machine}")
         older = sum(timing.commit_id != commit for timing in timings) if commit else 0
@@ -99,7 +104,7 @@ def bound(
 
 
 def impacts_of_check(session: Session, policy: Policy, model: Model, check: Check) -> list[Impact]:
-    """The model's change by the check's values. An unchanged series counts as exactly equal."""
+    """Work out the model's change from a check's values, taking an unchanged series as equal."""
     judged = {r.key: r for r in check.results if r.base is not None}
     commit = check.commit_id.partition("+")[0]
     before = {baseline.machine: baseline.commit_id for baseline in check.baselines}
@@ -129,14 +134,14 @@ def _times(model: Model, timings: Iterable[Timing], choice: LayerChoice) -> list
     return list(map(Catalogue(timings, choice).time_of, model.layers))
 
 
-def machine_bound(
+def _machine_bound(
     model: Model, machine: str | None, timings: Iterable[Timing], choice: LayerChoice, listed: int
 ) -> MachineBound:
     times = _times(model, timings, choice)
     timed = [time for time in times if time]
     # Every backward step waits for the whole forward pass.
-    forward, path = _heaviest(model, [t.seconds - t.backward_s if t else 0 for t in times])
-    backward, _ = _heaviest(model, [t.backward_s if t else 0 for t in times])
+    forward, path = _critical_path(model, [t.seconds - t.backward_s if t else 0 for t in times])
+    backward, _ = _critical_path(model, [t.backward_s if t else 0 for t in times])
     unmatched = tuple(time for time in timed if time.missing)
     costliest = sorted((time for time in timed if time.seconds), key=lambda time: -time.seconds)
     return MachineBound(
@@ -152,17 +157,8 @@ def machine_bound(
     )
 
 
-def against_measurement(bound: MachineBound, seconds: float) -> MachineBound:
-    return replace(
-        bound,
-        measured_s=seconds,
-        sequential_ratio=bound.sequential_s / seconds,
-        critical_path_ratio=bound.critical_path_s / seconds,
-    )
-
-
-def _heaviest(model: Model, seconds: Sequence[float]) -> tuple[float, list[int]]:
-    """The longest path through the layers, which are in topological order."""
+def _critical_path(model: Model, seconds: Sequence[float]) -> tuple[float, list[int]]:
+    """Return the time and positions of the slowest path. The layers are in topological order."""
     finish: list[float] = []
     previous: list[int | None] = []
     for layer, own in zip(model.layers, seconds, strict=True):

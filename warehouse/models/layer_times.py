@@ -1,7 +1,7 @@
 """Finding each layer's time among the measured operations of one machine."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class LayerChoice:
 
 @dataclass(frozen=True, kw_only=True)
 class LayerTime:
-    """`missing` names the passes that have no measurement, and which `seconds` therefore lacks."""
+    """A layer's time. `missing` names the unmeasured passes, which `seconds` leaves out."""
 
     name: str
     op: str
@@ -56,7 +56,7 @@ class LayerTime:
 
 
 def load_timings(session: Session, layers: Iterable[Layer], commit: str | None) -> list[Timing]:
-    """The layers' times at a commit, or else on the main branch before it, or else the newest."""
+    """Load times at `commit`, falling back to earlier main-branch ones. None means the newest."""
     keys = sorted({key for layer in layers for key in (layer.op_key, layer.bias_key) if key})
     width = len(SeriesKey._fields)
     rows = session.run(internal("op_timings"), {"keys": keys, "commit": commit}).fetchall()
@@ -117,7 +117,8 @@ class Catalogue:
             return apart
         apart["bias"] = self._best(layer, layer.bias_key, FORWARD)
         together: _Steps = {op_pass: self._best(layer, layer.op_key, op_pass, fused=True)}
-        return _first_whole([together, apart] if self._choice.fused else [apart, together], apart)
+        use_fused = all(together.values()) and (self._choice.fused or not all(apart.values()))
+        return together if use_fused else apart
 
     def _backward(self, layer: Layer) -> _Steps:
         biased = layer.bias_key is not None
@@ -125,11 +126,8 @@ class Catalogue:
         if layer.op != "Conv":
             return whole if whole[BACKWARD] or layer.role is not Role.NO_BACKWARD_WORK else {}
         # Nothing needs the gradient of the model's own input.
-        parts = ["data"] * bool(layer.after) + ["filter"] + ["bias"] * biased
-        passes = (f"{BACKWARD}_{part}" for part in parts)
+        needed = {"data": bool(layer.after), "filter": True, "bias": biased}
+        passes = (f"{BACKWARD}_{part}" for part, is_needed in needed.items() if is_needed)
         apart = {name: self._best(layer, layer.op_key, name) for name in passes}
-        return _first_whole([apart, whole], apart if any(apart.values()) else whole)
-
-
-def _first_whole(ways: Sequence[_Steps], otherwise: _Steps) -> _Steps:
-    return next((steps for steps in ways if all(steps.values())), otherwise)
+        use_parts = all(apart.values()) or (any(apart.values()) and not whole[BACKWARD])
+        return apart if use_parts else whole

@@ -25,7 +25,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Layer:
-    """`after` has the positions in its model of the layers that it reads from.
+    """One node of a model. `after` has the positions of the layers whose outputs it reads.
 
     `bias_key` is the key of the addition that gives a convolution its bias.
     """
@@ -56,7 +56,7 @@ class Model:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelTotals:
-    """The sums leave out the `uncosted` layers."""
+    """One model's totals. They leave out the `uncosted` layers, whose cost is unknown."""
 
     name: str
     layers: int
@@ -85,7 +85,7 @@ class OpSequence:
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
-    """`parameters` and `unique_layers` are over all the models."""
+    """The layers of several models. `parameters` and `unique_layers` cover all the models."""
 
     parameters: int
     unique_layers: int

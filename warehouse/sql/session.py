@@ -17,7 +17,7 @@ import pyarrow as pa
 from benchhouse.warehouse.core.errors import UsageError, WarehouseError
 from benchhouse.warehouse.sql.files import definitions, internal, sql_text
 from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store, refuse_newer_format
-from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, has_later_columns, viewed_tables
+from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, later_columns, viewed_tables
 from benchhouse.warehouse.store.verification import verify
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
@@ -165,7 +165,7 @@ def _public_views() -> set[str]:
 
 def _stored_view(connection: duckdb.DuckDBPyConnection, table: str, may_be_empty: bool) -> str:
     """Where it can, this takes the strict form, in which a file that lacks a column is an error."""
-    if not (may_be_empty or has_later_columns(table)):
+    if not (may_be_empty or later_columns(table)):
         return internal("stored_table").format(table=table)
     empty = connection.from_arrow(SCHEMAS[table].empty_table())
     nulls = (

@@ -15,8 +15,9 @@ from typing import TypeVar
 import pyarrow as pa
 
 from benchhouse.warehouse.core.errors import WarehouseError
+from benchhouse.warehouse.store.folder import Folder
 from benchhouse.warehouse.store.parquet import INGEST_LEVEL, read_parquet, write_parquet
-from benchhouse.warehouse.store.storage import aside, open_storage
+from benchhouse.warehouse.store.storage import Storage, aside
 from benchhouse.warehouse.store.tables import (
     FORMAT_VERSION,
     SCHEMAS,
@@ -69,7 +70,12 @@ class Store:
     """
 
     def __init__(self, location: Path | str) -> None:
-        self.storage = open_storage(location)
+        if isinstance(location, Path):
+            self.storage: Storage = Folder(location)
+        else:  # an S3 address, whose library is imported only when it is needed
+            from benchhouse.warehouse.store.bucket import Bucket
+
+            self.storage = Bucket(location)
         self.root = self.storage.location
 
     def path(self, table: str, batch: str) -> str:

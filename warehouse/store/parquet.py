@@ -1,7 +1,6 @@
 """Reading and writing one Parquet file of the warehouse."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -82,30 +81,22 @@ def read_parquet(
     schema = SCHEMAS[table]
     wanted = pa.schema(schema.field(name) for name in columns or schema.names)
     rows = _MESSAGES_PER_READ if "message" in wanted.names else _ROWS_PER_READ
-    with _errors_naming(name), pa.OSFile(str(path)) as file:
-        # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
-        reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-        absent = set(wanted.names) - set(reader.schema_arrow.names)
-        if lost := absent - later_columns(table):
-            raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(lost))}")
-        present = [column for column in wanted.names if column not in absent]
-        for stored in reader.iter_batches(rows, columns=present, use_threads=False):
-            arrays = [
-                pa.nulls(len(stored), field.type) if field.name in absent else stored[field.name]
-                for field in wanted
-            ]
-            part = pa.table(arrays, names=wanted.names).cast(wanted)
-            part.validate(full=True)
-            yield part
-
-
-@contextmanager
-def _errors_naming(path: str) -> Iterator[None]:
     try:
-        yield
+        with pa.OSFile(str(path)) as file:
+            # Reading ahead uses Arrow's threads, which can outlive the interpreter and abort it.
+            reader = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+            absent = set(wanted.names) - set(reader.schema_arrow.names)
+            if lost := absent - later_columns(table):
+                raise WarehouseError(f"{name}: damaged: no column {', '.join(sorted(lost))}")
+            present = [column for column in wanted.names if column not in absent]
+            for stored in reader.iter_batches(rows, columns=present, use_threads=False):
+                arrays = [pa.nulls(len(stored)) if n in absent else stored[n] for n in wanted.names]
+                part = pa.table(arrays, names=wanted.names).cast(wanted)
+                part.validate(full=True)
+                yield part
     except FileNotFoundError as error:
-        raise FileNotFoundError(error.errno, error.strerror, path) from None
+        raise FileNotFoundError(error.errno, error.strerror, name) from None
     except (OSError, ValueError, pa.ArrowException) as error:
         if isinstance(error, OSError) and error.strerror:
-            raise WarehouseError(f"{path}: cannot be read: {error.strerror}") from error
-        raise WarehouseError(f"{path}: damaged: {' '.join(str(error).split())}") from error
+            raise WarehouseError(f"{name}: cannot be read: {error.strerror}") from error
+        raise WarehouseError(f"{name}: damaged: {' '.join(str(error).split())}") from error

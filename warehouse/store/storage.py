@@ -59,17 +59,6 @@ class Storage(Protocol):
         return
 
 
-def open_storage(location: Path | str) -> Storage:
-    """A Path is a local folder and a string is an S3 address. Only the one in use is imported."""
-    if isinstance(location, Path):
-        from benchhouse.warehouse.store.folder import Folder
-
-        return Folder(location)
-    from benchhouse.warehouse.store.bucket import Bucket
-
-    return Bucket(location)
-
-
 def aside(name: str, ending: str = "tmp") -> str:
     """The hidden name that a file has while it is being written or deleted."""
     folder, slash, file = name.rpartition("/")

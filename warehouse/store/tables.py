@@ -186,11 +186,6 @@ def later_columns(table: str) -> set[str]:
     return {field.name for field in SCHEMAS[table] if field.nullable and field.name not in original}
 
 
-def has_later_columns(table: str) -> bool:
-    """Whether the files of this table may differ in their columns."""
-    return bool(later_columns(table))
-
-
 def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:
     """Give `columns` the order and types of the table. Later columns may be left out."""
     rows = len(next(iter(columns.values())))

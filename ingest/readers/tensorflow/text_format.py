@@ -11,7 +11,7 @@ from benchhouse.ingest.options import Encoding, MessageType
 from benchhouse.ingest.readers.reading import MAX_DEPTH, TOO_DEEP, Reading, Rejected
 from benchhouse.ingest.readers.tensorflow import runs
 from benchhouse.ingest.readers.text import decode
-from benchhouse.ingest.schema import POOL, Descriptor, packed_class
+from benchhouse.ingest.schema import Descriptor, packed_class
 
 _STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\#.*"""
 _TOKEN = re.compile(
@@ -142,6 +142,3 @@ class _PoolWithStandIns:
             scratch.Add(file)
             self.stood_in[name] = scratch.FindMessageTypeByName(name)
         return self.stood_in[name]
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(POOL, name)

@@ -144,7 +144,10 @@ def _record(
         )
     document["traceEvents"] += sampler.spans(shift)
     categories = {event.category for event in events_of(document["traceEvents"])}
-    notes = [*profiler.notes, *_unmet_options(options, categories, profiler, steps)]
+    notes = list(profiler.notes)
+    if _elapsed(steps) < options.duration:
+        notes.append(f"duration: stopped at {len(steps):,} calls, after {_elapsed(steps):.3g} s")
+    notes += _unmet_switches(options, categories, profiler)
     if setup and len(steps) > 1:
         notes.append("duration: the work of `setup` is in the trace too, between the steps")
     return _as_trace(document, options, notes)
@@ -154,14 +157,7 @@ def _elapsed(steps: Sequence[tuple[float, float]]) -> float:
     return steps[-1][1] - steps[0][0]
 
 
-def _unmet_options(
-    options: TraceOpts,
-    categories: set[str],
-    profiler: Profiler,
-    steps: Sequence[tuple[float, float]],
-) -> Iterator[str]:
-    if _elapsed(steps) < options.duration:
-        yield f"duration: stopped at {len(steps):,} calls, after {_elapsed(steps):.3g} s"
+def _unmet_switches(options: TraceOpts, categories: set[str], profiler: Profiler) -> Iterator[str]:
     if options.use_kernel_profiler and categories <= {"step", "sample"}:
         yield f"use_kernel_profiler: the {profiler.name} profiler saw no operation"
     if options.use_gpu_profiler and KERNEL not in categories:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
+from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
@@ -103,11 +104,8 @@ class Sampler:
             sys.setswitchinterval(interval)
 
     def _stack(self) -> list[str]:
-        frames = []
-        frame = sys._current_frames().get(self._thread)
-        while frame and frame is not self._base:
-            frames.append(frame)
-            frame = frame.f_back
+        stack = (frame for frame, _ in walk_stack(sys._current_frames()[self._thread]))
+        frames = list(takewhile(lambda frame: frame is not self._base, stack))
         # Between calls, the stack shows only the profiler starting and stopping.
         in_a_call = frames and frames[-1].f_code.co_name in ("call", "run")
         return [_function_name(f) for f in reversed(frames) if in_a_call and not _is_ours(f)]
