@@ -130,7 +130,10 @@ def _read_with(reader: Reader, file: File) -> Reading:
     try:
         for run in reader.read(file):
             if run.entries.entry or run.traces:
-                reading.runs.append(Run(run.SerializeToString(), reader.format, "TestResults"))
+                former = tuple(wire for corrected, wire in file.corrections if corrected is run)
+                wire = run.SerializeToString()
+                reading.runs.append(Run(wire, reader.format, "TestResults", former))
+            file.corrections = [pair for pair in file.corrections if pair[0] is not run]
             if building.lacks_a_direction(run):
                 file.warn(building.UNKNOWN_DIRECTION)
     except KeyError as error:
