@@ -10,6 +10,7 @@ from benchhouse.ingest.convert.filing import FiledRun, commit_of, file_run
 from benchhouse.ingest.convert.identity import run_ids
 from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.convert.runs import run_warnings
+from benchhouse.ingest.convert.shared_names import shared_name_warnings
 from benchhouse.ingest.options import Labels, Options
 from benchhouse.ingest.pipeline.known_files import FileIdentity, KnownFiles
 from benchhouse.ingest.pipeline.path_pattern import PathPattern
@@ -135,6 +136,8 @@ class Stager:
         for run, row in zip(new.values(), rows, strict=True):
             warnings = run_warnings(run, row) + ([] if row["commit_id"] else [NO_COMMIT])
             staged.warnings += [FileNote(run.source, warning) for warning in warnings]
+        for run_id, warning in shared_name_warnings(tables["results"]):
+            staged.warnings.append(FileNote(new[run_id].source, warning))
 
     def _stage_removals(self, staged: Staged) -> None:
         """Stage this batch last, so that a partial run is removed only after it is replaced."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
+from benchhouse.ingest.readers.checkouts import COMMIT_KEY
 from benchhouse.ingest.readers.files import File
 from benchhouse.ingest.readers.tables.cells import unix_seconds
 from benchhouse.ingest.readers.tables.delimited import plain
@@ -23,7 +24,6 @@ _GPU_KEY = re.compile(
     r"(cuda_)?(gpu|device)_?(name|model|type)|gpu(_info|_architecture)?|cuda_device"
 )
 _CPU_KEY = re.compile(r"cpu(_name|_model|_info|_brand)?|brand(_raw)?")
-_COMMIT_KEY = re.compile(r"(git_?)?(commit|sha|revision|rev)(_?(hash|id|sha))?|git_hash|head_sha")
 _HOST_KEY = re.compile(r"host(_?name)?|node")
 _UNINFORMATIVE = re.compile(r"|none|null|unknown|n/?a|unversioned|-?\d+|true|false", re.IGNORECASE)
 
@@ -138,7 +138,7 @@ def describe_run(run: TestResults, facts: Mapping[str, Any]) -> dict[str, str]:
         if not isinstance(value, str):
             continue
         name, text = plain(key), value.strip()
-        if _COMMIT_KEY.fullmatch(name) and re.fullmatch("[0-9a-f]{7,64}", text):
+        if COMMIT_KEY.fullmatch(name) and re.fullmatch("[0-9a-f]{7,64}", text):
             run.commit_id.hash = text
         elif _UNINFORMATIVE.fullmatch(text):
             continue

@@ -1,0 +1,105 @@
+"""Giving different names to different benchmarks that a file lists under one name."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers.corrections import Corrections
+from benchhouse.ingest.readers.files import File
+from benchhouse.ingest.readers.tables.delimited import plain
+from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
+from benchhouse.warehouse.core.words import some
+
+Facts = dict[str, str]
+# Keys whose numbers somebody chose, so that they are the same in the next run.
+_SETTING = re.compile(
+    r"(.*_)?(procs|processes|threads|workers|ranks|gpus?|cpus|device|size|batch|shape|len|length"
+    r"|dims?|params|parameters|args|package|pkg|dtype|precision|version)|[a-z]|bs"
+)
+_PER_RUN = re.compile(
+    r"(.*_)?(run|rep|repeat|repetition|trial|attempt|seed|id|uuid|date|timestamp|dir|url|log)"
+)
+# A number on its own, an address or a hash. The digits of "fp16" are none of these.
+_MAY_CHANGE = re.compile(r"(?<![^\W_])\d|[0-9a-f]{8}|\b(run|rep|trial)\d")
+
+
+def shared_name_warning(names: Iterable[str]) -> str:
+    return (
+        "reported more than once in a run under the same name, with nothing to tell them apart, "
+        f"so judged together by their median: {some(sorted(set(names)))}; "
+        "if they are different benchmarks, give each its own name"
+    )
+
+
+def steady(facts: Mapping[str, Any]) -> Facts:
+    """Keep the free-form facts that describe a benchmark, and drop what may be a measurement."""
+    texts = {key: building.label(value) for key, value in facts.items() if value not in (None, "")}
+    return {
+        key: text
+        for key, text in texts.items()
+        if " at 0x" not in text
+        and (
+            _SETTING.fullmatch(plain(key))
+            or not (_PER_RUN.fullmatch(plain(key)) or _MAY_CHANGE.search(text))
+        )
+    }
+
+
+def differences(
+    names: Sequence[Hashable], facts_of: Callable[[int], Facts], *, numbered: bool = False
+) -> dict[int, Facts]:
+    """For each place whose name is shared, find the facts that differ among those sharing it.
+
+    If the format says that they are all different benchmarks, pass `numbered`. Those with equal
+    facts then get their order among themselves, which other benchmarks do not affect.
+    """
+    if len(set(names)) == len(names):
+        return {}
+    places: dict[Hashable, list[int]] = defaultdict(list)
+    for place, name in enumerate(names):
+        places[name].append(place)
+    found: dict[int, Facts] = {}
+    for shared in (own for own in places.values() if len(own) > 1):
+        facts = [facts_of(place) for place in shared]
+        keys = [k for k in sorted(set().union(*facts)) if len({f.get(k) for f in facts}) > 1]
+        marks = [tuple((key, own[key]) for key in keys if key in own) for own in facts]
+        totals, seen = Counter(marks), Counter[Hashable]()
+        for place, mark in zip(shared, marks, strict=True):
+            seen[mark] += 1
+            order = {"occurrence": str(seen[mark])} if numbered and totals[mark] > 1 else {}
+            if mark or order:
+                found[place] = dict(mark) | order
+    return found
+
+
+def rename(entries: Iterable[tuple[BenchmarkEntry, Facts]], file: File) -> None:
+    """Add facts to the entries' names. `origin` keeps the name by which a filter reruns one."""
+    numbered = set()
+    for entry, facts in entries:
+        if "occurrence" in facts:
+            numbered.add(entry.name)
+        entry.origin = entry.name
+        entry.name = building.with_parameters(entry.name, facts)
+        entry.parameters.update(facts)
+    if numbered:
+        file.warn(
+            "different benchmarks have the same name, and are told apart only by their order: "
+            f"{some(sorted(numbered))}; give each its own name"
+        )
+
+
+def tell_apart(
+    run: TestResults,
+    file: File,
+    corrections: Corrections,
+    facts_of: Callable[[int], Facts] = lambda _: {},
+    *,
+    numbered: bool = False,
+) -> None:
+    """Rename the entries that share a name, in a format that has one entry for each record."""
+    entries = run.entries.entry
+    found = differences([entry.name for entry in entries], facts_of, numbered=numbered)
+    if corrections.apply(found):
+        rename(((entries[place], facts) for place, facts in found.items()), file)
