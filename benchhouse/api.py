@@ -73,6 +73,8 @@ class Warehouse:
         branch: str | None = None,
         base: str | None = None,
         start_time: str | None = None,
+        build_mode: str | None = None,
+        variant: str | None = None,
         ci: bool = False,
         path_pattern: str | None = None,
         message_type: str | None = None,
@@ -91,7 +93,8 @@ class Warehouse:
         and `progress` do not apply.
         """
         from benchhouse.ci import ci_labels
-        from benchhouse.git import ancestry_of, pinned
+        from benchhouse.git import GitRefused, ancestry_of, mainline, pinned
+        from benchhouse.ingest.mainline import Mainline
         from benchhouse.ingest.pipeline.local import ingest_here
         from benchhouse.ingest.pipeline.spark import ingest_on_spark
         from benchhouse.ingest.pipeline.summary import summarize
@@ -106,15 +109,28 @@ class Warehouse:
             branch=branch,
             base=pinned(base),
             start_time=start_time,
+            build_mode=build_mode,
+            variant=variant,
         )
+        labels = labels.over(ci_labels()) if ci else labels
+        names, warnings = self._settings.main_branches, []
+        try:
+            main = Mainline() if labels.run_mode else mainline(names, labels.commit)
+        except GitRefused as refusal:
+            main = Mainline.by_name(names)
+            warnings.append(
+                f"a run that states no run mode or branch counts as the main branch's "
+                f"(see --run-mode), because {refusal}"
+            )
         options = Options(
-            labels=labels.over(ci_labels()) if ci else labels,
+            labels=labels,
             path_pattern=path_pattern,
             message_type=None if message_type is None else choice(MessageType, message_type),
             table=table or TableOptions(),
             keep_env=(*self._settings.keep_env, *_several(keep_env)),
             max_file_mb=self._settings.max_file_mb if max_file_mb is None else max_file_mb,
             jobs=jobs,
+            mainline=main,
         )
         if spark is None:
             outcomes = ingest_here(self._store, _several(paths), options, progress)
@@ -125,8 +141,8 @@ class Warehouse:
             record_commits(self._store, commits)
         is_small = summary.added and summary.results_added < _BACKFILL_RESULTS
         if is_small and (warning := self._merge()):
-            return replace(summary, warnings=(*summary.warnings, warning))
-        return summary
+            warnings.append(warning)
+        return replace(summary, warnings=(*warnings, *summary.warnings))
 
     def _merge(self) -> str | None:
         """Merge small batches. A failure is returned as a warning, because the runs are stored."""

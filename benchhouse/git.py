@@ -1,18 +1,24 @@
 """Access to the git repository that contains the working folder.
 
-Outside a repository, queries return None or nothing, unless they say that they raise.
+Outside a repository, queries return None or nothing, unless they say that they raise. In a
+repository that git refuses to use, they raise GitRefused, since any answer would be a guess.
 """
 
 import hashlib
+import logging
 import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
+from benchhouse.ingest.mainline import USUAL_NAMES, Mainline
 from benchhouse.warehouse.core.commits import SHORTEST_HASH, Commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 
@@ -20,6 +26,10 @@ EDITS = "edits-"
 # The limit on the ancestry that one call reads. It covers years of most projects' history.
 _MOST_COMMITS = 20_000
 _HASH = re.compile(f"[0-9a-f]{{{SHORTEST_HASH},64}}")
+
+
+class GitRefused(BenchhouseError):
+    """There is a repository, but git will not read it, as when another user owns it."""
 
 
 def _run(
@@ -36,13 +46,23 @@ def _run(
 
 
 def git(*arguments: str, lines: Iterable[str] = ()) -> str | None:
-    """Run git with `lines` as its input. Return its output, or None if it fails."""
+    """Run git with `lines` as its input. Return its output, or None if it has no answer."""
     try:
         # A partial clone would otherwise ask its remote for every hash that it lacks.
         done = _run(arguments, lines, GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
     except (OSError, ValueError):
         return None
+    if done.returncode not in (0, 1) and _in_repository():
+        _raise_if_refused()
     return done.stdout.strip() if done.returncode == 0 else None
+
+
+def _raise_if_refused() -> None:
+    """Tell a question that has no answer from a repository that cannot answer any."""
+    done = _run(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], LC_ALL="C")
+    if done.returncode not in (0, 1) and "not a git repository" not in done.stderr:
+        cause = " ".join(done.stderr.removeprefix("fatal: ").split())
+        raise GitRefused(f"git refuses this checkout: {cause}")
 
 
 def must(*arguments: str) -> str:
@@ -82,7 +102,8 @@ def subject(commit: str) -> str | None:
 
 def local_edits() -> str | None:
     """A name for the uncommitted edits to tracked files, or None if there are none."""
-    patch = git("diff", "--binary", "--no-ext-diff", "--no-color", "--no-relative", "HEAD", "--")
+    options = ["--binary", "--no-ext-diff", "--no-color", "--no-relative"]
+    patch = resolve_ref("HEAD") and must("diff", *options, "HEAD", "--")
     return EDITS + hashlib.sha256(patch.encode()).hexdigest()[:12] if patch else None
 
 
@@ -110,11 +131,18 @@ def parents_of(commit: str) -> tuple[str, ...]:
 
 
 def ancestry_of(commit_ids: Iterable[str | None]) -> list[Commit]:
-    """Return the given commits that this clone has, and their ancestors."""
+    """Return the given commits that this clone has, and their ancestors.
+
+    If git refuses, this only warns, because a warehouse stores the ancestry that it has seen.
+    """
     hashes = sorted({name for name in commit_ids if name and _HASH.fullmatch(name)})
     if not hashes or not _in_repository():
         return []
-    answers = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=hashes) or ""
+    try:
+        answers = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=hashes) or ""
+    except GitRefused as refusal:
+        _warn_once(f"the order of commits is not taken from git, because {refusal}")
+        return []
     tips = [
         answer.removeprefix("commit ")
         for name, answer in zip(hashes, answers.splitlines(), strict=False)
@@ -126,6 +154,84 @@ def ancestry_of(commit_ids: Iterable[str | None]) -> list[Commit]:
         Commit(name, tuple(parents) or parents_of(name), datetime.fromtimestamp(int(seconds), UTC))
         for seconds, name, *parents in map(str.split, (listing or "").splitlines())
     ]
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger("benchhouse").warning("warning: %s", warning)
+
+
+def main_branch_tip(names: Sequence[str] = ()) -> str | None:
+    """The main branch's newest commit, local or remote. `names` is the setting `main_branches`."""
+    tips = next(iter(_main_branches(names).values()), None)
+    newest = tips and (git("merge-base", "--independent", *tips) or "").split()
+    return newest[0] if newest else None
+
+
+def mainline(names: Sequence[str] = (), commit: str | None = None) -> Mainline:
+    """Sort this clone's commits, including `commit`, into those on the main branch and the rest."""
+    branches = _main_branches(names)
+    known = Mainline.by_name(names, list(branches))
+    if not (tips := [tip for own in branches.values() for tip in own]):
+        return known
+    listed = ["rev-list", "--timestamp", "--parents", f"--max-count={_MOST_COMMITS}", "--stdin"]
+    merged = _rows(git(*listed, lines=tips))
+    starts = filter(None, [resolve_ref(commit) if commit else None, resolve_ref("FETCH_HEAD")])
+    others = [*starts, *(f"^{tip}" for tip in tips)]
+    rest = _rows(git(*listed, "--all", "--reflog", "--topo-order", "--reverse", lines=others))
+    # A shallow clone cuts main's history off, so a commit may only seem to be outside it. That is
+    # ruled out if it is newer than the cut, or descends from a commit that is placed.
+    is_shallow = git("rev-parse", "--is-shallow-repository") == "true"
+    cut = max((int(row[0]) for row in merged if is_shallow and len(row) == 2), default=-1)
+    on_main = {row[1] for row in merged}
+    placed = set(on_main)
+    for seconds, name, *parents in rest:
+        if int(seconds) > cut or not placed.isdisjoint(parents or parents_of(name)):
+            placed.add(name)
+    return replace(known, merged=sorted(on_main), unmerged=sorted(placed - on_main))
+
+
+def _rows(listing: str | None) -> list[list[str]]:
+    return [line.split() for line in (listing or "").splitlines()]
+
+
+def _main_branches(stated: Sequence[str]) -> dict[str, list[str]]:
+    """This clone's main branches, the foremost first, with their local and remote tips."""
+    if not _in_repository():
+        return {}
+    form = "--format=%(objectname) %(refname) %(symref)"
+    refs = _rows(git("for-each-ref", form, "refs/heads", "refs/remotes"))
+    remotes = {ref.split("/")[2] for _, ref, *_ in refs if ref.startswith("refs/remotes/")}
+    # Any other remote is somebody's fork.
+    ours = remotes if len(remotes) == 1 else remotes & {"origin", "upstream"}
+    tips: dict[str, list[str]] = {}
+    defaults = []
+    for tip, ref, *target in refs:
+        for prefix in ("refs/heads/", *(f"refs/remotes/{remote}/" for remote in ours)):
+            if ref == f"{prefix}HEAD":
+                defaults += [name.removeprefix(prefix) for name in target]
+            elif ref.startswith(prefix):
+                tips.setdefault(ref.removeprefix(prefix), []).append(tip)
+    patterns = stated or _default_names(defaults, list(tips), has_remote=bool(remotes))
+    return {name: tips[name] for main in patterns for name in tips if fnmatchcase(name, main)}
+
+
+def _default_names(defaults: list[str], branches: list[str], *, has_remote: bool) -> list[str]:
+    """Choose the main branches, given the remotes' default branches and all that there are."""
+    if defaults:
+        # A clone keeps pointing to master after the remote has renamed it to main.
+        return [*defaults, *(USUAL_NAMES if set(defaults) & set(USUAL_NAMES) else ())]
+    usual = [git("config", "init.defaultBranch") or "", *USUAL_NAMES]
+    if found := [name for name in usual if name in branches]:
+        return found
+    if len(branches) == 1:
+        # A CI job often fetches only the branch that it tests.
+        is_whole = "*" in (git("config", "--get-regexp", r"^remote\..*\.fetch$") or "")
+        if not has_remote or (is_whole and git("rev-parse", "--is-shallow-repository") == "false"):
+            return branches
+    # Failing all else, it is the branch that the first commit was made on.
+    first = git("log", "-g", "--branches", "--grep-reflog=^commit (initial)", "--format=%gD", "--")
+    return re.findall(r"^(?:refs/heads/)?(.+)@\{", first or "", re.MULTILINE)
 
 
 def working_prefix() -> str:

@@ -17,6 +17,7 @@ _DEFAULT_WAREHOUSE = "bench-warehouse"
 class Settings:
     warehouse: str | None = None
     keep_env: tuple[str, ...] = ()
+    main_branches: tuple[str, ...] = ()
     max_file_mb: int = DEFAULT_MAX_FILE_MB
     policy: Policy = field(default_factory=Policy)
     title: str | None = None

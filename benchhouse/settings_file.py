@@ -120,7 +120,7 @@ def _peak(machine: str, dtype: str | None = None, tflops: float = 0, gb_per_s: f
 
 _FILE = _table(
     warehouse=str,
-    ingest=_table(keep_env=Texts, max_file_mb=int, compact=bool),
+    ingest=_table(keep_env=Texts, main_branches=Texts, max_file_mb=int, compact=bool),
     report=_table(title=str, repository=str),
     check=_table(
         min_effect=Fraction,

@@ -1,7 +1,8 @@
 """The options of an ingest. `--help` imports this module, so it must load no heavy library.
 
 Warehouses store digests of the repr of MessageType, TableOptions and Labels (see
-pipeline/known_files.py), so their names, fields and defaults must not change.
+pipeline/known_files.py), so their names, fields and defaults must not change. A label that is
+added later stays out of the repr.
 """
 
 import re
@@ -11,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import TypeVar
 
+from benchhouse.ingest.mainline import Mainline
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.units import Better
@@ -104,6 +106,8 @@ class Labels:
     head: str | None = None
     start_time: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
+    build_mode: str | None = field(default=None, repr=False)
+    variant: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         texts = [*self._scalars().values(), *self.tags, *self.tags.values()]
@@ -127,6 +131,11 @@ class Labels:
         """Combine these labels with `other`, which fills in only what is missing here."""
         return Labels(**other._scalars() | self._scalars(), tags={**other.tags, **self.tags})
 
+    def beyond_repr(self) -> list[tuple[str, str]]:
+        """The labels that are set and that the repr leaves out."""
+        hidden = {item.name for item in fields(self) if not item.repr}
+        return [pair for pair in self._scalars().items() if pair[0] in hidden]
+
     def _scalars(self) -> dict[str, str]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}
         return {name: v for name, v in values.items() if name != "tags" and v is not None}
@@ -134,6 +143,8 @@ class Labels:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Without a `mainline`, no run mode is inferred."""
+
     labels: Labels = field(default_factory=Labels)
     path_pattern: str | None = None
     message_type: MessageType | None = None
@@ -141,6 +152,7 @@ class Options:
     keep_env: Sequence[str] = ()
     max_file_mb: int = DEFAULT_MAX_FILE_MB
     jobs: int | None = None
+    mainline: Mainline | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_file_mb <= _HIGHEST_MAX_FILE_MB:

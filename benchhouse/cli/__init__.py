@@ -95,7 +95,9 @@ class _WithoutPandas:
 
 def _run(program: typer.Typer, name: str) -> None:
     # Nothing here multiplies matrices, and starting BLAS's threads slows NumPy's import.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # putenv leaves os.environ as it is, and that is what benchmark commands inherit.
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.putenv("OPENBLAS_NUM_THREADS", "1")
     sys.meta_path.insert(0, _WithoutPandas())
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"

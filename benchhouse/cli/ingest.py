@@ -29,6 +29,8 @@ def ingest(
     branch: options.BranchLabel = None,
     base: options.BaseLabel = None,
     start_time: Annotated[str | None, typer.Option(help="ISO 8601; UTC by default.")] = None,
+    build_mode: options.BuildModeLabel = None,
+    variant: options.VariantLabel = None,
     ci: options.FromCi = False,
     path_pattern: Annotated[
         str | None, typer.Option(help="Take labels from each path, as in '{machine}/{commit}/*'.")
@@ -67,6 +69,8 @@ def ingest(
             branch=branch,
             base=base,
             start_time=start_time,
+            build_mode=build_mode,
+            variant=variant,
             ci=ci,
             path_pattern=path_pattern,
             message_type=message_type,
@@ -105,9 +109,10 @@ def _print_first(label: str, lines: Sequence[str], most: int) -> None:
 
 
 def _sentence(summary: IngestSummary) -> str:
+    replaced = f"{counted(summary.replaced, 'stored run')} replaced, " if summary.replaced else ""
     return (
         f"{counted(summary.added, 'run')} added ({counted(summary.results_added, 'result')}), "
-        f"{summary.already_present:,} already present, "
+        f"{replaced}{summary.already_present:,} already present, "
         f"{counted(len(summary.rejected), 'file')} rejected, "
         f"{len(summary.passed_over):,} passed over"
     )

@@ -36,6 +36,8 @@ SuiteLabel = Annotated[str | None, typer.Option(help="Label the runs with this s
 TagLabels = Annotated[Texts, repeatable("K=V", "Add a tag.")]
 BranchLabel = Annotated[str | None, typer.Option(help="Label the runs with this branch.")]
 BaseLabel = Annotated[str | None, typer.Option(help="The main-branch commit they build on.")]
+BuildModeLabel = Annotated[str | None, typer.Option(help="A label such as opt or debug.")]
+VariantLabel = Annotated[str | None, typer.Option(help="Name the job of a matrix, as in cuda12.")]
 OnlyMachine = Annotated[str | None, typer.Option(help="Only runs on this machine.")]
 OnlySuite = Annotated[str | None, typer.Option(help="Only runs of this suite.")]
 FromCi = Annotated[

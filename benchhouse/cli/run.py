@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 CommandArgument = Annotated[
     list[str], typer.Argument(metavar="-- COMMAND...", help="The benchmark command.")
 ]
-BuildMode = Annotated[str | None, typer.Option(help="A label such as opt or debug.")]
 
 
 def run(
@@ -33,7 +32,8 @@ def run(
     branch: options.BranchLabel = None,
     base: options.BaseLabel = None,
     ci: options.FromCi = False,
-    build_mode: BuildMode = None,
+    build_mode: options.BuildModeLabel = None,
+    variant: options.VariantLabel = None,
     cc_flag: Annotated[Texts, repeatable("FLAG", "Record a build flag.")] = None,
     keep_env: options.KeepEnv = None,
     timeout: options.Timeout = None,
@@ -58,6 +58,7 @@ def run(
         tags=options.pairs(tag, "tag"),
         branch=branch,
         base=base,
+        variant=variant,
     )
     kept = [*load_settings().keep_env, *(keep_env or ())]
     program = Command(arguments=command, timeout=timeout, keep_env=kept, trace=trace)
@@ -85,7 +86,7 @@ def bisect(
     build: Annotated[
         str | None, typer.Option(metavar="SHELL", help="Run this after each checkout.")
     ] = None,
-    build_mode: BuildMode = None,
+    build_mode: options.BuildModeLabel = None,
     machine: options.MachineLabel = None,
     suite: options.SuiteLabel = None,
     timeout: options.Timeout = None,

@@ -13,7 +13,7 @@ from typing import IO
 from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.host import describe_host
-from benchhouse.ingest.runner.process import Ending, execute
+from benchhouse.ingest.runner.process import Ending, execute, user_environment
 from benchhouse.ingest.runner.selection import Wanted, as_filter
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.core.errors import UsageError
@@ -78,7 +78,8 @@ def run_command(
     run = TestResults(name=command.suite, machine_configuration=describe_host())
     run.run_configuration.argument.extend(map(valid_text, command.arguments))
     allowed = AllowList(command.keep_env)
-    for name, value in os.environ.items():
+    inherited = user_environment()
+    for name, value in inherited.items():
         if allowed.keeps(name):
             run.run_configuration.env_vars[valid_text(name)] = valid_text(value)
     with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
@@ -86,12 +87,14 @@ def run_command(
         written.mkdir()
         running.touch()
         asked.write_text(json.dumps(only))
-        variables = os.environ | {
+        ours = {
             reports.PREFIX_VARIABLE: f"{written}{os.sep}",
             reports.RUNNING_VARIABLE: str(running),
             reports.ONLY_VARIABLE: "" if only is None else str(asked),
             reports.TRACE_VARIABLE: command.trace or "",
         }
+        variables = {name: value for name, value in inherited.items() if name not in ours}
+        variables |= {name: value for name, value in ours.items() if value}
         pattern = "." if only is None else as_filter(only)
         arguments = [word.replace(FILTER, pattern) for word in command.arguments]
         run.start_time, began = int(time.time()), time.monotonic()

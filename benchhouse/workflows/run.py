@@ -11,11 +11,13 @@ from pathlib import Path
 from benchhouse import git
 from benchhouse.ci import ci_labels
 from benchhouse.ingest.convert.filing import apply_labels
+from benchhouse.ingest.convert.run_modes import presubmit_warning, why_presubmit
 from benchhouse.ingest.export import write_whole
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.tracing import parse_options
 from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
-from benchhouse.warehouse.core.commits import same_commit
+from benchhouse.settings import load_settings
+from benchhouse.warehouse.core.commits import same_commit, short_commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.workflows.command import Command, run_command
@@ -77,8 +79,15 @@ def _require_writable(folder: Path) -> None:
 
 def _source(labels: Labels) -> tuple[TestResults, list[str]]:
     """Return a run with only its commit and labels set, and notes about them for the user."""
-    run, notes = TestResults(run_mode=RunMode.CBUILD.value), []
-    commit, checked_out = run.commit_id, git.resolve_ref("HEAD")
+    run, notes = TestResults(), []
+    try:
+        checked_out = git.resolve_ref("HEAD")
+    except git.GitRefused as refusal:
+        if not (labels.commit and labels.run_mode):
+            raise git.GitRefused(f"{refusal}\nor give both --commit and --run-mode") from None
+        checked_out = None
+        notes.append(f"uncommitted edits are not recorded, because {refusal}")
+    commit = run.commit_id
     if checked_out and same_commit(labels.commit or checked_out, checked_out):
         edits = git.local_edits()
         commit.hash, commit.dirty = checked_out, edits is not None
@@ -86,12 +95,19 @@ def _source(labels: Labels) -> tuple[TestResults, list[str]]:
         # A snapshot would split the shards of a presubmit job, whose edits can differ.
         if edits and labels.run_mode != RunMode.PRESUBMIT:
             commit.snapshot = edits
-        if edits and not labels.run_mode:
-            run.run_mode = RunMode.PRESUBMIT.value
-            notes.append("the tree has uncommitted edits, so this is recorded as a presubmit run")
-    elif not labels.commit and (given := os.environ.get("GIT_COMMIT")):
-        commit.hash = given  # TensorFlow's reporter reads the same variable
+    elif checked_out and not same_commit(labels.head or "", checked_out):
+        here, given = short_commit(checked_out), short_commit(labels.commit)
+        notes.append(f"{here} is checked out, but the run is labelled with the commit {given}")
+    elif not labels.commit and (variable := os.environ.get("GIT_COMMIT")):
+        commit.hash = variable  # TensorFlow's reporter reads the same variable
     elif not labels.commit:
         notes.append("there is no git repository here, so the run has no commit; see --commit")
     apply_labels(run, labels)
+    if not run.run_mode:
+        mainline = git.mainline(load_settings().main_branches, commit.hash)
+        if reason := why_presubmit(commit, mainline):
+            run.run_mode = RunMode.PRESUBMIT.value
+            notes.append(presubmit_warning(reason, commit))
+        elif mainline.contains(commit.hash):  # otherwise the ingest decides, and may know more
+            run.run_mode = RunMode.CBUILD.value
     return run, notes

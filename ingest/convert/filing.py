@@ -7,11 +7,15 @@ from benchhouse.ingest.options import Labels, parse_time
 from benchhouse.ingest.readers.reading import Run
 from benchhouse.ingest.schema.bulk import split_bulk
 from benchhouse.ingest.schema.messages import TestResults
+from benchhouse.warehouse.core.commits import same_commit, short_commit
 
 
 @dataclass(frozen=True)
 class FiledRun:
-    """A run as it will be stored. `wire` is its bytes, and `header` all but entries and traces."""
+    """A run as it will be stored. `wire` is its bytes, and `header` all but entries and traces.
+
+    `warnings` are about how it was filed.
+    """
 
     wire: bytes
     header: TestResults
@@ -19,17 +23,31 @@ class FiledRun:
     message_type: str
     source: str
     source_key: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def file_run(run: Run, source: str, labels: Labels, allowed: AllowList) -> FiledRun:
     header, bulk = split_bulk(run.wire)
     before = header.SerializeToString(deterministic=True)
+    clash = _clash(header, labels)
     apply_labels(header, labels)
     allowed.redact(header.run_configuration.env_vars)
     after = header.SerializeToString(deterministic=True)
     # Concatenating serialized messages merges them.
     wire = run.wire if after == before else b"".join([after, *bulk])
-    return FiledRun(wire, header, run.format, run.message_type, source)
+    return FiledRun(wire, header, run.format, run.message_type, source, warnings=clash)
+
+
+def _clash(header: TestResults, labels: Labels) -> tuple[str, ...]:
+    """Warn if a label overrides the file's commit. A trial merge and its head do not clash."""
+    own, given = commit_of(header), labels.commit
+    if not (own and given):
+        return ()
+    pairs = (own, given), (own, labels.head), (header.commit_id.head_hash, given)
+    if any(same_commit(one, other) for one, other in pairs if one and other):
+        return ()
+    names = f"names the commit {short_commit(own)}, but is filed under {short_commit(given)}"
+    return (f"it {names}, which --ci, --commit or the path gave",)
 
 
 def apply_labels(header: TestResults, labels: Labels) -> None:
@@ -46,11 +64,15 @@ def apply_labels(header: TestResults, labels: Labels) -> None:
     if labels.machine:
         header.machine = labels.machine
     if labels.run_mode:
-        header.run_mode = labels.run_mode
+        header.run_mode, header.run_mode_inferred = labels.run_mode, False
     if labels.suite:
         header.name = labels.suite
     if labels.tags:
         header.tags.update(labels.tags)
+    if labels.build_mode:
+        header.build_configuration.mode = labels.build_mode
+    if labels.variant:
+        header.tags["variant"] = labels.variant
 
 
 def commit_of(run: TestResults) -> str | None:

@@ -1,8 +1,9 @@
 """Recognising a file that was ingested before, whole or cut short, without parsing it.
 
-Each run stores a `source_key`. For a whole file it is `DIGEST:RUN_COUNT`, where the digest covers
-the file's name, its bytes and the options. For a file that was cut short it is
-`cut:DIGEST_WITHOUT_BYTES:LENGTH:DIGEST`. Stored keys must stay valid, so none of this may change.
+Each run stores a `source_key`. For a whole file it is `DIGEST:RUN_COUNT:READERS_VERSION`, where the
+digest covers the file's name, its bytes and the options. Version 1 has no third part. For a file
+that was cut short it is `cut:DIGEST_WITHOUT_BYTES:LENGTH:DIGEST`. Stored keys must stay valid, so
+none of this may change.
 """
 
 import hashlib
@@ -13,6 +14,12 @@ from functools import cached_property
 from benchhouse.ingest.options import Labels, Options
 from benchhouse.warehouse.store.index import Filed
 
+# Raise this in a release that corrects a reader, so that stored files are parsed again.
+READERS_VERSION = 2
+# For each earlier version, the formats that are still read as they were then.
+_STILL_READ_AS_IN = {
+    "1": {"tensorflow-binary", "tensorflow-json", "tensorflow-text", "chrome-trace"},
+}
 _CUT = "cut"
 
 
@@ -21,7 +28,8 @@ class FileIdentity:
 
     def __init__(self, data: bytes, name: str, labels: Labels, options: Options) -> None:
         self._data = memoryview(data)
-        self._reading = name, labels, options.message_type, options.table, tuple(options.keep_env)
+        how = options.message_type, options.table, tuple(options.keep_env)
+        self._reading = name, labels, *how, *labels.beyond_repr()
 
     def digest_of_first(self, length: int) -> str:
         digest = hashlib.sha256(ascii(self._reading).encode())
@@ -33,7 +41,7 @@ class FileIdentity:
         return self.digest_of_first(len(self._data))
 
     def key(self, runs: int) -> str:
-        return f"{self.digest}:{runs}"
+        return f"{self.digest}:{runs}:{READERS_VERSION}"
 
     def cut_key(self) -> str:
         return f"{_CUT}:{self.digest_of_first(0)}:{len(self._data)}:{self.digest}"
@@ -51,8 +59,11 @@ class KnownFiles:
             match key.split(":"):
                 case [kind, reading, length, digest] if kind == _CUT:
                     self._cut.setdefault(reading, []).append((int(length), digest, run_ids))
-                case [digest, count] if count == str(len(run_ids)):
-                    self._whole[digest] = run_ids
+                case [digest, count, *rest] if count == str(len(run_ids)):
+                    version = rest[0] if rest else "1"
+                    is_unchanged = index[run_ids[0]].format in _STILL_READ_AS_IN.get(version, ())
+                    if is_unchanged or version == str(READERS_VERSION):
+                        self._whole[digest] = run_ids
 
     def runs_of(self, file: FileIdentity) -> list[str]:
         """The ids of the file's runs, or none if any of them is missing or removed."""

@@ -3,17 +3,17 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 
 from benchhouse.ingest.options import Options
 from benchhouse.ingest.pipeline.sources import Source, discover
 from benchhouse.ingest.pipeline.staging import SHARE_BYTES, Stager
-from benchhouse.ingest.pipeline.summary import Staged
+from benchhouse.ingest.pipeline.summary import Staged, replaced_runs
 from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.store.batches import Store
-from benchhouse.warehouse.store.index import current_index
+from benchhouse.warehouse.store.index import Filed, current_index, stage_removal
 
 # Called with the number of files done and their total.
 Progress = Callable[[int, int], None]
@@ -26,10 +26,19 @@ _MOST_DEFAULT_JOBS = 4  # each worker holds a batch in memory
 def ingest_here(
     store: Store, paths: Iterable[str], options: Options, progress: Progress | None = None
 ) -> list[Staged]:
-    stager = Stager(store, current_index(store), options)
+    index = current_index(store)
+    stager = Stager(store, index, options)
     sources = list(discover(paths, options.max_file_bytes))
     jobs = options.jobs or _default_jobs()
-    return publish_shares(store, stager, shares_of(sources, jobs), jobs, progress)
+    outcomes = publish_shares(store, stager, shares_of(sources, jobs), jobs, progress)
+    remove_replaced(store, index, outcomes)
+    return outcomes
+
+
+def remove_replaced(store: Store, index: Mapping[str, Filed], outcomes: Sequence[Staged]) -> None:
+    """Call this last, so that a run is removed only after its replacement is published."""
+    if replaced := replaced_runs(outcomes):
+        store.publish(stage_removal(store, replaced, index))
 
 
 def publish_shares(

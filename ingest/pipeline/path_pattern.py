@@ -9,7 +9,7 @@ from benchhouse.ingest.pipeline.sources import Source
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.warehouse.core.errors import UsageError
 
-_FIELDS = ("commit", "machine", "run_mode", "suite", "start_time")
+_FIELDS = ("commit", "machine", "run_mode", "suite", "start_time", "build_mode", "variant")
 _TAG = "tag:"
 _TOKENS = re.compile(r"(\{[^{}]*\}|\*\*/|\*\*|\*|\?)")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchhouse.ingest.options import Options
-from benchhouse.ingest.pipeline.local import publish_shares, shares_of
+from benchhouse.ingest.pipeline.local import publish_shares, remove_replaced, shares_of
 from benchhouse.ingest.pipeline.sources import STDIN, Source, discover, is_address
 from benchhouse.ingest.pipeline.staging import Stager
 from benchhouse.ingest.pipeline.summary import Staged
@@ -50,6 +50,7 @@ def ingest_on_spark(
         if not outcome.results.keys() <= stored.keys():
             raise WarehouseError(f"{location}: {_NOT_SHARED}")
         published.append(outcome)
+    remove_replaced(store, stored, published)
     return published
 
 

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from benchhouse.ingest.convert import convert
 from benchhouse.ingest.convert.columns import as_array, decode
-from benchhouse.ingest.convert.filing import FiledRun, commit_of, file_run
+from benchhouse.ingest.convert.filing import FiledRun, commit_of
 from benchhouse.ingest.convert.identity import run_ids
-from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.convert.runs import run_warnings
 from benchhouse.ingest.convert.shared_names import shared_name_warnings
 from benchhouse.ingest.options import Labels, Options
 from benchhouse.ingest.pipeline.known_files import FileIdentity, KnownFiles
 from benchhouse.ingest.pipeline.path_pattern import PathPattern
+from benchhouse.ingest.pipeline.replacement import Filer
 from benchhouse.ingest.pipeline.sources import Source, load
 from benchhouse.ingest.pipeline.summary import NO_COMMIT, FileNote, Staged
 from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected
 from benchhouse.warehouse.store.batches import Store
-from benchhouse.warehouse.store.index import Filed, runs_table, stage_removal
+from benchhouse.warehouse.store.index import Filed, runs_table
 
 # Messages are converted once this many bytes of them are held, which bounds the memory in use.
 SHARE_BYTES = 8 * 2**20
@@ -38,7 +38,7 @@ class Stager:
         self._index = index
         self._known = KnownFiles(index)
         self._options = options
-        self._allowed = AllowList(options.keep_env)
+        self._filer = Filer(index, options)
         pattern = options.path_pattern
         self._pattern = None if pattern is None else PathPattern(pattern)
 
@@ -47,7 +47,6 @@ class Stager:
         try:
             for runs in self._read(sources, staged):
                 self._stage_new(runs, also_present, staged)
-            self._stage_removals(staged)
         except BaseException:
             self.discard(staged)
             raise
@@ -76,19 +75,27 @@ class Stager:
             data = load(source, self._options.max_file_bytes)
             labels = self._labels(source, data)
             file = FileIdentity(data, source.name, labels, self._options)
-            superseded = self._known.partial_runs_of(file)
-            if not superseded and (known := self._known.runs_of(file)):
-                _note_present([self._index[run_id] for run_id in known], staged)
+            superseded = dict.fromkeys(self._known.partial_runs_of(file), SUPERSEDED)
+            known = {run_id: self._index[run_id] for run_id in self._known.runs_of(file)}
+            doubtful = any(self._filer.may_file_otherwise(run, labels) for run in known.values())
+            if known and not (superseded or doubtful):
+                _note_present(known, staged)
                 return []
             reading = self._parse(source, data)
         except (Rejected, NotResults) as refusal:
             _note_refusal(source, refusal, staged)
             return []
-        staged.superseded.update(dict.fromkeys(superseded, source.name))
-        runs = [file_run(run, source.name, labels, self._allowed) for run in reading.runs]
+        filings = [self._filer.file(run, source.name, labels) for run in reading.runs]
+        runs = [filing.run for filing in filings]
+        for filing in filings:
+            superseded |= filing.replaces
+        for run_id, cause in superseded.items():
+            staged.superseded[run_id] = FileNote(source.name, cause)
         warned = _note_problems(source, reading, runs, staged)
-        # A file without a key is parsed at every ingest, which repeats its warnings.
-        key = None if warned or reading.reads_neighbours else file.key(len(runs))
+        # A file without a key is parsed at every ingest. That repeats its warnings, infers its run
+        # mode afresh, and completes a replacement that was interrupted.
+        may_replace = any(run.former for run in reading.runs) or any(f.replaces for f in filings)
+        key = None if warned or may_replace or reading.reads_neighbours else file.key(len(runs))
         if reading.cut_short:
             key = file.cut_key()
         return [replace(run, source_key=key) for run in runs]
@@ -115,7 +122,7 @@ class Stager:
         bulk = decode(wires)
         new: dict[str, FiledRun] = {}
         for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
-            staged.superseded.pop(run_id, None)  # the cut had not changed this run
+            staged.run_ids.add(run_id)
             stored = run_id in self._index and not self._index[run_id].removed
             if not (stored or run_id in also_present or run_id in staged.results):
                 new.setdefault(run_id, run)
@@ -139,16 +146,12 @@ class Stager:
         for run_id, warning in shared_name_warnings(tables["results"]):
             staged.warnings.append(FileNote(new[run_id].source, warning))
 
-    def _stage_removals(self, staged: Staged) -> None:
-        """Stage this batch last, so that a partial run is removed only after it is replaced."""
-        if staged.superseded:
-            staged.batches.append(stage_removal(self.store, staged.superseded, self._index))
-            staged.warnings += [FileNote(name, SUPERSEDED) for name in staged.superseded.values()]
 
-
-def _note_present(runs: Sequence[Filed], staged: Staged) -> None:
+def _note_present(runs: Mapping[str, Filed], staged: Staged) -> None:
     staged.already_present += len(runs)
-    staged.commits.update(c for run in runs for c in (run.commit_id, run.base_commit_id) if c)
+    staged.run_ids.update(runs)
+    for run in runs.values():
+        staged.commits.update(filter(None, [run.commit_id, run.base_commit_id]))
 
 
 def _note_refusal(source: Source, refusal: Rejected | NotResults, staged: Staged) -> None:
@@ -162,7 +165,7 @@ def _note_refusal(source: Source, refusal: Rejected | NotResults, staged: Staged
 
 def _note_problems(source: Source, reading: Reading, runs: list[FiledRun], staged: Staged) -> bool:
     """Note the file's warnings and whether it was cut short. Returns whether it had a warning."""
-    warnings = list(reading.warnings)
+    warnings = [*reading.warnings, *(warning for run in runs for warning in run.warnings)]
     if reading.needs_suite and not all(run.header.name for run in runs):
         warnings.append(NO_SUITE)
     staged.warnings += [FileNote(source.name, warning) for warning in warnings]

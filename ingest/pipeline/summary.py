@@ -24,8 +24,10 @@ class Staged:
     results: dict[str, int] = field(default_factory=dict)
     # The commits of every run that was read, new or not.
     commits: set[str] = field(default_factory=set)
-    # The stored runs of files that were cut short and are now longer, each with its file's name.
-    superseded: dict[str, str] = field(default_factory=dict)
+    # The ids of every run that was read, new or not.
+    run_ids: set[str] = field(default_factory=set)
+    # The stored runs that those replace, each with its file and the reason.
+    superseded: dict[str, FileNote] = field(default_factory=dict)
     already_present: int = 0
     rejected: list[FileNote] = field(default_factory=list)
     passed_over: list[FileNote] = field(default_factory=list)
@@ -44,6 +46,7 @@ class IngestSummary:
     passed_over: tuple[FileNote, ...]
     cut_short: tuple[FileNote, ...]
     warnings: tuple[str, ...]
+    replaced: int = 0
 
     @property
     def ok(self) -> bool:
@@ -51,10 +54,19 @@ class IngestSummary:
         return not (self.rejected or self.cut_short) and self.added + self.already_present > 0
 
 
+def replaced_runs(outcomes: Sequence[Staged]) -> dict[str, FileNote]:
+    """The runs to remove. One that some file still gives is kept."""
+    current = {run_id for staged in outcomes for run_id in staged.run_ids}
+    superseded = (pair for staged in outcomes for pair in staged.superseded.items())
+    return {run_id: note for run_id, note in superseded if run_id not in current}
+
+
 def summarize(outcomes: Sequence[Staged]) -> IngestSummary:
     """Add up the outcomes of all shares. A run that two executors both stored counts once."""
     added = {run_id: count for staged in outcomes for run_id, count in staged.results.items()}
     read = sum(staged.already_present + len(staged.results) for staged in outcomes)
+    replaced = replaced_runs(outcomes)
+    warnings = [note for staged in outcomes for note in staged.warnings]
     return IngestSummary(
         added=len(added),
         already_present=read - len(added),
@@ -62,7 +74,8 @@ def summarize(outcomes: Sequence[Staged]) -> IngestSummary:
         rejected=tuple(note for staged in outcomes for note in staged.rejected),
         passed_over=tuple(note for staged in outcomes for note in staged.passed_over),
         cut_short=tuple(note for staged in outcomes for note in staged.cut_short),
-        warnings=_grouped_by_cause(note for staged in outcomes for note in staged.warnings),
+        warnings=_grouped_by_cause([*replaced.values(), *warnings]),
+        replaced=len(replaced),
     )
 
 

@@ -12,6 +12,7 @@ from typing import IO
 
 _GRACE_SECONDS = 5
 _STDERR = 2
+_COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,17 @@ class Ending:
     started: bool = True
     exited: bool = True
     interrupted: bool = False
+
+
+def user_environment() -> dict[str, str]:
+    """The environment, without the LC_CTYPE that Python sets when it starts in the C locale."""
+    variables = dict(os.environ)
+    if variables.get("LC_CTYPE") in _COERCED_LOCALES:
+        with suppress(OSError):  # only Linux keeps the environment that a process started with
+            original = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+            del variables["LC_CTYPE"]
+            variables.update(v.partition("=")[::2] for v in original if v.startswith("LC_CTYPE="))
+    return variables
 
 
 def execute(
@@ -37,7 +49,7 @@ def execute(
         process = subprocess.Popen(
             arguments,
             cwd=folder,
-            env=variables,
+            env=user_environment() if variables is None else variables,
             stdout=log or _STDERR,
             stderr=log,
             start_new_session=True,

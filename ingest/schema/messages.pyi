@@ -427,7 +427,7 @@ class VariantTensorDataProto(_message.Message):
     tensors: _containers.RepeatedCompositeFieldContainer[TensorProto]
     def __init__(self, type_name: _Optional[str] = ..., metadata: _Optional[bytes] = ..., tensors: _Optional[_Iterable[_Union[TensorProto, _Mapping]]] = ...) -> None: ...
 class TestResults(_message.Message):
-    __slots__ = ("target", "entries", "build_configuration", "commit_id", "start_time", "run_time", "machine_configuration", "run_configuration", "name", "benchmark_type", "run_mode", "tf_version", "machine", "tags", "trace_opts", "traces", "fingerprint")
+    __slots__ = ("target", "entries", "build_configuration", "commit_id", "start_time", "run_time", "machine_configuration", "run_configuration", "name", "benchmark_type", "run_mode", "tf_version", "machine", "tags", "trace_opts", "traces", "fingerprint", "run_mode_inferred")
     class BenchmarkType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN: _ClassVar[TestResults.BenchmarkType]
@@ -466,6 +466,7 @@ class TestResults(_message.Message):
     TRACE_OPTS_FIELD_NUMBER: _ClassVar[int]
     TRACES_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    RUN_MODE_INFERRED_FIELD_NUMBER: _ClassVar[int]
     target: str
     entries: BenchmarkEntries
     build_configuration: BuildConfiguration
@@ -483,7 +484,8 @@ class TestResults(_message.Message):
     trace_opts: TraceOpts
     traces: _containers.RepeatedCompositeFieldContainer[Trace]
     fingerprint: str
-    def __init__(self, target: _Optional[str] = ..., entries: _Optional[_Union[BenchmarkEntries, _Mapping]] = ..., build_configuration: _Optional[_Union[BuildConfiguration, _Mapping]] = ..., commit_id: _Optional[_Union[CommitId, _Mapping]] = ..., start_time: _Optional[int] = ..., run_time: _Optional[float] = ..., machine_configuration: _Optional[_Union[MachineConfiguration, _Mapping]] = ..., run_configuration: _Optional[_Union[RunConfiguration, _Mapping]] = ..., name: _Optional[str] = ..., benchmark_type: _Optional[_Union[TestResults.BenchmarkType, str]] = ..., run_mode: _Optional[str] = ..., tf_version: _Optional[str] = ..., machine: _Optional[str] = ..., tags: _Optional[_Mapping[str, str]] = ..., trace_opts: _Optional[_Union[TraceOpts, _Mapping]] = ..., traces: _Optional[_Iterable[_Union[Trace, _Mapping]]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
+    run_mode_inferred: bool
+    def __init__(self, target: _Optional[str] = ..., entries: _Optional[_Union[BenchmarkEntries, _Mapping]] = ..., build_configuration: _Optional[_Union[BuildConfiguration, _Mapping]] = ..., commit_id: _Optional[_Union[CommitId, _Mapping]] = ..., start_time: _Optional[int] = ..., run_time: _Optional[float] = ..., machine_configuration: _Optional[_Union[MachineConfiguration, _Mapping]] = ..., run_configuration: _Optional[_Union[RunConfiguration, _Mapping]] = ..., name: _Optional[str] = ..., benchmark_type: _Optional[_Union[TestResults.BenchmarkType, str]] = ..., run_mode: _Optional[str] = ..., tf_version: _Optional[str] = ..., machine: _Optional[str] = ..., tags: _Optional[_Mapping[str, str]] = ..., trace_opts: _Optional[_Union[TraceOpts, _Mapping]] = ..., traces: _Optional[_Iterable[_Union[Trace, _Mapping]]] = ..., fingerprint: _Optional[str] = ..., run_mode_inferred: _Optional[bool] = ...) -> None: ...
 class BenchmarkEntries(_message.Message):
     __slots__ = ("entry", "traces", "machine_configuration")
     ENTRY_FIELD_NUMBER: _ClassVar[int]

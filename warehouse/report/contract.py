@@ -106,7 +106,7 @@ BOUND = Record(
 
 _FILE_NOTE = Record("path cause")
 INGEST = Record(
-    "added already_present results_added rejected passed_over cut_short warnings",
+    "added already_present results_added rejected passed_over cut_short warnings replaced",
     rejected=_FILE_NOTE,
     passed_over=_FILE_NOTE,
     cut_short=_FILE_NOTE,

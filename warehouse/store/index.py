@@ -23,6 +23,11 @@ class Filed(NamedTuple):
     source_key: str | None
     commit_id: str | None
     base_commit_id: str | None
+    format: str | None
+    run_mode: str | None
+    branch: str | None
+    dirty: bool | None
+    pending_changelist: int | None
 
 
 def filed_rows(store: Store, batch: str) -> Iterator[tuple[str, Filed]]:
