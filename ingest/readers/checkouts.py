@@ -20,10 +20,6 @@ _NO_BRANCH = re.compile(r"|none|null|unknown|n/?a|unversioned|true|false|0|-1", 
 _EDITED = re.compile(r"(.+?)[-+._ ]\(?dirty\)?", re.IGNORECASE)
 
 
-def marks_edits(commit: str) -> bool:
-    return bool(_EDITED.fullmatch(commit))
-
-
 def is_branch_key(key: str) -> bool:
     return bool(_BRANCH_KEY.fullmatch(plain(key)))
 

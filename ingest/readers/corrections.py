@@ -1,13 +1,14 @@
 """Letting a reader also give an earlier release's runs, so that an ingest can replace them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from benchhouse.ingest.readers import checkouts
 from benchhouse.ingest.readers.files import File
 from benchhouse.ingest.readers.reading import Reading, Rejected
-from benchhouse.ingest.schema.messages import TestResults
+from benchhouse.ingest.schema.messages import CommitId, TestResults
 
 
 @dataclass
@@ -22,6 +23,14 @@ class Corrections:
         self.needed |= bool(is_needed)
         return self.enabled and bool(is_needed)
 
+    def describe_checkout(self, run: TestResults, facts: Mapping[str, Any]) -> None:
+        """Record the uncommitted edits and the branch that free-form keys state."""
+        commit = CommitId()
+        commit.CopyFrom(run.commit_id)
+        checkouts.describe(commit, facts)
+        if self.apply(commit != run.commit_id):
+            run.commit_id.CopyFrom(commit)
+
 
 def with_corrections(
     read: Callable[[File, Corrections], Iterable[TestResults]],
@@ -32,8 +41,7 @@ def with_corrections(
         corrections = Corrections()
         runs = list(read(file, corrections))
         for run in runs:
-            if corrections.apply(checkouts.marks_edits(run.commit_id.hash)):
-                checkouts.describe(run.commit_id, {"commit": run.commit_id.hash})
+            corrections.describe_checkout(run, {"commit": run.commit_id.hash})
         if corrections.needed:
             with suppress(Rejected):
                 again = replace(file, reading=Reading(), corrections=[])

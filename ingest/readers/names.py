@@ -13,6 +13,7 @@ from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.core.words import some
 
 Facts = dict[str, str]
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Keys whose numbers somebody chose, so that they are the same in the next run.
 _SETTING = re.compile(
     r"(.*_)?(procs|processes|threads|workers|ranks|gpus?|cpus|device|size|batch|shape|len|length"
@@ -39,7 +40,7 @@ def steady(facts: Mapping[str, Any]) -> Facts:
     return {
         key: text
         for key, text in texts.items()
-        if " at 0x" not in text
+        if not ADDRESS.search(text)
         and (
             _SETTING.fullmatch(plain(key))
             or not (_PER_RUN.fullmatch(plain(key)) or _MAY_CHANGE.search(text))
@@ -97,9 +98,13 @@ def tell_apart(
     facts_of: Callable[[int], Facts] = lambda _: {},
     *,
     numbered: bool = False,
+    keys: Sequence[Hashable] = (),
 ) -> None:
-    """Rename the entries that share a name, in a format that has one entry for each record."""
+    """Rename the entries that share a name, in a format that has one entry for each record.
+
+    If `keys` are given, only entries with equal keys count as sharing a name.
+    """
     entries = run.entries.entry
-    found = differences([entry.name for entry in entries], facts_of, numbered=numbered)
+    found = differences(keys or [entry.name for entry in entries], facts_of, numbered=numbered)
     if corrections.apply(found):
         rename(((entries[place], facts) for place, facts in found.items()), file)

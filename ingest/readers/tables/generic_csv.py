@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, checkouts, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import name_and_unit, unix_seconds_of
@@ -22,14 +23,21 @@ _NO = re.compile(r"false|no|0(\.0*)?", re.IGNORECASE)
 _YES = re.compile(r"true|yes|1(\.0*)?", re.IGNORECASE)
 # With no unit at all, a throughput would be taken for MB/s.
 _UNSTATED = "unstated"
+_REPETITION = re.compile(
+    r"run(_id|_number)?|rep(etition|eat)?|trial|sample|iteration|start_time|timestamp|date(time)?"
+)
+# Repeated values with a gap of this factor between them may be of different benchmarks.
+_DISTANT = 1.5
 _DAY = 86_400
 # A metric, its unit and its direction.
 _Kind = tuple[str, str, units.Better | None]
 
 
 class _Sheet:
-    def __init__(self, file: File) -> None:
-        self.file, self.table = file, file.loaded_table()
+    def __init__(self, file: File, corrections: Corrections) -> None:
+        self.file, self.table, self._corrections = file, file.loaded_table(), corrections
+        self._checkouts = self._take_checkouts()
+        self.unlike: set[str] = set()
         self.layout: Layout = lay_out(self.table, file.options) if self.table.rows else Layout()
         for warning in self.layout.warnings:
             file.warn(warning)
@@ -38,6 +46,20 @@ class _Sheet:
         metrics = {self.role(row, "metric") for row in self.table.rows}
         metrics |= {source.metric for source in self.layout.values}
         self._main_times = sum(building.is_main_time(name_and_unit(m)[0], "s") for m in metrics)
+
+    def _take_checkouts(self) -> dict[int, dict[str, str]]:
+        """Take the columns on edits and branches out of the table, and return them by line."""
+        table, options = self.table, self.file.options
+        named = {plain(n) for given in (*options.keys, *options.values) for n in given.split(",")}
+        found: dict[int, dict[str, str]] = defaultdict(dict)
+        for column, name in enumerate(table.names):
+            cells = table.cells(column)
+            is_flag = all(checkouts.says_dirty(name, cell) is not None for cell in cells)
+            is_branch = checkouts.is_branch_key(name) and "branch" not in table.names
+            if self._corrections.apply(cells and name not in named and (is_flag or is_branch)):
+                for row in table.rows:
+                    found[row.line][name], row.cells[column] = row.cells[column], ""
+        return found
 
     def _fill_merged_names(self) -> None:
         """Fill in empty names, since a spreadsheet saves a merged cell in its first row only."""
@@ -58,7 +80,8 @@ class _Sheet:
             # A commit's rows from one day are one run. Without a commit, each time is a run.
             when = seconds // _DAY if self.role(row, "commit") else seconds
             versions = (row.cells[column] for column in self.layout.versions)
-            groups[when, *versions, *(self.role(row, role) for role in _RUN_ROLES)].append(row)
+            roles = (self.role(row, role) for role in _RUN_ROLES)
+            groups[when, *versions, *roles, *self._checkouts[row.line].values()].append(row)
         for rows in groups.values():
             run = self._header(rows[0])
             run.start_time = min(dates.get(self.role(row, "date"), 0) for row in rows)
@@ -89,6 +112,7 @@ class _Sheet:
         )
         run.commit_id.hash = self.role(row, "commit")
         run.commit_id.branch = self.role(row, "branch")
+        checkouts.describe(run.commit_id, self._checkouts[row.line])
         run.build_configuration.mode = self.role(row, "build_mode")
         run.machine_configuration.hostname = self.role(row, "host")
         building.add_gpu(run, self.role(row, "gpu"))
@@ -116,6 +140,8 @@ class _Sheet:
                 measured[kind].append((value, row))
         for (metric, unit, better), found in measured.items():
             self._refuse_hidden_keys([row for _, row in found])
+            if len(found) > 1 and self._may_be_unlike(found):
+                self.unlike.add(name)
             building.add_values(entry, metric, [value for value, _ in found], unit, better)
         for column in self.layout.extras:
             number = self.table.number(rows[0], column)
@@ -128,6 +154,16 @@ class _Sheet:
             run.entries.entry.append(entry)
         if failure.status == BenchmarkEntry.ERROR or not measured:
             run.entries.entry.append(failure)
+
+    def _may_be_unlike(self, found: Sequence[tuple[float, Row]]) -> bool:
+        """Whether values fall into distant groups, and no column marks their rows as repeats."""
+        for column, name in enumerate(self.table.names):
+            if _REPETITION.fullmatch(name) and len({r.cells[column] for _, r in found}) == len(
+                found
+            ):
+                return False
+        sizes = sorted(abs(value) for value, _ in found)
+        return any(larger > _DISTANT * smaller for smaller, larger in pairwise(sizes))
 
     def _refuse_hidden_keys(self, rows: Sequence[Row]) -> None:
         if other := next((row for row in rows if row.section != rows[0].section), None):
@@ -223,14 +259,16 @@ class _Sheet:
         return (metric, stored or "", better), factor
 
 
-def _read(file: File) -> Iterator[TestResults]:
-    sheet = _Sheet(file)
+def _read(file: File, corrections: Corrections) -> Iterator[TestResults]:
+    sheet = _Sheet(file, corrections)
     file.reading.needs_suite = "name" not in sheet.layout.roles
     runs = list(sheet.runs())
+    if sheet.unlike:
+        file.warn(names.shared_name_warning(sheet.unlike))
     timed = any(entry.wall_time for run in runs for entry in run.entries.entry)
     has_metrics = timed or "metric" in sheet.layout.roles
     file.reading.may_not_be_results = file.reading.needs_suite or not has_metrics
     return iter(runs)
 
 
-READER = Reader("csv", lambda file: file.table is not None, _read)
+READER = Reader("csv", lambda file: file.table is not None, with_corrections(_read))

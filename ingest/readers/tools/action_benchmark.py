@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader, first_object
+from benchhouse.ingest.readers.tables.delimited import plain
 from benchhouse.ingest.schema.messages import TestResults
-from benchhouse.warehouse.core.units import Better, is_rate, is_time
+from benchhouse.warehouse.core.units import Better, is_rate, is_time, stored_unit
 
 _STATED_DIRECTIONS = {
     **dict.fromkeys(("pytest", "benchmarkjs", "customBiggerIsBetter"), Better.HIGHER),
@@ -17,6 +19,11 @@ _STATED_DIRECTIONS = {
 # The action assumes that lower is better for these tools, although some also report rates.
 _MOSTLY_LOWER = re.compile("cargo|go|benchmarkluau|googlecpp|catch2|julia|jmh|benchmarkdotnet")
 _PER_CALL = re.compile(r"\s*/\s*(iter|op|call)$")
+# The action gives the commit such an address only when a pull request started the job.
+_PULL_REQUEST = re.compile(r"/pull/(\d+)/commits/")
+_SEPARATOR = re.compile(r"[\n;|]|,?\s+(?=\w+=)|,\s*(?=[A-Za-z][\w ]*[:=]|\d+ [A-Za-z])")
+_KEY_AND_VALUE = re.compile(r"(?P<key>[A-Za-z][\w .-]*)[:=]\s*(?P<value>.+)")
+_COUNT = re.compile(r"(?P<value>\d+) (?P<key>[A-Za-z]+)")
 
 
 def _is_history(file: File) -> bool:
@@ -25,7 +32,7 @@ def _is_history(file: File) -> bool:
     return "benches" in first_object(runs) or {"lastUpdate", "repoUrl"} <= file.top.keys()
 
 
-def _read_history(file: File) -> Iterator[TestResults]:
+def _read_history(file: File, corrections: Corrections) -> Iterator[TestResults]:
     """Read each record as a run on its own, so that its id is the same when the file grows."""
     for suite, records in (file.top.get("entries") or {}).items():
         for record in file.whole(records):
@@ -33,8 +40,9 @@ def _read_history(file: File) -> Iterator[TestResults]:
             run = TestResults(name=suite, commit_id={"hash": commit["id"]})
             building.set_time(run.commit_id, "commit_time", commit.get("timestamp"), file)
             building.set_time(run, "start_time", record.get("date"), file)
-            for bench in record["benches"]:
-                _add_bench(run, bench, record.get("tool") or "")
+            if pull := _PULL_REQUEST.search(str(commit.get("url"))):
+                corrections.describe_checkout(run, {"branch": f"refs/pull/{pull[1]}/head"})
+            _add_benches(run, record["benches"], record.get("tool") or "", file, corrections)
             yield run
 
 
@@ -42,14 +50,43 @@ def _is_custom(file: File) -> bool:
     return not file.top and {"name", "unit", "value"} <= first_object(file.objects).keys()
 
 
-def _read_custom(file: File) -> Iterator[TestResults]:
+def _read_custom(file: File, corrections: Corrections) -> Iterator[TestResults]:
     run = TestResults()
-    for bench in file.whole(file.objects):
-        _add_bench(run, bench, "")
+    _add_benches(run, file.whole(file.objects), "", file, corrections)
     yield run
 
 
-def _add_bench(run: TestResults, bench: dict[str, Any], tool: str) -> None:
+def _add_benches(
+    run: TestResults, benches: list[dict[str, Any]], tool: str, file: File, corrections: Corrections
+) -> None:
+    keys = [(bench["name"], _add_bench(run, bench, tool)) for bench in benches]
+    names.tell_apart(
+        run, file, corrections, lambda n: _facts(benches[n], tool, keys[n][1]), keys=keys
+    )
+
+
+def _facts(bench: dict[str, Any], tool: str, metric: str) -> names.Facts:
+    """Find what describes a bench in `extra`, which is free text that also holds measurements."""
+    extra = bench.get("extra") or ""
+    found = dict(extra) if isinstance(extra, dict) else {}
+    words = []
+    for part in map(str.strip, _SEPARATOR.split(extra if isinstance(extra, str) else "")):
+        if pair := _KEY_AND_VALUE.fullmatch(part) or _COUNT.fullmatch(part):
+            found[plain(pair["key"])] = pair["value"]
+        elif names.steady({"extra": part}):
+            words.append(part)
+    facts = names.steady(found | {"extra": " ".join(words)})
+    if tool == "go" or "times" in found:
+        facts.setdefault("procs", "1")  # Go states no count for a single one
+    # Go's further measurements may follow the unit, as in "ns/op 24 B/op".
+    unit = re.split(r"\s+\d", (bench.get("unit") or "").strip())[0]
+    if metric == "value" and (stored := stored_unit(metric, unit)[0]):
+        facts["unit"] = stored
+    return facts
+
+
+def _add_bench(run: TestResults, bench: dict[str, Any], tool: str) -> str:
+    """Add a bench as an entry, and return the name of its metric."""
     entry = run.entries.entry.add(name=bench["name"])
     for key in ("range", "extra"):
         building.add_extra(entry, key, bench.get(key))
@@ -57,14 +94,15 @@ def _add_bench(run: TestResults, bench: dict[str, Any], tool: str) -> None:
     if is_time(bare := _PER_CALL.sub("", unit)):
         unit = bare
     value = math.nan if bench["value"] is None else building.number(bench["value"])
-    if math.isnan(value) or building.is_placeholder(value, unit):
-        building.stop(entry, f"{bench['value']} is a placeholder, not a result", error=False)
-        return
     assumed = Better.LOWER if _MOSTLY_LOWER.fullmatch(tool) and not is_rate(unit) else None
     better = _STATED_DIRECTIONS.get(tool, assumed)
-    is_main_time = is_time(unit) and better is not Better.HIGHER
-    building.add_value(entry, "wall_time" if is_main_time else "value", value, unit, better)
+    metric = "wall_time" if is_time(unit) and better is not Better.HIGHER else "value"
+    if math.isnan(value) or building.is_placeholder(value, unit):
+        building.stop(entry, f"{bench['value']} is a placeholder, not a result", error=False)
+    else:
+        building.add_value(entry, metric, value, unit, better)
+    return metric
 
 
-HISTORY = Reader("github-action-benchmark", _is_history, _read_history)
-CUSTOM = Reader("github-action-benchmark-custom", _is_custom, _read_custom)
+HISTORY = Reader("github-action-benchmark", _is_history, with_corrections(_read_history))
+CUSTOM = Reader("github-action-benchmark-custom", _is_custom, with_corrections(_read_custom))

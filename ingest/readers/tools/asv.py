@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader
 from benchhouse.ingest.readers.json_documents import json_documents
 from benchhouse.ingest.readers.reading import Rejected
@@ -31,7 +32,7 @@ def _recognises(file: File) -> bool:
     return "commit_hash" in file.top and bool({"results", "env_name"} & file.top.keys())
 
 
-def _read(file: File) -> Iterator[TestResults]:
+def _read(file: File, corrections: Corrections) -> Iterator[TestResults]:
     document = file.top
     if document.get("version", 1) > _NEWEST_VERSION:
         raise Rejected(f"asv's result version {document['version']} is not read; 1 and 2 are")
@@ -41,11 +42,16 @@ def _read(file: File) -> Iterator[TestResults]:
     run, rows = _header(document, file), dict(_rows(document, file))
     for name, row in rows.items():
         _add_grid(run, name, row, described.get(name) or {}, file)
+    # Parameters that print alike give one name.
+    names.tell_apart(run, file, corrections, numbered=True)
+    corrections.describe_checkout(run, document.get("params") or {})
     started = [row["started_at"] for row in rows.values() if row.get("started_at")]
     building.set_time(run, "start_time", min(started, default=None), file)
     # benchmarks.json changes with the suite, and that must not make an old result a new run.
     measured = {name: [row.get(key) for key in ("result", "params")] for name, row in rows.items()}
     run.fingerprint = hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()
+    if corrections.apply(any(entry.origin for entry in run.entries.entry)):
+        run.fingerprint += "-renamed"  # or the run would keep the id that it had with one name
     yield run
 
 
@@ -93,8 +99,8 @@ def _add_grid(
     results = row.get("result")
     if size > _MOST_COMBINATIONS or (results is not None and len(results) != size):
         raise Rejected(f"{name} has {len(results or ())} results for {size} sets of parameters")
-    names = described.get("param_names") or ()
-    names = names if len(names) == len(axes) else [f"param{n + 1}" for n in range(len(axes))]
+    keys = described.get("param_names") or ()
+    keys = keys if len(keys) == len(axes) else [f"param{n + 1}" for n in range(len(axes))]
     in_name = _TYPE_IN_A_NAME.search(name)
     kind = described.get("type") or (in_name and _TYPES[in_name[1].lower()])
     unit = described.get("unit", "")
@@ -105,7 +111,7 @@ def _add_grid(
     for place, values in enumerate(itertools.product(*axes)):
         entry = run.entries.entry.add(
             name=f"{name}({', '.join(map(str, values))})" if values else name,
-            parameters={k: str(v).strip("'") for k, v in zip(names, values, strict=True)},
+            parameters={k: str(v).strip("'") for k, v in zip(keys, values, strict=True)},
             # asv's hash of the benchmark's code: results of another version are not comparable.
             timing_method=row.get("version") and f"asv-{row['version'][:8]}",
         )
@@ -120,4 +126,4 @@ def _add_grid(
             building.add_value(entry, metric, value, unit, better, samples[place] or ())
 
 
-READER = Reader("asv", _recognises, _read)
+READER = Reader("asv", _recognises, with_corrections(_read))

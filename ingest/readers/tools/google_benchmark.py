@@ -5,11 +5,13 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 from benchhouse.ingest.ops.layer_names import op_named
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import unix_seconds
@@ -27,6 +29,9 @@ _OWN_KEYS = frozenset(
         *("aggregate_unit", "family_index", "per_family_instance_index"),
     ]
 )
+_STATISTICS = ("mean", "median", "stddev", "cv")
+# Unmarked rows whose times differ by more than this factor are not taken for repetitions.
+_WIDEST_SPREAD = 10
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
 # Counters hold only numbers, so some projects put a fact in the key: "gpu_name:Tesla T4".
 _FACT = re.compile(
@@ -50,20 +55,20 @@ def _is_json(file: File) -> bool:
     return known_context or ("name" in first and ("real_time" in first or "run_type" in first))
 
 
-def _read_json(file: File) -> Iterator[TestResults]:
+def _read_json(file: File, corrections: Corrections) -> Iterator[TestResults]:
     for document in file.objects:
         rows = file.whole(document.get("benchmarks"))
-        yield from _runs(document.get("context") or {}, rows, file)
+        yield from _runs(document.get("context") or {}, rows, file, corrections)
 
 
 def _is_csv(file: File) -> bool:
-    names = {*file.table.names} if file.table else set()
+    headers = {*file.table.names} if file.table else set()
     # The oldest versions have no unit column. Their label column tells them from a user's table.
-    is_marked = "time_unit" in names or "label" in names
-    return is_marked and {"name", "iterations", "real_time", "cpu_time"} <= names
+    is_marked = "time_unit" in headers or "label" in headers
+    return is_marked and {"name", "iterations", "real_time", "cpu_time"} <= headers
 
 
-def _read_csv(file: File) -> Iterator[TestResults]:
+def _read_csv(file: File, corrections: Corrections) -> Iterator[TestResults]:
     table = file.loaded_table()
     context = {"date": next((line for line in table.preamble if unix_seconds(line)), None)}
     for line in table.preamble:
@@ -76,7 +81,7 @@ def _read_csv(file: File) -> Iterator[TestResults]:
     # If truncation removed the _stddev row, the other aggregates would look like benchmarks.
     while table.cut_short and rows and rows[-1].get("name", "").endswith(("_mean", "_median")):
         rows.pop()
-    return _runs(context, rows, file)
+    return _runs(context, rows, file, corrections)
 
 
 def _csv_rows(table: Table) -> Iterator[Row]:
@@ -95,7 +100,9 @@ def _csv_rows(table: Table) -> Iterator[Row]:
         yield fields
 
 
-def _runs(context: dict[str, Any], rows: Sequence[Row], file: File) -> Iterator[TestResults]:
+def _runs(
+    context: dict[str, Any], rows: Sequence[Row], file: File, corrections: Corrections
+) -> Iterator[TestResults]:
     """Yield a run for each GPU that the rows name. Error rows name none, and join the first."""
     layouts = [_classify_keys(tuple(row))[1] for row in rows]
     gpus = {facts: dict(facts).get("gpu_name") for facts in dict.fromkeys(layouts)}
@@ -111,49 +118,150 @@ def _runs(context: dict[str, Any], rows: Sequence[Row], file: File) -> Iterator[
         others = building.describe_run(run, context)
         run.tags.update({k: v for k, v in others.items() if k not in ("date", "executable")})
         chosen = [row for row, facts in zip(rows, layouts, strict=True) if facts in own]
-        for name, repetitions in _repetitions(chosen).items():
-            _add_benchmark(run, name, repetitions)
+        corrections.describe_checkout(run, {**stated, **context})
+        _add_benchmarks(run, chosen, file, corrections)
         if not run.entries.entry:
             raise Rejected("it has only statistics, and neither a mean nor a median among them")
         yield run
 
 
-def _repetitions(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Group rows by benchmark. One with only aggregates gets its median, or else its mean."""
-    unmarked = _unmarked_statistics([row for row in rows if "run_type" not in row])
-    found: dict[str, list[Row]] = defaultdict(list)
-    averages: dict[str, dict[str, Row]] = defaultdict(dict)
+@dataclass
+class _Benchmark:
+    """The repetitions of one registered benchmark, and its mean and median rows."""
+
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    averages: dict[str, Row] = field(default_factory=dict)
+
+    @property
+    def measured(self) -> list[Row]:
+        return self.rows or [self.averages.get("median") or self.averages["mean"]]
+
+    def facts(self) -> names.Facts:
+        first = self.measured[0]
+        return names.steady({key: first.get(key) for key in ("threads", "label")})
+
+
+def _add_benchmarks(
+    run: TestResults, rows: Sequence[Row], file: File, corrections: Corrections
+) -> None:
+    unmarked = _unmarked_statistics([row for row in rows if "run_type" not in row], corrections)
+    by_name: dict[str, list[tuple[Row, str]]] = defaultdict(list)
     for row in rows:
-        name = row["name"]
+        name, statistic = row["name"], ""
         if row.get("run_type") == "aggregate":
-            statistic = row.get("aggregate_name") or name.rpartition("_")[2]
+            statistic = row.get("aggregate_name") or name.rpartition("_")[2] or "other"
             name = row.get("run_name") or name.removesuffix(f"_{statistic}")
         elif name in unmarked:
             name, _, statistic = name.rpartition("_")
+        if statistic in ("", "median", "mean"):
+            by_name[name].append((row, statistic))
+    renamed: list[tuple[BenchmarkEntry, names.Facts]] = []
+    pooled = set()
+    for name, own in by_name.items():
+        found = _registered(name, own) if len(own) > 1 else []
+        if not corrections.apply(len(found) > 1):
+            found = [_joined(name, own)]
+        marks = names.differences([name] * len(found), partial(_facts, found), numbered=True)
+        for place, benchmark in enumerate(found):
+            start = len(run.entries.entry)
+            _add_benchmark(run, name, benchmark.measured)
+            if place in marks:
+                renamed += [(entry, marks[place]) for entry in run.entries.entry[start:]]
+            if _is_doubtful(benchmark):
+                pooled.add(name)
+    names.rename(renamed, file)
+    if pooled:
+        file.warn(names.shared_name_warning(pooled))
+
+
+def _facts(benchmarks: Sequence[_Benchmark], place: int) -> names.Facts:
+    return benchmarks[place].facts()
+
+
+def _joined(name: str, rows: Sequence[tuple[Row, str]]) -> _Benchmark:
+    averages = {statistic: row for row, statistic in rows if statistic}
+    return _Benchmark(name, [row for row, statistic in rows if not statistic], averages)
+
+
+def _registered(name: str, rows: Sequence[tuple[Row, str]]) -> list[_Benchmark]:
+    """Divide the rows of one name among the benchmarks that were registered under it."""
+    if all("family_index" in row for row, _ in rows):
+        families = defaultdict(list)
+        for row, statistic in rows:
+            place = row["family_index"], row.get("per_family_instance_index", 0)
+            families[place].append((row, statistic))
+        # Random interleaving shuffles the rows, but not these numbers.
+        return [_joined(name, families[place]) for place in sorted(families)]
+    found = [_Benchmark(name)]
+    seen: set[object] = set()
+    for row, statistic in rows:
+        # A benchmark's repetitions are numbered once each, and its aggregates come last.
+        mark = statistic or row.get("repetition_index")
+        if mark in seen or (not statistic and found[-1].averages):
+            found.append(_Benchmark(name))
+            seen.clear()
+        if mark is not None:
+            seen.add(mark)
+        if statistic:
+            found[-1].averages[statistic] = row
         else:
-            found[name].append(row)
-            continue
-        if statistic in ("median", "mean"):
-            found.setdefault(name, [])
-            averages[name][statistic] = row
-    for name, own in averages.items():
-        found[name] = found[name] or [own.get("median") or own["mean"]]
-    return found
+            found[-1].rows.append(row)
+    return [part for benchmark in found for part in _unmarked_parts(benchmark)]
 
 
-def _unmarked_statistics(rows: Sequence[Row]) -> set[str]:
+def _unmarked_parts(benchmark: _Benchmark) -> list[_Benchmark]:
+    """Split rows that nothing marks as repetitions, if they cannot be that."""
+    name, rows = benchmark.name, benchmark.rows
+    singles = [_Benchmark(name, [row]) for row in rows]
+    if benchmark.averages:
+        # Newer versions give the number of repetitions as an aggregate's `iterations`.
+        count = int(next(iter(benchmark.averages.values())).get("iterations", 0))
+        before = {row.get("iterations") for row in rows[:-count]}
+        own = {row.get("iterations") for row in rows[-count:]}
+        if 1 < count < len(rows) and len(own) == 1 and own.isdisjoint(before):
+            return [*singles[:-count], _Benchmark(name, rows[-count:], benchmark.averages)]
+    elif _is_doubtful(benchmark):
+        # Repetitions have one label, and reuse the first one's number of iterations.
+        good = [single for single in singles if not _is_stopped(single.rows[0])]
+        kinds = {(str(one.facts()), one.rows[0].get("iterations")) for one in good}
+        times = [_seconds(one.rows[0], "real_time") for one in good]
+        if len(kinds) > 1 or max(times) > _WIDEST_SPREAD * min(times):
+            return singles
+    return [benchmark]
+
+
+def _is_doubtful(benchmark: _Benchmark) -> bool:
+    """Whether it has several values that neither their numbers nor aggregates mark as repeats."""
+    if len(benchmark.rows) < 2:
+        return False
+    good = [row for row in benchmark.rows if not _is_stopped(row)]
+    numbers = {row.get("repetition_index") for row in good}
+    if len(good) < 2 or len(numbers) == len(good):
+        return False
+    if numbers == {None} and (benchmark.averages or good[0].get("repetitions", 1) != 1):
+        return False
+    # A name that spells out the operation and all its arguments cannot cover two of them.
+    return not (benchmark.name.startswith("LAYER_") and op_named(benchmark.name))
+
+
+def _unmarked_statistics(rows: Sequence[Row], corrections: Corrections) -> set[str]:
     """Find aggregates that only a suffix marks. A real benchmark may also be called x_mean."""
     repeats = Counter(row["name"] for row in rows)
     iterations = {row["name"]: row.get("iterations") for row in rows}
-    names = set()
+    found = set()
     for name, count in iterations.items():
         base, _, suffix = name.rpartition("_")
         is_set = all(iterations.get(f"{base}_{s}", -1) == count for s in ("mean", "stddev"))
-        follows_repeats = repeats[base] > 1 and suffix in ("mean", "median", "stddev", "cv")
+        follows_repeats = repeats[base] > 1 and suffix in _STATISTICS
         is_fit = suffix in ("BigO", "RMS") and not count
-        if repeats[name] == 1 and (is_set or follows_repeats or is_fit):
-            names.add(name)
-    return names
+        # Benchmarks that share a name each have aggregates, which have none of their own.
+        is_shared = repeats[name] == repeats[f"{base}_stddev"] > 1 and f"{name}_mean" not in repeats
+        if (is_set or follows_repeats or is_fit) and (
+            repeats[name] == 1 or corrections.apply(is_shared and suffix in _STATISTICS)
+        ):
+            found.add(name)
+    return found
 
 
 def _add_benchmark(run: TestResults, name: str, rows: Sequence[Row]) -> None:
@@ -222,5 +330,5 @@ def _add_measurements(entry: BenchmarkEntry, rows: Sequence[Row]) -> None:
             add(name=key, value=value)
 
 
-JSON = Reader("google-benchmark", _is_json, _read_json)
-CSV = Reader("google-benchmark-csv", _is_csv, _read_csv)
+JSON = Reader("google-benchmark", _is_json, with_corrections(_read_json))
+CSV = Reader("google-benchmark-csv", _is_csv, with_corrections(_read_csv))

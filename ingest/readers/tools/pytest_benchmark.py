@@ -1,9 +1,11 @@
 """Reading pytest-benchmark's JSON. Its times are seconds per iteration, and it omits failures."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.schema.messages import TestResults
 
@@ -15,10 +17,11 @@ def _recognises(file: File) -> bool:
     return {"machine_info", "commit_info"} <= file.top.keys() or {"fullname", "stats"} <= {*first}
 
 
-def _read(file: File) -> Iterator[TestResults]:
+def _read(file: File, corrections: Corrections) -> Iterator[TestResults]:
     for document in file.objects:
         run = _header(document, file)
-        for row in file.whole(document.get("benchmarks")):
+        rows = file.whole(document.get("benchmarks"))
+        for row in rows:
             statistics = row["stats"]
             entry = run.entries.entry.add(
                 name=row.get("fullname") or row["name"],
@@ -33,7 +36,19 @@ def _read(file: File) -> Iterator[TestResults]:
             extras = {**kept, "group": row.get("group"), **(row.get("extra_info") or {})}
             for key, value in extras.items():
                 building.add_extra(entry, key, value)
+        names.tell_apart(run, file, corrections, partial(_facts, rows))
+        for section in ("machine_info", "commit_info"):
+            corrections.describe_checkout(run, document.get(section) or {})
         yield run
+
+
+def _facts(rows: list[dict[str, Any]], place: int) -> names.Facts:
+    row = rows[place]
+    chosen = {"group": row.get("group"), **(row.get("params") or {})}
+    texts = {key: building.label(value) for key, value in chosen.items() if value is not None}
+    # A parameter that is an object is written with its address, which changes in every run.
+    stated = {key: names.ADDRESS.sub("", text) for key, text in texts.items()}
+    return names.steady(row.get("extra_info") or {}) | stated
 
 
 def _header(document: dict[str, Any], file: File) -> TestResults:
@@ -50,4 +65,4 @@ def _header(document: dict[str, Any], file: File) -> TestResults:
     return run
 
 
-READER = Reader("pytest-benchmark", _recognises, _read)
+READER = Reader("pytest-benchmark", _recognises, with_corrections(_read))

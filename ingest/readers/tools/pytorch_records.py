@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from benchhouse.ingest.readers import building
+from benchhouse.ingest.readers import building, names
+from benchhouse.ingest.readers.corrections import Corrections, with_corrections
 from benchhouse.ingest.readers.files import File, Reader, first_object
 from benchhouse.ingest.readers.json_documents import flattened
 from benchhouse.ingest.readers.reading import Rejected
@@ -37,7 +38,7 @@ def _other_layout(file: File) -> str | None:
     return "userbenchmark results" if {"environ", "metrics"} <= keys else None
 
 
-def _read(file: File) -> Iterator[TestResults]:
+def _read(file: File, corrections: Corrections) -> Iterator[TestResults]:
     if layout := _other_layout(file):
         raise Rejected(f"PyTorch's {layout} are not read; its version 3 records are")
     items = file.whole(flattened(file.objects))
@@ -51,20 +52,44 @@ def _read(file: File) -> Iterator[TestResults]:
         run = TestResults.FromString(header)
         times = [record["timestamp"] for record in own if record.get("timestamp")]
         building.set_time(run, "start_time", min(times, default=None), file)
-        entries: dict[str, BenchmarkEntry] = {}
-        repeats: dict[tuple[str, str], list[Record]] = defaultdict(list)
-        for record in own:
-            name, parameters = _identity(record)
-            if name not in entries:
-                entries[name] = run.entries.entry.add(name=name, parameters=parameters)
-            repeats[name, record["metric"]["name"]].append(record["metric"])
-        for (name, _), metrics in repeats.items():
-            _add_metric(entries[name], metrics)
-        for entry in entries.values():
-            if not (entry.metrics or entry.wall_time):
-                text = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
-                building.stop(entry, text or "it has no value", error=False)
+        _add_entries(run, own, file, corrections)
         yield run
+
+
+def _add_entries(
+    run: TestResults, records: list[Record], file: File, corrections: Corrections
+) -> None:
+    identities = list(map(_identity, records))
+    keys = [(name, r["metric"]["name"]) for (name, _), r in zip(identities, records, strict=True)]
+    found = names.differences(keys, lambda place: _facts(records[place]))
+    found = found if corrections.apply(found) else {}
+    entries: dict[str, BenchmarkEntry] = {}
+    repeats: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for place, (record, (shared, parameters)) in enumerate(zip(records, identities, strict=True)):
+        facts = found.get(place, {})
+        name = building.with_parameters(shared, facts)
+        if name not in entries:
+            entries[name] = run.entries.entry.add(name=name, parameters=parameters | facts)
+        repeats[name, record["metric"]["name"]].append(record["metric"])
+    for (name, _), metrics in repeats.items():
+        _add_metric(entries[name], metrics)
+    # Repetitions belong in one record's list of values, so further records may be anything.
+    if repeated := [name for (name, _), metrics in repeats.items() if len(metrics) > 1]:
+        file.warn(names.shared_name_warning(repeated))
+    for entry in entries.values():
+        if not (entry.metrics or entry.wall_time):
+            text = ", ".join(f"{k}: {v.string_value}" for k, v in sorted(entry.extras.items()))
+            building.stop(entry, text or "it has no value", error=False)
+
+
+def _facts(record: Record) -> names.Facts:
+    """What describes a record but is left out of its name, unless another record has that name."""
+    model, metric = record.get("model") or {}, record["metric"]
+    facts = {"type": model.get("type"), "origins": "+".join(map(str, model.get("origins") or ()))}
+    for part in (record.get("benchmark") or {}, model, metric):
+        facts |= part.get("extra_info") or {}
+    facts.pop("benchmark_values", None)
+    return names.steady(facts)
 
 
 def _header(record: Record) -> TestResults:
@@ -123,4 +148,4 @@ def _add_metric(entry: BenchmarkEntry, repeats: list[Record]) -> None:
         building.add_values(entry, name, values, unit)
 
 
-READER = Reader("pytorch-v3", _recognises, _read)
+READER = Reader("pytorch-v3", _recognises, with_corrections(_read))
