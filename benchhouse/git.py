@@ -103,7 +103,8 @@ def subject(commit: str) -> str | None:
 def local_edits() -> str | None:
     """A name for the uncommitted edits to tracked files, or None if there are none."""
     options = ["--binary", "--no-ext-diff", "--no-color", "--no-relative"]
-    patch = resolve_ref("HEAD") and must("diff", *options, "HEAD", "--")
+    has_tree = git("rev-parse", "--is-inside-work-tree") == "true" and resolve_ref("HEAD")
+    patch = has_tree and must("diff", *options, "HEAD", "--")
     return EDITS + hashlib.sha256(patch.encode()).hexdigest()[:12] if patch else None
 
 

@@ -256,3 +256,12 @@ def test_long_work_shows_a_progress_bar_on_a_terminal(many_files):
 def test_the_library_checks_its_arguments(warehouse):
     with pytest.raises(UsageError, match="TestResults, BenchmarkEntries"):
         warehouse.ingest("in", message_type="Results")
+
+
+def test_the_build_mode_and_the_variant_are_labels(cli, warehouse):
+    path = write(make_run(), "debug/py312/run.pb")
+    for flags in [], ["--build-mode", "opt"], ["--variant", "py311"]:
+        assert cli("ingest", path, *flags).out.startswith("1 run added")
+    warehouse.ingest(path, path_pattern="{build_mode}/{variant}/*")
+    found = set(rows(warehouse, "SELECT build_mode, tags['variant'] FROM runs"))
+    assert found == {(None, None), ("opt", None), (None, "py311"), ("debug", "py312")}

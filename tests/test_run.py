@@ -1,5 +1,6 @@
 """`benchhouse run`, with real child processes."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -44,12 +45,13 @@ def test_a_run_says_what_was_measured_and_where(cli, warehouse, install, monkeyp
     monkeypatch.setenv("API_TOKEN", "hunter2")
     command, commit = suite(REPORT), git_commit("first")
     options = ["--build-mode", "opt", "--cc-flag=-O3", "--keep-env", "MINE", "--tag", "k=v"]
+    options += ["--variant", "cuda12"]
     outcome = cli("run", "-o", "out", *options, *command)
     (path,) = Path("out").iterdir()
     assert (outcome.status, outcome.out, path.suffix) == (0, f"{path}\n", ".pb")
     assert b"hunter2" not in path.read_bytes()
     run = written(outcome)
-    assert run.run_configuration.env_vars["MINE"] == "kept"
+    assert (run.run_configuration.env_vars["MINE"], run.tags["variant"]) == ("kept", "cuda12")
     assert (run.build_configuration.cc_flags, run.entries.entry[0].origin) == (
         ["-O3"],
         "B.benchmark_a",
@@ -232,3 +234,31 @@ def test_a_crash_while_tracing_keeps_the_timing(cli):
     method = f"\ndef benchmark_a(self): self.measure({work}, max_time=0, trace='kernel')"
     timed, crashed = written(cli("run", *suite(method))).entries.entry
     assert (timed.wall_time > 0, "status 9" in crashed.status_message) == (True, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize(
+    "own",
+    [{}, {"OPENBLAS_NUM_THREADS": "7", "LC_CTYPE": "C", "EMPTY": ""}, {"LC_CTYPE": "C.UTF-8"}],
+)
+def test_benchmarks_and_builds_get_the_users_environment(own):
+    given = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), **own}
+    seen = Path("seen").absolute()
+    record = f"cat /proc/$$/environ > {seen}; grep SigIgn /proc/$$/status > {seen}.signals; false"
+
+    def added_by(*command):
+        subprocess.run(command, env=given, capture_output=True)
+        found = dict(pair.split("=", 1) for pair in seen.read_text().split("\0")[:-1])
+        seen.unlink()
+        assert given.items() <= found.items()
+        return found.keys() - given.keys(), Path("seen.signals").read_text()
+
+    _, signals = added_by("sh", "-c", record)
+    ours = sys.executable, "-m", "benchhouse"
+    documented = {"TEST_REPORT_FILE_PREFIX", "BENCHHOUSE_RUNNING"}
+    assert added_by(*ours, "run", "--", "sh", "-c", record) == (documented, signals)
+    if not own:
+        bisect = *ours, "bisect", git_commit("good"), git_commit("bad"), "--benchmark", "a"
+        assert added_by(*bisect, "--build", record, "--", "true") == (set(), signals)
+        assert added_by(*bisect, "--", "sh", "-c", record)[0] == {*documented, "BENCHHOUSE_ONLY"}

@@ -12,6 +12,7 @@ from benchhouse.ingest.ops.onnx_layers import load_model
 from benchhouse.ingest.ops.torch_code import benchmark_file
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
+from benchhouse.ingest.runner.process import user_environment
 from benchhouse.models import unmeasured
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.models.layers import Layer
@@ -61,7 +62,8 @@ def plan_benchmarks(
 
 
 def _has_cuda() -> bool:
-    status = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode
+    probe = [sys.executable, "-c", _PROBE]
+    status = subprocess.run(probe, capture_output=True, env=user_environment()).returncode
     if status not in (0, _NO_CUDA):
         raise UsageError("measuring layers needs PyTorch: pip install torch")
     return status == 0

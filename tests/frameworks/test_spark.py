@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from support import configured, full_run, make_run, rows, whole_days, write
+from support import FIXTURES, configured, full_run, make_run, rows, whole_days, write
 from tangled import MACHINES, commit, tangled_history
 
 from benchhouse import NotFoundError, Selection, Warehouse, WarehouseError
@@ -181,6 +181,13 @@ def test_executors_publish_their_own_batches(spark, warehouse):
     assert rows(warehouse, "SELECT count(*), count(DISTINCT batch) FROM _stored_runs") == [(21, 3)]
     assert warehouse.ingest("in", machine="m").added == 0
     assert warehouse.ingest("in", machine="m", spark=spark).added == 0
+
+
+def test_runs_that_an_earlier_release_stored_are_replaced(spark, warehouse):
+    release = FIXTURES / "replaced-ca10b53"
+    shutil.copytree(release / "warehouse", warehouse.path)
+    summary = warehouse.ingest(release / "inputs", spark=spark)
+    assert (summary.added, summary.replaced, warehouse.info().runs) == (6, 6, 7)
 
 
 @pytest.mark.skipif(not Path("/proc/self/cwd").is_dir(), reason="needs Linux")
