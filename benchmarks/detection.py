@@ -137,6 +137,42 @@ def mixed_noise(new_warehouse, histories=100, size=1000, slowed=8):
         yield Figure(f"{name}: 5% slowdowns of quiet series regressed", np.mean(caught))
 
 
+def short_histories(name, suites, new_warehouse, slowed=3):
+    """Judge the last run of each suite against the 1, 3 or 7 before it, as it is and slowed."""
+    rng = np.random.default_rng(0)
+    for length in (1, 3, 7):
+        failed, caught = [], defaultdict(list)
+        for values in suites:
+            *history, head = values[:, -length - 1 :].T
+            chosen = rng.permutation(len(head)) < slowed
+            runs = [(f"c{n}", "cbuild", n, dict(enumerate(own))) for n, own in enumerate(history)]
+            for factor in (1, 1.3, 2):
+                times = dict(enumerate(np.where(chosen, factor * head, head)))
+                runs.append((f"{factor}x", "presubmit", 50, times))
+            ingest_runs(warehouse := new_warehouse(), runs)
+            failed.append(not warehouse.check("1x").passed)
+            for factor in (1.3, 2):
+                found = with_verdicts(warehouse.check(f"{factor}x"), "regressed")
+                caught[factor].append(chosen[np.array(found, int)].sum() / slowed)
+        title = f"{name}, history of {length}"
+        yield Figure(f"{title}: unchanged suites failed", np.mean(failed))
+        for factor, shares in caught.items():
+            yield Figure(f"{title}: {factor}x slowdowns regressed", np.mean(shares))
+
+
+def simulated_suites(suites=40, size=100):
+    spread = np.resize([0.01, 0.01, 0.02, 0.05], size)[:, None]
+    return np.random.default_rng(0).lognormal(0, spread, (suites, size, 8))
+
+
+def real_suites(folder):
+    suites = defaultdict(lambda: defaultdict(list))
+    for row in sorted(read(folder / "gate.csv"), key=lambda row: int(row["index"])):
+        if row["role"] == "history":
+            suites[row["suite"]][row["series"]].append(float(row["value"]))
+    return [np.array(list(series.values())) for series in suites.values()]
+
+
 def tensorflow(folder, new_warehouse):
     warehouse, expected = new_warehouse(), json.loads((folder / "expected.json").read_text())
     warehouse.ingest(folder / "results" / "binary")
@@ -164,10 +200,12 @@ def main():
             return Warehouse(Path(scratch, str(next(numbers))))
 
         figures = [*normal_noise(new_warehouse), *mixed_noise(new_warehouse)]
+        figures += short_histories("normal noise", simulated_suites(), new_warehouse)
         if data:
             scorer = runpy.run_path(str(data / "noise" / "score.py"))
             figures += real_gate(data / "noise", new_warehouse, scorer["score_gate"])
             figures += real_history(data / "noise", new_warehouse, scorer["score_history"])
+            figures += short_histories("real noise", real_suites(data / "noise"), new_warehouse)
             figures += tensorflow(data / "tensorflow", new_warehouse)
     report(figures)
 

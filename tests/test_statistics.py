@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from benchhouse.warehouse.stats import arrays, difference, gate, noise
+from benchhouse.warehouse.stats import arrays, difference, gate, noise, verdicts
 from benchhouse.warehouse.stats.steps import find_steps
 from benchhouse.warehouse.stats.thresholds import normal_threshold
 
@@ -158,3 +158,83 @@ def test_steps_are_found_where_they_are_and_outliers_are_not(rng):
 
 def test_plain_noise_has_no_steps(rng):
     assert len(find_steps(rng.normal(1, 0.03, (2000, 60))).row) == 0
+
+
+def judged(history, runs, sign=1, threshold=0.1, samples=None):
+    size = len(history)
+    same = (np.full(size, value) for value in (float(sign), 0, 0.02, threshold))
+    samples = samples or [np.full((size, 1), np.nan)] * 2
+    return verdicts.judge(verdicts.Evidence(history, runs, *samples, *same), 0.05)
+
+
+@pytest.mark.parametrize(("sign", "level"), [(1, 5), (-1, 5), (1, -5)])
+@pytest.mark.parametrize("runs", [1, 2, 3])
+@pytest.mark.parametrize("length", [1, 3, 7, 8, 40])
+def test_detectable_is_where_a_slowdown_becomes_regressed(rng, length, runs, sign, level):
+    """The series are quiet or noisy, and the last two had an outlier and a step."""
+    history = level * rng.normal(1, np.resize([0.002, 0.01, 0.03], 12)[:, None], (12, length))
+    history[-2, length // 2] += sign
+    history[-1, -2:] += sign
+    same = np.tile(history[:, -1:], runs)
+    before = judged(history, same, sign)
+    for row in (0, 1, 2, -2, -1):
+        base = before.base[row]
+        for share, caught in ((1.03, True), (0.97, False)):
+            head = same.copy()
+            head[row] = base + sign * abs(base) * share * before.detectable[row]
+            assert (judged(history, head, sign).verdict[row] == "regressed") == caught, row
+
+
+def test_wide_samples_raise_what_a_short_history_can_detect():
+    def at(head):
+        samples = np.array([[0.5, 0.8, 1, 1.2, 1.5]])
+        return judged(np.ones((1, 1)), np.full((1, 1), head), samples=[samples, head * samples])
+
+    assert at(1.0).detectable == pytest.approx([0.5])
+    assert (at(1.49).verdict[0], at(1.51).verdict[0]) == ("suspect", "regressed")
+
+
+@pytest.mark.parametrize(
+    ("series", "length", "heads", "threshold", "verdict"),
+    [
+        (1, 1, [1.15], 0.1, "suspect"),
+        (1, 1, [1.2], 0.1, "regressed"),
+        (50, 1, [1.3], 0.1, "suspect"),
+        (50, 1, [1.3] * 2, 0.1, "regressed"),
+        (50, 1, [1.12] * 2, 0.1, "suspect"),
+        (50, 1, [1.12] * 3, 0.1, "regressed"),
+        (3000, 1, [1.4], 0.1, "regressed"),
+        (3000, 3, [1.3], 0.1, "regressed"),
+        (50, 3, [1.07], 0.1, "unchanged"),
+        (50, 3, [1.07], 0.03, "regressed"),
+        (50, 3, [1.3] * 3, 0.5, "unchanged"),
+    ],
+)
+@pytest.mark.parametrize("slowed", [slice(1), slice(None, None, 3)])
+def test_a_short_history_needs_more_the_less_it_shows(
+    rng, slowed, series, length, heads, threshold, verdict
+):
+    history, runs = np.hsplit(rng.normal(1, 0.001, (series, length + len(heads))), [length])
+    runs[slowed] *= heads
+    assert set(judged(history, runs, threshold=threshold).verdict[slowed]) == {verdict}
+
+
+def test_a_suite_that_slows_as_a_whole_is_not_taken_for_noise(rng):
+    runs = rng.uniform(1.2, 3, (100, 1))
+    assert set(judged(np.ones((100, 1)), runs).verdict) == {"regressed"}
+
+
+@pytest.mark.parametrize("length", [1, 2, 4])
+def test_a_short_history_borrows_the_noise_of_its_suite(rng, length):
+    history, runs = np.hsplit(rng.lognormal(0, 0.2, (100, length + 1)), [length])
+    history[0], runs[0] = 1, 1.4
+    assert judged(history, runs).verdict[0] == "suspect"
+
+
+@pytest.mark.parametrize(
+    ("erratic", "runs", "verdict"), [(2, 1, "regressed"), (5, 1, "suspect"), (5, 2, "regressed")]
+)
+def test_a_new_series_is_allowed_the_outliers_of_its_suite(erratic, runs, verdict):
+    history, head = np.ones((20, 12)), np.ones((20, runs))
+    history[:erratic, 5], history[-5:, :-3], head[-1] = 1.6, np.nan, 1.5
+    assert judged(history, head).verdict[-1] == verdict

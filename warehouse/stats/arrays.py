@@ -100,6 +100,13 @@ def relative_scale(values: Floats) -> Floats:
         return np.where((values <= 0).any(axis=1, keepdims=True), linear, np.log(values))
 
 
+def from_relative_scale(scaled: Floats, values: Floats) -> Floats:
+    """Convert one number for each row of `values` back from that row's relative scale."""
+    with np.errstate(over="ignore"):
+        linear = scaled * highest(np.abs(values))
+        return np.where((values <= 0).any(axis=1), linear, np.exp(scaled))
+
+
 def change(base: Floats, head: Floats) -> Floats:
     """Return the change as a fraction of `base`. A rise is positive, and from zero is infinite."""
     with np.errstate(all="ignore"):

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchhouse.warehouse.stats import thresholds
-from benchhouse.warehouse.stats.arrays import Flags, Floats, count, highest, median
+from benchhouse.warehouse.stats.arrays import Flags, Floats, count, median
 from benchhouse.warehouse.stats.noise import RECENT, noise_of, residuals, without_rare_outliers
 from benchhouse.warehouse.stats.scores import (
     agreed_value,
     majority_value,
     score_of,
     since_improvement,
+    value_with_score,
 )
 
 # A suspect is `regressed` once this many runs agree on it.
@@ -41,7 +42,7 @@ class Scores:
     improved: Flags
     noise: Floats
     trimmed_noise: Floats  # without rare outliers
-    detectable: Floats  # how far above its usual level one run must lie to be `regressed`
+    detectable: Floats  # how far above its usual level the runs must lie to be `regressed`
 
 
 def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
@@ -69,16 +70,18 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
     score = score_of(history, value, noise.sigma)
     # A past outlier rightly keeps one run from failing the check, but it must not hide a
     # regression that repeats. So the runs are also scored against a history without outliers.
-    trimmed = without_rare_outliers(history, median(runs))
-    trimmed_noise = noise_of(residuals(trimmed)).sigma
-    trimmed = since_improvement(trimmed, trimmed_noise)
+    trimmed, trimmed_noise = _trimmed(history, median(runs))
     trimmed_score = np.maximum(score, score_of(trimmed, value, trimmed_noise))
     majority_score = score_of(trimmed, majority_value(runs), trimmed_noise)
-    confirmed = trimmed_score >= np.select(
+    confirming = np.select(
         [run_counts == 1, run_counts < DECISIVE_RUNS],
         [np.inf, _TWO_RUN_MARGIN * one_run_threshold],
         suspect_threshold,
     )
+    limit = value_with_score(history, np.minimum(threshold, confirming), noise.sigma)
+    if (run_counts > 1).any():
+        slower, slower_noise = _trimmed(history, limit)
+        limit = np.fmin(limit, value_with_score(slower, confirming, slower_noise))
     recent = history[:, -RECENT:]
     suspect = trimmed_score >= suspect_threshold
     # Far more suspects than the suite has ever had outliers at once need no second run.
@@ -86,10 +89,17 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
     least_outlier = np.maximum(least_rise, suspect_threshold * trimmed_noise)
     widespread = suspects >= thresholds.widespread_count(history, errors, least_outlier)
     return Scores(
-        regressed=(score >= threshold) | confirmed | (suspect & widespread),
+        regressed=(score >= threshold) | (trimmed_score >= confirming) | (suspect & widespread),
         suspect=suspect | (majority_score >= suspect_threshold),
         improved=score_of(-history, agreed_value(-runs), noise.sigma) >= threshold,
         noise=noise.sigma,
         trimmed_noise=trimmed_noise,
-        detectable=highest(recent) - median(recent) + one_run_threshold * noise.sigma,
+        detectable=limit - median(recent),
     )
+
+
+def _trimmed(history: Floats, newest: Floats) -> tuple[Floats, Floats]:
+    """Return the history without rare outliers or runs from before a speed-up, and its noise."""
+    trimmed = without_rare_outliers(history, newest)
+    noise = noise_of(residuals(trimmed)).sigma
+    return since_improvement(trimmed, noise), noise

@@ -24,11 +24,22 @@ def majority_value(runs: Floats) -> Floats:
 
 def score_of(history: Floats, value: Floats, sigma: Floats) -> Floats:
     recent = history[:, -RECENT:]
+    return discounted_score(value, median(recent), _high(recent, sigma), highest(history), sigma)
+
+
+def value_with_score(history: Floats, score: Floats, sigma: Floats) -> Floats:
+    """Return the lowest value to which `score_of` gives this score, which must be positive."""
+    recent = history[:, -RECENT:]
+    level, high = median(recent), _high(recent, sigma)
+    unseen = level + (highest(history) - level) / _SEEN_SHARE
+    return np.clip(unseen, high + score * sigma, high + _SEEN_DISCOUNT * score * sigma)
+
+
+def _high(recent: Floats, sigma: Floats) -> Floats:
     high = highest(recent)
     # Just after a step, few runs are at the new level, and their highest is likely too low.
     at_level = np.count_nonzero(recent >= (high - _SAME_LEVEL * sigma)[:, None], axis=1)
-    high = high + _ALLOWANCE[at_level - 1] * sigma
-    return discounted_score(value, median(recent), high, highest(history), sigma)
+    return np.asarray(high + _ALLOWANCE[at_level - 1] * sigma)
 
 
 def discounted_score(

@@ -7,24 +7,22 @@ from numpy.typing import NDArray
 
 from benchhouse.warehouse.core.policy import FEWEST_RUNS
 from benchhouse.warehouse.core.verdicts import Verdict
-from benchhouse.warehouse.stats import gate
+from benchhouse.warehouse.stats import gate, short_history
 from benchhouse.warehouse.stats.arrays import (
     Flags,
     Floats,
     Integers,
     change,
     count,
+    from_relative_scale,
     highest,
-    lowest,
     median,
-    quantile,
     relative_scale,
 )
 from benchhouse.warehouse.stats.noise import RECENT
 from benchhouse.warehouse.stats.scores import agreed_value, majority_value
 
 FEWEST_SAMPLES = 4
-_CLEAR_RANGES = 2  # times the range of a short history
 _CLEAR_STEP = 4  # standard deviations
 
 
@@ -50,7 +48,7 @@ class Judged:
     base: Floats
     head: Floats
     noise: Floats
-    detectable: Floats  # the smallest change that one run could show as `regressed`
+    detectable: Floats  # the smallest change from `base` that this many runs show as `regressed`
     by_history: Flags  # whether the history was long enough to estimate noise
     by_samples: Flags  # whether a short history was backed by the runs' samples
 
@@ -59,13 +57,17 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     """Give each series a verdict. Each needs at least one value in its history, and one run."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
     base, head = median(history[:, -RECENT:]), median(runs)
+    values = np.hstack([history, runs])
+    past, new = np.hsplit(sign * relative_scale(values), [history.shape[1]])
+    margin = short_history.margins(
+        past, new, evidence.group, evidence.fallback_threshold, false_alarm_rate
+    )
     # Every series starts with the verdict for a short history. Longer ones then overwrite it.
-    verdict, by_samples = _by_threshold(evidence, base)
-    noise, detectable = np.full(len(base), np.nan), evidence.fallback_threshold.copy()
+    verdict, detectable, by_samples = _by_threshold(evidence, base, margin)
+    noise = np.full(len(base), np.nan)
     by_history = count(history) >= FEWEST_RUNS
     groups = np.unique(evidence.group[by_history])
     check = gate.WholeCheck(false_alarm_rate, int(by_history.sum()), len(groups))
-    past, new = np.hsplit(sign * relative_scale(np.hstack([history, runs])), [history.shape[1]])
     for group in groups:
         rows = by_history & (evidence.group == group)
         least = evidence.min_effect[rows]
@@ -80,9 +82,10 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
             improved=better & scores.improved,
         )
         noise[rows] = scores.noise
-        with np.errstate(over="ignore"):  # In a very noisy series, no change is detectable.
-            fraction = np.abs(np.expm1(sign[rows, 0] * scores.detectable))
-        detectable[rows] = np.maximum(fraction, least)
+        side = evidence.sign[rows]
+        limit = side * (median(past[rows, -RECENT:]) + scores.detectable)
+        limit = from_relative_scale(limit, values[rows])
+        detectable[rows] = np.maximum(change(side * base[rows], side * limit), least)
     return Judged(verdict, base, head, noise, detectable, by_history, by_samples & ~by_history)
 
 
@@ -110,21 +113,22 @@ def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
     return worse, better
 
 
-def _by_threshold(evidence: Evidence, base: Floats) -> tuple[NDArray[np.object_], Flags]:
-    """Judge by a fixed threshold and any samples, for histories too short to estimate noise."""
+def _by_threshold(
+    evidence: Evidence, base: Floats, margin: Floats
+) -> tuple[NDArray[np.object_], Floats, Flags]:
+    """Return the verdicts for short histories, what they could detect, and which had samples."""
     sign, threshold = evidence.sign[:, None], evidence.fallback_threshold
-    recent = sign * evidence.history[:, -FEWEST_RUNS:]
-    worse, _ = _sizes(base, evidence.runs, sign)
-    beyond_worst, _ = _sizes(sign[:, 0] * highest(recent), evidence.runs, sign)
-    _, beyond_best = _sizes(sign[:, 0] * lowest(recent), evidence.runs, sign)
-    # Even a few runs show when a series is far noisier than the threshold.
-    clear = np.maximum(threshold, _CLEAR_RANGES * change(lowest(recent), highest(recent)))
+    recent, runs = sign * evidence.history[:, -FEWEST_RUNS:], sign * evidence.runs
     old, new = sign * evidence.history_samples, sign * evidence.run_samples
     sampled = np.minimum(count(old), count(new)) >= FEWEST_SAMPLES
-    # The interquartile ranges of the two sets of samples must not overlap.
-    apart_above = ~sampled | (quantile(new, 0.25) > quantile(old, 0.75))
-    apart_below = ~sampled | (quantile(new, 0.75) < quantile(old, 0.25))
-    suspect = (worse >= threshold) & (beyond_worst > 0)
-    repeated = count(evidence.runs) >= gate.DECISIVE_RUNS
-    regressed = suspect & (repeated | (beyond_worst >= clear) & apart_above)
-    return _verdicts(regressed, suspect, (beyond_best >= clear) & apart_below), sampled
+
+    def clearly_above(side: int) -> Floats:
+        past = short_history.beyond(highest(side * recent), margin, threshold)
+        apart = short_history.samples_apart(side * old, side * new, agreed_value(side * runs))
+        return np.where(sampled, np.fmax(past, apart), past)
+
+    level, value = evidence.sign * base, agreed_value(runs)
+    suspect = (change(level, value) >= threshold) & (value > highest(recent))
+    limit = np.where(count(runs) >= gate.DECISIVE_RUNS, highest(recent), clearly_above(1))
+    verdict = _verdicts(suspect & (value > limit), suspect, agreed_value(-runs) > clearly_above(-1))
+    return verdict, np.maximum(change(level, limit), threshold), sampled
