@@ -61,7 +61,7 @@ def _raise_if_refused() -> None:
     """Tell a question that has no answer from a repository that cannot answer any."""
     done = _run(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], LC_ALL="C")
     if done.returncode not in (0, 1) and "not a git repository" not in done.stderr:
-        cause = " ".join(done.stderr.removeprefix("fatal: ").split())
+        cause = " ".join(done.stderr.removeprefix("fatal: ").replace("'\n", "'. ").split())
         raise GitRefused(f"git refuses this checkout: {cause}")
 
 

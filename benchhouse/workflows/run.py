@@ -23,6 +23,7 @@ from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.workflows.command import Command, run_command
 
 _LONGEST_STEM = 80
+_WITHOUT_GIT = "To run without git, give both --commit and --run-mode."
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _source(labels: Labels) -> tuple[TestResults, list[str]]:
         checked_out = git.resolve_ref("HEAD")
     except git.GitRefused as refusal:
         if not (labels.commit and labels.run_mode):
-            raise git.GitRefused(f"{refusal}\nor give both --commit and --run-mode") from None
+            raise git.GitRefused(f"{refusal}\n{_WITHOUT_GIT}") from None
         checked_out = None
         notes.append(f"uncommitted edits are not recorded, because {refusal}")
     commit = run.commit_id
