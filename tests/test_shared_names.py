@@ -264,6 +264,8 @@ def test_a_message_that_repeats_an_entry_or_a_metric_gets_a_warning(warehouse):
     distinct = make_run({"a": 1.0, "b": 1.0}, day=2)
     distinct.entries.entry.add(name="a", wall_time=2, timing_method="other")
     distinct.entries.entry.add(name="b", throughput=2)
+    for name in ("r", "r", "r_mean", "r_stddev"):
+        distinct.entries.entry.add(name=name, wall_time=1)
     (warning,) = add(warehouse, twice, distinct).warnings
     assert "by their median: b, c;" in warning
     assert "more:" not in warning

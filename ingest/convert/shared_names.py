@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from benchhouse.ingest.readers.names import shared_name_warning
 
 _KEY = ("run_id", "benchmark", "metric", "timing_method")
+_SPREAD = "_stddev"
 
 
 def shared_name_warnings(results: pa.Table) -> Iterator[tuple[str, str]]:
@@ -22,12 +24,22 @@ def shared_name_warnings(results: pa.Table) -> Iterator[tuple[str, str]]:
             packed += column.indices.fill_null(len(column.dictionary)).to_numpy()
     if len(packed) and packed.min() >= 0 and packed.max() < 2**32:
         packed = packed.astype(np.uint32)  # sorts twice as fast
-    packed.sort()
-    if not (packed[1:] == packed[:-1]).any():
+    ordered = np.sort(packed)
+    alike = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(alike):
         return
-    keys = results.select(_KEY).cast(pa.schema([(name, pa.string()) for name in _KEY]))
+    # Google Benchmark follows repetitions with their statistics, also in other tools' formats.
+    benchmarks = results["benchmark"].combine_chunks()
+    is_spread = pc.ends_with(benchmarks.dictionary, _SPREAD).take(benchmarks.indices)
+    keys = results.select(_KEY).filter(pc.or_(pc.is_in(packed, pa.array(alike)), is_spread))
+    keys = keys.cast(pa.schema([(name, pa.string()) for name in _KEY]))
     counts = keys.group_by(_KEY, use_threads=False).aggregate([([], "count_all")])
     repeated = counts.filter(counts["count_all"].to_numpy() > 1)
     by_run = repeated.group_by("run_id", use_threads=False).aggregate([("benchmark", "distinct")])
+    once = counts.filter(counts["count_all"].to_numpy() == 1)
+    spreads = once.filter(pc.ends_with(once["benchmark"], _SPREAD))
+    marked = {*zip(spreads["run_id"].to_pylist(), spreads["benchmark"].to_pylist(), strict=True)}
     for run in by_run.to_pylist():
-        yield run["run_id"], shared_name_warning(run["benchmark_distinct"])
+        run_id = run["run_id"]
+        if names := [n for n in run["benchmark_distinct"] if (run_id, n + _SPREAD) not in marked]:
+            yield run_id, shared_name_warning(names)
