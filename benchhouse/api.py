@@ -169,28 +169,27 @@ class Warehouse:
         command: Sequence[str] | None = None,
         reruns: int = 2,
         timeout: float | None = None,
+        variant: str | None = None,
     ) -> Check:
-        """Judge a commit's runs against the main branch's history.
+        """Judge a commit's runs against the main branch's history. The default is HEAD.
 
         With `ci`, the CI job gives the commit, and the base if the runs record none. With a
         benchmark `command`, suspects are run again, at most `reruns` times and for at most
         `timeout` seconds each time, and those runs are stored.
         """
         from benchhouse.ci import ci_labels
+        from benchhouse.git import resolve_ref
         from benchhouse.questions import check, failing_verdicts
         from benchhouse.warehouse.analysis.check.gate import Gate
 
         job = ci_labels() if ci else Labels()
-        if not (commit := commit or job.commit):
-            raise UsageError("say which commit to judge, with --commit or --ci")
-        scope, policy = (
-            Selection(commit=commit, machine=machine, suite=suite),
-            self._settings.policy,
-        )
+        if not (commit := commit or job.commit or (resolve_ref("HEAD") and "HEAD")):
+            raise UsageError("outside a git repository, say which commit to judge with --commit")
+        scope = Selection(commit=commit, machine=machine, suite=suite, variant=variant)
         gate = partial(Gate, select=_several(select), fail_on=failing_verdicts(_several(fail_on)))
 
         def judge() -> tuple[Check, list[RunRow]]:
-            return self._ask(check, policy, scope, gate, base, job.base)
+            return self._ask(check, scope, gate, base, job)
 
         if command is None:
             found = judge()[0]
@@ -198,7 +197,7 @@ class Warehouse:
             from benchhouse.workflows.confirm import confirm
 
             runner, add = self._command(command, timeout), partial(self._add, "<rerun>")
-            found = confirm(self._store, policy, judge, runner, reruns, add)
+            found = confirm(self._store, self._settings.policy, judge, runner, reruns, add)
         if not self._settings.models:
             return found
         from benchhouse.models import with_models
@@ -286,7 +285,11 @@ class Warehouse:
     ) -> T:
         from benchhouse.warehouse.sql.session import in_session
 
-        return in_session(self._store, lambda session: question(session, *arguments, **named))
+        return in_session(
+            self._store,
+            lambda session: question(session, *arguments, **named),
+            self._settings.policy,
+        )
 
     def _command(self, arguments: Sequence[str], timeout: float | None) -> Command:
         from benchhouse.workflows.command import Command
@@ -309,19 +312,18 @@ class Warehouse:
         select: Sequence[str] = (),
         fail_on: Sequence[str] = (),
         progress: Callable[[int, int], None] | None = None,
+        variant: str | None = None,
     ) -> Replay:
         """Check each of the main branch's last commits against the ones before it."""
         from benchhouse.questions import failing_verdicts, open_history
         from benchhouse.warehouse.analysis.check.gate import Gate
         from benchhouse.warehouse.analysis.check.replay import replay
 
-        scope, failing = (
-            Selection(machine=machine, suite=suite),
-            failing_verdicts(_several(fail_on)),
-        )
+        scope = Selection(machine=machine, suite=suite, variant=variant)
+        failing = failing_verdicts(_several(fail_on))
 
         def ask(session: Session) -> Replay:
-            history = open_history(session, self._settings.policy, scope)
+            history = open_history(session, scope)
             return replay(Gate(history, _several(select), failing), last, progress)
 
         if last < 1:
@@ -336,13 +338,14 @@ class Warehouse:
         suite: str | None = None,
         benchmark: str = "*",
         metric: str = "*",
+        variant: str | None = None,
     ) -> Changes:
         """Find the commit ranges at which the main branch's series stepped."""
         from benchhouse.questions import changes
 
         pattern = Pattern(benchmark=benchmark, metric=metric)
-        scope = Selection(machine=machine, suite=suite)
-        return self._ask(changes, self._settings.policy, scope, pattern, since)
+        scope = Selection(machine=machine, suite=suite, variant=variant)
+        return self._ask(changes, scope, pattern, since)
 
     def compare(
         self, base: PathLike, head: PathLike, *, table: TableOptions | None = None
@@ -403,8 +406,7 @@ class Warehouse:
         from benchhouse.warehouse.sql.files import named_query
         from benchhouse.warehouse.sql.named import run_named
 
-        settings, query = self._settings, named_query(name)
-        return self._ask(run_named, query, parameters, settings.policy, settings.peaks, commit_for)
+        return self._ask(run_named, named_query(name), parameters, self._settings.peaks, commit_for)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with the views, for lazy work on more rows than fit in memory.
@@ -413,7 +415,7 @@ class Warehouse:
         """
         from benchhouse.warehouse.sql.session import Session, in_session
 
-        return in_session(self._store, Session.with_all_views, lasting=True)
+        return in_session(self._store, Session.with_all_views, self._settings.policy, lasting=True)
 
     def register_views(self, spark: SparkSession) -> SparkViews:
         """Give a SparkSession the views, over the runs that are there now.
@@ -450,7 +452,7 @@ class Warehouse:
         """Hide runs from every view. Ingesting one again brings it back."""
         from benchhouse.warehouse.sql.runs import remove
 
-        return remove(self._store, selection, dry_run=dry_run)
+        return remove(self._store, selection, self._settings.policy, dry_run=dry_run)
 
     def export(
         self,
@@ -468,7 +470,7 @@ class Warehouse:
 
         return export_runs(
             self._store,
-            selection or Selection(),
+            self._select(selection),
             Path(folder),
             choice(Encoding, encoding),
             original_type=original_type,
@@ -478,7 +480,12 @@ class Warehouse:
         """Write each of the runs' traces as Chrome trace JSON, which Perfetto opens."""
         from benchhouse.ingest.export import export_traces
 
-        return export_traces(self._store, selection or Selection(), Path(folder))
+        return export_traces(self._store, self._select(selection), Path(folder))
+
+    def _select(self, selection: Selection | None) -> list[RunInfo]:
+        from benchhouse.warehouse.sql.runs import select
+
+        return select(self._store, selection or Selection(), self._settings.policy)
 
 
 def _several(values: PathLike | Iterable[PathLike]) -> list[str]:

@@ -92,6 +92,13 @@ def branch() -> str | None:
     return git("symbolic-ref", "--quiet", "--short", "HEAD")
 
 
+def file_at(commit: str, path: Path) -> bytes | None:
+    """The content that a file had in a commit, or None if the commit lacks it."""
+    command = ["git", "-C", str(path.parent), "cat-file", "blob", f"{commit}:./{path.name}"]
+    done = subprocess.run(command, capture_output=True)
+    return None if done.returncode else done.stdout
+
+
 def commit_time(commit: str) -> int:
     return int(git("log", "-1", "--no-show-signature", "--format=%ct", commit, "--") or 0)
 

@@ -9,7 +9,6 @@ from benchhouse.questions import commit_for, open_history, stored_commit
 from benchhouse.settings import Settings
 from benchhouse.warehouse.analysis.overview import Overview, overview
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
-from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.models.bound import Bound, bound
 from benchhouse.warehouse.report.html import render_page
@@ -46,7 +45,7 @@ def report(
 
     def gather(session: Session) -> str | None:
         judged = commit and stored_commit(session, commit)
-        history = open_history(session, settings.policy, scope)
+        history = open_history(session, scope)
         if not history.runs:
             return None
         found = overview(history, judged)
@@ -59,16 +58,14 @@ def report(
         table = SeriesTable(session, settings.policy, found)
         return render_page(partial(contents, found, table, whole), table.largest())
 
-    page = in_session(store, gather) if store.exists() else None
+    page = in_session(store, gather, settings.policy) if store.exists() else None
     return page or render_page(lambda _: frame(extras), PageLimits()), page is not None
 
 
 def _ops(session: Session, settings: Settings, scope: Selection) -> list[dict[str, object]]:
     """Return the roofline's rows, slowest first, so that a full page keeps the slowest."""
     given = {"machine": scope.machine, "suite": scope.suite}
-    roofline = run_named(
-        session, named_query("roofline"), given, Policy(), settings.peaks, commit_for
-    )
+    roofline = run_named(session, named_query("roofline"), given, settings.peaks, commit_for)
     found = roofline.filter("op IS NOT NULL")
     return list(found.order("seconds DESC, machine, benchmark").to_dicts())
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchhouse.ingest.ops.onnx_layers import Loaded, load_model
 from benchhouse.ingest.ops.torch_code import torch_call
 from benchhouse.ingest.schema.messages import OpInfo
-from benchhouse.settings import Settings
+from benchhouse.settings import Settings, load_settings
 from benchhouse.warehouse.analysis.check.results import Check, Impact
 from benchhouse.warehouse.core.errors import BenchhouseError
 from benchhouse.warehouse.models.bound import (
@@ -60,7 +60,7 @@ def with_models(store: Store, settings: Settings, check: Check) -> Check:
             notes.append(f"no line for a model: {error}")
             continue
         found = in_session(
-            store, partial(impacts_of_check, policy=settings.policy, model=model, check=check)
+            store, partial(impacts_of_check, model=model, check=check), settings.policy
         )
         if not found:
             notes.append(f"no layer of the model {model.name} has a time here and in the baseline")
@@ -73,7 +73,8 @@ def unmeasured(
 ) -> tuple[list[OpInfo], list[Layer]]:
     """One OpInfo for each pass that the warehouse lacks, and the layers that cannot be written."""
     layers = [layer for loaded in models for layer in loaded.model.layers]
-    timings = in_session(store, lambda s: load_timings(s, layers, None)) if store else []
+    load = partial(load_timings, layers=layers, commit=None, machine=machine)
+    timings = in_session(store, load, load_settings().policy) if store else []
     own = by_machine(timings).get(machine, [])
     catalogues = [Catalogue(own, LayerChoice(training=mode)) for mode in {False, training}]
     wanted: dict[tuple[object, ...], OpInfo] = {}

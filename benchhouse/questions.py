@@ -3,45 +3,57 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchhouse import git
+from benchhouse.acceptances import brought_acceptances
+from benchhouse.ingest.options import Labels
 from benchhouse.warehouse.analysis.changes import Changes, find_changes
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.analysis.compare.comparison import Comparison, compare
 from benchhouse.warehouse.analysis.compare.sides import Candidates, find_candidates, load_side
 from benchhouse.warehouse.analysis.findings.environment import EnvironmentChanges
-from benchhouse.warehouse.analysis.history import History, load_history, to_judge
-from benchhouse.warehouse.core.commits import Ancestry
+from benchhouse.warehouse.analysis.history import History, last_revision, load_history, to_judge
+from benchhouse.warehouse.core.commits import Ancestry, may_mean
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, UsageError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern
+from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.files import Parameter, internal
 from benchhouse.warehouse.sql.lookup import resolve
-from benchhouse.warehouse.sql.runs import RunRow
+from benchhouse.warehouse.sql.runs import RunRow, select_runs
 from benchhouse.warehouse.sql.session import Session, in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.commits import read_commits
 
 _FAIL_ON = (Verdict.SUSPECT, Verdict.MISSING, Verdict.REGRESSED)
-_SIDE_FIELDS = ("commit", "machine", "run_mode", "suite")
+_SIDE_FIELDS = ("commit", "machine", "run_mode", "suite", "variant")
 
 
-def stored_commit(session: Session, text: str) -> str:
-    """The commit of some run, given its id, an abbreviation or a git ref."""
+def stored_commit(session: Session, text: str, *, or_edits: bool = False) -> str:
+    """The commit of some run, given its id, an abbreviation or a git ref.
+
+    Unless `or_edits` is set, a git ref needs a run of the commit itself, not of edits to it.
+    """
     try:
         return resolve(session, "commit_id", text)
     except NotFoundError:
         if not (hashed := git.resolve_ref(text)):
             raise
+    message = f"the warehouse has no run of {text} ({hashed})"
     with suppress(NotFoundError):
-        return resolve(session, "commit_id", hashed)
-    raise NotFoundError(f"the warehouse has no run of {text} ({hashed})")
+        commit = resolve(session, "commit_id", hashed)
+        runs = select_runs(session, Selection(commit=commit))
+        if or_edits or not runs or not all(run.has_edits for run in runs):
+            return commit
+        message += ", only of uncommitted edits to it; give the hash to use those"
+    raise NotFoundError(message)
 
 
 def _any_commit(session: Session, text: str) -> str:
@@ -63,7 +75,7 @@ def commit_for(session: Session, parameter: Parameter, text: str) -> str:
         if parameter.name != "since":
             raise
         commit = git.resolve_ref(text) or text
-        history = open_history(session, Policy(), Selection(), commit)
+        history = open_history(session, Selection(), commit)
         tip = history.ancestry.full_id(commit)
         ancestors = history.ancestry.ancestors(tip) if tip else set()
         for run in reversed(history.main):
@@ -72,16 +84,16 @@ def commit_for(session: Session, parameter: Parameter, text: str) -> str:
         raise
 
 
-def open_history(
-    session: Session, policy: Policy, scope: Selection, other_commit: str | None = None
-) -> History:
+def open_history(session: Session, scope: Selection, other_commit: str | None = None) -> History:
     """The runs of a machine and a suite, with the ancestry of all commits and of `other_commit`."""
     named = [name for (name,) in session.run(internal("named_commits")).fetchall()]
     stored = read_commits(session.store, session.batches)
     ancestry = Ancestry(stored, git.ancestry_of([*named, other_commit]))
     if scope.machine:
         resolve(session, "machine", scope.machine)
-    history = load_history(session, policy, ancestry, scope)
+    if scope.variant:
+        resolve(session, "variant", scope.variant)
+    history = load_history(session, ancestry, scope, partial(brought_acceptances, session.policy))
     if scope.suite is not None and not history.runs:
         resolve(session, "suite", scope.suite)
     return history
@@ -95,38 +107,37 @@ def failing_verdicts(names: Sequence[str]) -> tuple[Verdict, ...]:
 
 def check(
     session: Session,
-    policy: Policy,
     scope: Selection,
     gate: Callable[[History], Gate],
     base: str | None,
-    ci_base: str | None,
+    job: Labels,
 ) -> tuple[Check, list[RunRow]]:
     """Judge the commit of `scope`. Returns the verdicts and the runs that were judged."""
-    commit_id = stored_commit(session, str(scope.commit))
+    typed = str(scope.commit)
+    edits = git.local_edits() if typed == "HEAD" else None
+    commit_id = stored_commit(session, typed, or_edits=bool(edits))
     base_id = None if base is None else _any_commit(session, base)
-    history = open_history(session, policy, replace(scope, commit=None), base_id or ci_base)
-    own = to_judge([run for run in history.runs if run.commit_id == commit_id])
-    if not own:
-        raise NotFoundError(
-            f"nothing to judge: {scope.commit} has no run of that suite and machine"
-        )
-    # If changes were proposed on top of the commit, the one that ran last is judged.
-    point = max(own, key=lambda run: (run.point != commit_id, run.time)).point
+    history = open_history(session, replace(scope, commit=None), base_id or job.base)
+    own = [run for run in history.runs if run.commit_id == commit_id]
+    if edits:  # HEAD stands for the working tree, or else for whatever ran last.
+        own = [run for run in own if run.revision.endswith(edits)] or own
+    elif not may_mean(typed, commit_id):
+        own = [run for run in own if not run.has_edits]
+    else:  # A commit's id also names the edits on top of it, but a CI job means the commit.
+        own = [run for run in own if run.has_edits is (typed != job.commit)] or own
+    if not (own := to_judge(own)):
+        raise NotFoundError(f"nothing to judge: {typed} has no run of that suite and machine")
     head = [
-        run._replace(base_commit_id=run.base_commit_id or ci_base)
-        for run in own
-        if run.point == point
+        run._replace(base_commit_id=run.base_commit_id or job.base) for run in last_revision(own)
     ]
     return gate(history).check(head, base_id), head
 
 
-def changes(
-    session: Session, policy: Policy, scope: Selection, pattern: Pattern, since: str | None
-) -> Changes:
+def changes(session: Session, scope: Selection, pattern: Pattern, since: str | None) -> Changes:
     commit = None if since is None else _any_commit(session, since)
-    history = open_history(session, policy, scope, commit)
+    history = open_history(session, scope, commit)
     times = [run.point_time for run in history.runs if commit and run.commit_id == commit]
-    start = max(times, default=history.ancestry.time_of(commit))
+    start = min(times, default=history.ancestry.time_of(commit))
     if since is not None and start is None:
         raise NotFoundError(f"neither git nor these runs know the commit {since!r}")
     return find_changes(history, pattern, start)
@@ -139,9 +150,9 @@ def compare_sides(
 
     def compare_in(session: Session | None) -> Comparison:
         base, head = (
-            _candidates(session, policy, text, _selection(session, text))
+            _candidates(session, text, _selection(session, text))
             if session and own is store
-            else _candidates(Session(own, own.batches()), policy, text, None)
+            else _candidates(_file_session(own, policy, session), text, None)
             for own, text in zip(stores, texts, strict=True)
         )
         old, new = load_side(base, head), load_side(head, base)
@@ -157,14 +168,20 @@ def compare_sides(
             if _is_file(store, text):
                 ingest(Path(scratch, str(number)), text)
                 stores[number] = Store(Path(scratch, str(number)))
-        return in_session(store, compare_in) if store in stores else compare_in(None)
+        return in_session(store, compare_in, policy) if store in stores else compare_in(None)
 
 
-def _candidates(
-    session: Session, policy: Policy, label: str, selection: Selection | None
-) -> Candidates:
-    history = load_history(session, policy, Ancestry({}), Selection())
-    return find_candidates(history, label, selection)
+def _file_session(store: Store, policy: Policy, warehouse: Session | None) -> Session:
+    """One file cannot show which of its labels are variants, so the warehouse decides that."""
+    session = Session(store, store.batches(), replace(policy, retired=()))
+    if warehouse and not policy.variant_labels:
+        session.derived("_variant_parts", warehouse.derived("_variant_parts"))
+    return session
+
+
+def _candidates(session: Session, label: str, selection: Selection | None) -> Candidates:
+    scope = Selection(machine=selection.machine if selection else None)
+    return find_candidates(load_history(session, Ancestry({}), scope), label, selection)
 
 
 def _is_file(store: Store, text: str) -> bool:
@@ -193,7 +210,9 @@ def _selection(session: Session, text: str) -> Selection:
             raise UsageError(f"{text}: a side takes each of {', '.join(_SIDE_FIELDS)} at most once")
         fields[name] = value
     if "commit" in fields:
-        fields["commit"] = stored_commit(session, fields["commit"])
-    if "machine" in fields:
-        resolve(session, "machine", fields["machine"])
+        fields["commit"] = stored_commit(
+            session, fields["commit"], or_edits=fields.get("run_mode") == RunMode.PRESUBMIT
+        )
+    for name in fields.keys() & {"machine", "variant"}:
+        resolve(session, name, fields[name])
     return Selection(**fields)

@@ -8,7 +8,7 @@ belong to those classes.
 import json
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
@@ -20,7 +20,7 @@ from typing_extensions import TypedDict
 from benchhouse.git import pinned
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.text import decode
-from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Acceptance, Mute, Policy, Rename, Rule
 from benchhouse.warehouse.core.project import ListedModel, Peak
 from benchhouse.warehouse.core.series import Pattern
@@ -44,6 +44,8 @@ _PROBLEMS = {
     "less_than": "must be below {lt:g}, not {value}",
     "value_error": "{error}, not {value}",
 }
+
+_DOUBTFUL_FROM = {"min_effect": 0.5, "fallback_threshold": 1, "false_alarm_rate": 0.5, "up_to": 1}
 
 
 class _KeyProblem(ValueError):
@@ -98,10 +100,14 @@ def _rule(**keys: Any) -> Rule:
     return Rule(_pattern(keys), **keys)
 
 
-def _rename(to: str, suite: str = "", **keys: str) -> Rename:
-    if keys["from"].count("*") != to.count("*"):
+def _rename(to: str, field: str = "benchmark", **keys: str) -> Rename:
+    old = keys.pop("from")
+    # Several machines or timing methods can be joined into one. Benchmarks must stay apart.
+    if to.count("*") != old.count("*") and ("*" in to or field == "benchmark"):
         raise _KeyProblem("to", "must have as many * as `from` has")
-    return Rename(keys["from"], to, suite or "*")
+    if "benchmark" in keys and field != "timing_method":
+        raise _KeyProblem("benchmark", "can only limit the rename of a timing method")
+    return Rename(old, to, Pattern(**{name: text or "*" for name, text in keys.items()}), field)
 
 
 def _mute(**keys: Any) -> Mute:
@@ -111,6 +117,8 @@ def _mute(**keys: Any) -> Mute:
 
 
 def _acceptance(commit: str | None = None, **keys: Any) -> Acceptance:
+    if "base" in keys and not keys.get("once"):
+        raise _KeyProblem("base", "needs once = true")
     return Acceptance(_pattern(keys), commit=pinned(commit), **keys)
 
 
@@ -118,6 +126,15 @@ def _peak(machine: str, dtype: str | None = None, tflops: float = 0, gb_per_s: f
     return Peak(machine, dtype, tflops * 1e12 or None, gb_per_s * 1e9 or None)
 
 
+_ACCEPTANCES = _tables(
+    _acceptance,
+    **_PATTERN,
+    up_to=Required[Fraction],
+    reason=Required[Text],
+    commit=str,
+    once=bool,
+    base=Text,
+)
 _FILE = _table(
     warehouse=str,
     ingest=_table(keep_env=Texts, main_branches=Texts, max_file_mb=int, compact=bool),
@@ -130,13 +147,25 @@ _FILE = _table(
     ),
     changes=_table(min_effect=Fraction),
     rule=_tables(
-        _rule, **_PATTERN, min_effect=Fraction, fallback_threshold=Fraction, better=Direction
+        _rule,
+        **_PATTERN,
+        min_effect=Fraction,
+        fallback_threshold=Fraction,
+        better=Direction,
+        judge=bool,
     ),
-    rename=_tables(_rename, **{"from": Required[Text]}, to=Required[Text], suite=str),
+    rename=_tables(
+        _rename,
+        **{"from": Required[Text]},
+        to=Required[Text],
+        field=Literal["benchmark", "machine", "timing_method", "variant"],
+        suite=str,
+        benchmark=str,
+    ),
+    retire=_tables(Pattern, machine=Required[Text], suite=str),
+    series=_table(variant=Texts),
     mute=_tables(_mute, **_PATTERN, until=Required[date], reason=str),
-    accept=_tables(
-        _acceptance, **_PATTERN, up_to=Required[Fraction], reason=Required[Text], commit=str
-    ),
+    accept=_ACCEPTANCES,
     model=_tables(
         dict, path=Required[Text], name=str, batch_size=int, dtype=str, sizes=dict[str, int]
     ),
@@ -165,6 +194,10 @@ def read_settings(path: Path) -> dict[str, Any]:
         renames=file.get("rename", ()),
         mutes=file.get("mute", ()),
         acceptances=file.get("accept", ()),
+        doubts=tuple(_doubts(document)),
+        path=path,
+        retired=file.get("retire", ()),
+        variant_labels=file.get("series", {}).get("variant"),
     )
     models = tuple(
         ListedModel(path.parent / Path(keys.pop("path")).expanduser(), **keys)
@@ -178,6 +211,32 @@ def read_settings(path: Path) -> dict[str, Any]:
         "models": models,
         "peaks": file.get("peak", ()),
     }
+
+
+def acceptances_in(content: bytes, name: str) -> tuple[Acceptance, ...]:
+    """The acceptances in an earlier version of the file, whose other settings do not matter."""
+    try:
+        tables = tomllib.loads(decode(content)).get("accept", [])
+        return tuple(TypeAdapter(_ACCEPTANCES).validate_python(tables, strict=True))
+    except (Rejected, tomllib.TOMLDecodeError, ValidationError) as error:
+        raise BenchhouseError(f"{name}: cannot tell which acceptances are new: {error}") from None
+
+
+def _doubts(document: dict[str, Any]) -> Iterator[str]:
+    """Question each size that is a bare number, and that was probably meant as a percentage."""
+    for name in ("check", "changes", "rule", "accept"):
+        tables = document.get(name, [])
+        for table in tables if isinstance(tables, list) else [tables]:
+            for key, size in table.items():
+                if (
+                    key in _DOUBTFUL_FROM
+                    and not isinstance(size, str)
+                    and size >= _DOUBTFUL_FROM[key]
+                ):
+                    yield (
+                        f'{key} = {size} in benchhouse.toml means {size:.0%}; write "{size:g}%" '
+                        f'if that was meant, or "{size:.0%}" to confirm it'
+                    )
 
 
 def _first_problem(failure: ValidationError) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from google.protobuf import json_format, text_format
@@ -13,8 +14,7 @@ from benchhouse.ingest.schema import POOL
 from benchhouse.ingest.schema.chrome_trace import as_document
 from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError
-from benchhouse.warehouse.core.selection import Selection
-from benchhouse.warehouse.sql.runs import select, stored_messages
+from benchhouse.warehouse.sql.runs import RunInfo, stored_messages
 from benchhouse.warehouse.store.batches import Store
 
 _LONGEST_NAME = 120
@@ -22,9 +22,9 @@ _SUFFIXES = {Encoding.BINARY: ".pb", Encoding.JSON: ".json", Encoding.TEXT: ".pb
 
 
 def export_runs(
-    store: Store, selection: Selection, folder: Path, encoding: Encoding, *, original_type: bool
+    store: Store, runs: Sequence[RunInfo], folder: Path, encoding: Encoding, *, original_type: bool
 ) -> list[Path]:
-    kinds = {run.run_id: MessageType(run.message_type) for run in select(store, selection)}
+    kinds = {run.run_id: MessageType(run.message_type) for run in runs}
     written: dict[str, Path] = {}
     refused: dict[str, Exception] = {}
 
@@ -47,8 +47,8 @@ def export_runs(
     return [written[run_id] for run_id in kinds]
 
 
-def export_traces(store: Store, selection: Selection, folder: Path) -> list[Path]:
-    run_ids = [run.run_id for run in select(store, selection)]
+def export_traces(store: Store, runs: Sequence[RunInfo], folder: Path) -> list[Path]:
+    run_ids = [run.run_id for run in runs]
 
     def write_all(batches: list[str]) -> list[Path]:
         paths = []

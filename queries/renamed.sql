@@ -1,19 +1,25 @@
--- These replace two views of views.sql when benchhouse.toml renames benchmarks. `_renames` has each
--- suite's old and new names. The union lets DuckDB push a filter on the name down to the files.
+-- These replace two views of views.sql when benchhouse.toml renames benchmarks or timing methods.
+-- `_renames` has each suite's old and new names. The union lets DuckDB push a filter on the name
+-- down to the files.
 
 CREATE OR REPLACE VIEW _renamed_values AS
 WITH named AS NOT MATERIALIZED (
-    SELECT * FROM _values JOIN (SELECT run_id, suite FROM runs) USING (run_id)
+    SELECT * FROM _values JOIN (SELECT run_id, suite FROM _current_runs) USING (run_id)
 )
-SELECT named.* EXCLUDE (suite, benchmark), benchmark
+SELECT named.* EXCLUDE (suite, benchmark, timing_method), benchmark, timing_method
 FROM named ANTI JOIN _renames
-    ON old_name = benchmark AND _renames.suite IS NOT DISTINCT FROM named.suite
+    ON old_name = benchmark AND old_method IS NOT DISTINCT FROM timing_method
+    AND _renames.suite IS NOT DISTINCT FROM named.suite
 UNION ALL
-SELECT named.* EXCLUDE (suite, benchmark), new_name
-FROM named JOIN _renames ON old_name = benchmark AND _renames.suite IS NOT DISTINCT FROM named.suite;
+SELECT named.* EXCLUDE (suite, benchmark, timing_method), new_name, new_method
+FROM named JOIN _renames
+    ON old_name = benchmark AND old_method IS NOT DISTINCT FROM timing_method
+    AND _renames.suite IS NOT DISTINCT FROM named.suite;
 
 CREATE OR REPLACE VIEW _renamed_entries AS
 SELECT run_id, coalesce(new_name, benchmark) AS benchmark, status
 FROM entries
-JOIN runs USING (run_id)
-LEFT JOIN _renames ON old_name = benchmark AND _renames.suite IS NOT DISTINCT FROM runs.suite;
+JOIN _current_runs USING (run_id)
+LEFT JOIN _renames
+    ON old_name = benchmark AND old_method IS NOT DISTINCT FROM timing_method
+    AND _renames.suite IS NOT DISTINCT FROM _current_runs.suite;

@@ -12,13 +12,27 @@ SELECT * FROM (
 )
 WHERE place = 1 AND NOT removed;
 
+-- `_variant_parts` lists the label values that are variants. warehouse/sql/derived.py makes it.
+CREATE OR REPLACE VIEW _variants AS
+WITH inferred AS (
+    SELECT run_id, array_to_string(list_sort(list(part)), ' ') AS parts
+    FROM _current_runs AS run JOIN _variant_parts AS listed
+        ON listed.suite IS NOT DISTINCT FROM run.suite
+        AND listed.machine IS NOT DISTINCT FROM run.machine
+        AND listed.build_mode IS NOT DISTINCT FROM run.build_mode
+        AND listed.value = coalesce(run.tags[listed.label], run.software[listed.label])
+    GROUP BY run_id
+)
+SELECT run_id, coalesce(nullif(tags['variant'], ''), parts) AS variant
+FROM _current_runs LEFT JOIN inferred USING (run_id);
+
 CREATE OR REPLACE VIEW runs AS
 SELECT
     run_id, suite, commit_id, run_mode, machine, hostname, gpu_model, start_time, format, source,
     message_type, target, run_time, build_mode, branch, base_commit_id, head_commit_id,
     pending_changelist, commit_time, dirty, snapshot, cpu_model, gpu_count, gpu_uuids, gpu_state,
-    software, tags, env_vars, arguments, trace_options, written_at
-FROM _current_runs;
+    software, tags, env_vars, arguments, trace_options, written_at, variant
+FROM _current_runs JOIN _variants USING (run_id);
 
 CREATE OR REPLACE VIEW entries AS
 SELECT
@@ -33,7 +47,7 @@ SELECT
 FROM _stored_results SEMI JOIN _current_runs USING (run_id, batch);
 
 CREATE OR REPLACE VIEW results AS
-SELECT * FROM runs JOIN _values USING (run_id);
+SELECT * EXCLUDE (variant), variant FROM runs JOIN _values USING (run_id);
 
 CREATE OR REPLACE VIEW ops AS
 SELECT
@@ -58,7 +72,9 @@ length(short) >= shortest AND starts_with(long, short)
 
 -- Each abbreviated hash that stands for exactly one longer hash, with the longest form of that.
 CREATE OR REPLACE VIEW _spellings AS
-WITH names AS (SELECT commit_id AS name FROM runs UNION SELECT base_commit_id FROM runs)
+WITH names AS (
+    SELECT commit_id AS name FROM _current_runs UNION SELECT base_commit_id FROM _current_runs
+)
 SELECT short.name AS short, max(long.name) AS long
 FROM names AS short JOIN names AS long
     ON left(long.name, 7) = left(short.name, 7)
@@ -70,51 +86,112 @@ HAVING starts_with(max(long.name), min(long.name));
 CREATE OR REPLACE MACRO _on_any_machine(suite) AS
 regexp_replace(suite, '\|(Tesla|NVIDIA)_(K40|K80|P100|V100|A100)\z', '');
 
+-- Each run under the full form of its commit and the current name of its machine. `_machines` has
+-- the machines that the settings rename or retire.
+-- `revision` is the code that was measured: the commit, with any pending changelist or uncommitted
+-- edits that are proposed on top of it. A run without a commit is a revision of its own.
+CREATE OR REPLACE VIEW _named_runs AS
+SELECT
+    run_id, run.suite, coalesce(new_name, run.machine) AS machine, run.machine AS stored_machine,
+    coalesce(retired, false) AS retired, _on_any_machine(run.suite) AS suite_on_any_machine,
+    coalesce(own.long, commit_id) AS commit_id,
+    coalesce(base.long, base_commit_id) AS base_commit_id,
+    concat_ws(
+        '+', coalesce(own.long, commit_id, run_id), pending_changelist::VARCHAR,
+        if(run_mode = 'cbuild', NULL, snapshot)
+    ) AS revision,
+    coalesce(start_time, written_at) AS run_time,
+    build_mode, run_mode, start_time, commit_time, source, message_type, gpu_model, cpu_model,
+    gpu_uuids, gpu_state, software, tags, arguments
+FROM _current_runs AS run
+LEFT JOIN _spellings AS own ON own.short = commit_id
+LEFT JOIN _spellings AS base ON base.short = base_commit_id
+LEFT JOIN _machines
+    ON _machines.machine = run.machine AND _machines.suite IS NOT DISTINCT FROM run.suite;
+
+-- Divides the runs of each `track` into nights, and adds `night`, the second at which a run's night
+-- began. A night ends after a pause of 8 hours, or after 24 hours. A run with the tag `rerun`
+-- belongs to the night before it.
+CREATE OR REPLACE MACRO _with_nights(tracked) AS TABLE
+WITH started AS (
+    SELECT *, coalesce(
+        max(if(tags['rerun'] IS NULL, epoch_us(run_time), NULL))
+            OVER (PARTITION BY track ORDER BY run_time),
+        epoch_us(run_time)
+    ) // 1000000 AS began
+    FROM query_table(tracked)
+), paused AS (
+    SELECT *, began - lag(began) OVER (PARTITION BY track ORDER BY began) < 8 * 3600 AS continues
+    FROM started
+), resumed AS (
+    SELECT *, max(if(continues, NULL, began)) OVER (PARTITION BY track ORDER BY began) AS resumed_at
+    FROM paused
+)
+SELECT *, min(began) OVER (PARTITION BY track, resumed_at, (began - resumed_at) // 86400) AS night
+FROM resumed;
+
 -- Each run with its place in history.
--- `point` is its commit, with any pending changelist or uncommitted edits that are proposed on top
--- of it. A run without a commit is a point of its own.
--- `point_time` is the commit's time, or else that of its first run, so that a late rerun does not
--- make an old commit the newest. No two points have the same time.
--- `ordinal` numbers the points of a suite. `setup` has the fields of a series that the run decides.
+-- `setup` has the fields of a series that the run decides.
+-- `point` is the revision, for its first night. Each later night on the main branch is a new point.
+-- `point_time` orders the points, and no two have the same. It is the commit's time, or else that
+-- of its first run, so that a late rerun does not make an old commit the newest.
+-- `night_time` is the time to show: `point_time`, or the start of a later night.
+-- `tie` is equal for revisions whose order is not known, and that are then ordered by name.
+-- `ordinal` numbers the points of a suite, and `revision_ordinal` its revisions.
+-- `stands_for_commit` is false for edits on top of a commit that was itself measured.
 CREATE OR REPLACE VIEW _placed_runs AS
-WITH spelt AS (
+WITH tracked AS (
     SELECT
-        runs.* EXCLUDE (commit_id, base_commit_id, env_vars),
-        coalesce(own.long, commit_id) AS commit_id,
-        coalesce(base.long, base_commit_id) AS base_commit_id,
-        if(run_mode = 'presubmit', snapshot, NULL) AS edits,
-        _on_any_machine(suite) AS suite_on_any_machine
-    FROM runs
-    LEFT JOIN _spellings AS own ON own.short = commit_id
-    LEFT JOIN _spellings AS base ON base.short = base_commit_id
+        *, struct_pack(suite, machine, build_mode, variant) AS setup,
+        (suite, machine, build_mode, variant, revision, run_mode) AS track
+    FROM _named_runs JOIN _variants USING (run_id)
 ), dated AS (
     SELECT
-        spelt.*,
-        concat_ws('+', coalesce(commit_id, run_id), pending_changelist::VARCHAR, edits) AS point,
+        * EXCLUDE (began, continues, resumed_at),
         coalesce(
-            min(git_time) OVER same_point,
-            min(commit_time) OVER same_point,
-            min(if(run_mode = 'cbuild', start_time, NULL)) OVER same_point,
-            min(start_time) OVER same_point,
-            min(written_at) OVER same_point
-        ) AS dated_at,
-        if(regexp_matches(commit_id, '^[0-9]+\z'), try_cast(commit_id AS BIGINT), NULL) AS changelist
-    FROM spelt
+            min(if(run_mode = 'cbuild', start_time, NULL)) OVER same_revision,
+            min(start_time) OVER same_revision,
+            min(run_time) OVER same_revision
+        ) AS first_run,
+        coalesce(min(git_time) OVER same_revision, min(commit_time) OVER same_revision) AS committed,
+        if(regexp_matches(commit_id, '^[0-9]+\z'), try_cast(commit_id AS BIGINT), NULL) AS changelist,
+        run_mode = 'cbuild' AND night > min(night) OVER (PARTITION BY track) AS is_later_night,
+        run_mode <> 'cbuild' OR night = max(night) OVER (PARTITION BY track) AS is_newest_night,
+        dense_rank() OVER (PARTITION BY track, night // 86400 ORDER BY night) AS night_of_day,
+        revision = commit_id OR NOT bool_or(revision = commit_id) OVER (PARTITION BY commit_id)
+            AS stands_for_commit
+    FROM _with_nights('tracked')
     LEFT JOIN (SELECT commit_id AS full_id, commit_time AS git_time FROM commits)
         ON left(full_id, 7) = left(commit_id, 7) AND _abbreviates(commit_id, full_id, 7)
-    WINDOW same_point AS (PARTITION BY coalesce(commit_id, run_id), pending_changelist, edits)
-), timed AS (
-    SELECT *, dated_at + INTERVAL 1 MICROSECOND * (
-        dense_rank() OVER (PARTITION BY dated_at ORDER BY changelist, point) - 1
-    ) AS point_time
+    WINDOW same_revision AS (PARTITION BY revision)
+), pointed AS (
+    SELECT
+        *, coalesce(committed, first_run) AS dated_at,
+        -- Machines that measure a commit again on the same day share that point.
+        if(is_later_night, concat_ws('@', revision, night // 86400, night_of_day), revision) AS point,
+        if(is_later_night, night // 86400, 0) AS later_day,
+        if(is_later_night, night_of_day, 0) AS later_night
     FROM dated
+), ranked AS (
+    SELECT
+        *, dense_rank() OVER (ORDER BY dated_at, changelist, first_run) AS tie,
+        dense_rank() OVER (ORDER BY dated_at, changelist, first_run, revision, later_day, later_night)
+            AS position
+    FROM pointed
+), timed AS (
+    -- A point that is no later than the one before it is moved to a microsecond after that one.
+    SELECT *, dated_at + INTERVAL 1 MICROSECOND * (
+        max(epoch_us(dated_at) - position) OVER (ORDER BY position) + position - epoch_us(dated_at)
+    ) AS point_time
+    FROM ranked
 )
 SELECT
-    *, struct_pack(suite, machine, build_mode) AS setup,
-    dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY point_time) AS ordinal
+    *, if(is_later_night, min(run_time) OVER (PARTITION BY point), point_time) AS night_time,
+    dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY position) AS ordinal,
+    dense_rank() OVER (PARTITION BY suite_on_any_machine ORDER BY tie, revision) AS revision_ordinal
 FROM timed;
 
--- When the settings rename benchmarks, renamed.sql replaces these two views.
+-- When the settings rename benchmarks or timing methods, renamed.sql replaces these two views.
 CREATE OR REPLACE VIEW _renamed_values AS SELECT * FROM _values;
 CREATE OR REPLACE VIEW _renamed_entries AS SELECT run_id, benchmark, status FROM entries;
 
@@ -128,9 +205,10 @@ WHERE value IS NOT NULL;
 -- measurements. A median holds its values in memory, so queries filter that table first.
 CREATE OR REPLACE MACRO _points(measurements) AS TABLE
 SELECT
-    series, run_mode, point, point_time, commit_id,
+    series, run_mode, point, point_time, night_time, revision, commit_id,
     median(value) AS value,
     count(DISTINCT run_id) AS runs,
+    max(run_id) AS run_id,
     max(better) AS better,
     max(base_commit_id) AS base_commit_id
 FROM query_table(measurements)
@@ -172,6 +250,10 @@ SELECT * FROM _points('recent');
 -- These are optional filters: a wanted value of NULL matches everything.
 CREATE OR REPLACE MACRO _matches(actual, wanted) AS wanted IS NULL OR actual = wanted;
 
+-- A retired machine matches only when it is named.
+CREATE OR REPLACE MACRO _on_machine(machine, retired, wanted) AS
+if(wanted IS NULL, NOT retired, machine = wanted);
+
 CREATE OR REPLACE MACRO _in_suite(suite, wanted) AS
 _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 
@@ -182,9 +264,10 @@ _matches(suite, wanted) OR _on_any_machine(suite) = wanted;
 -- the operation ran on the CPU of a GPU host. A benchmark that only declares its work has no op.
 CREATE OR REPLACE MACRO _op_points(as_of) AS TABLE
 WITH eligible AS (
-    SELECT run_id, setup, commit_id, gpu_model, cpu_model, dense_rank() OVER (
+    SELECT run_id, setup, retired, commit_id, gpu_model, cpu_model, dense_rank() OVER (
         PARTITION BY setup
-        ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild', point_time DESC
+        ORDER BY coalesce(commit_id = as_of, false) DESC, run_mode <> 'cbuild',
+            NOT stands_for_commit, point_time DESC
     ) AS choice
     FROM _placed_runs, (SELECT max(point_time) AS last_time FROM _placed_runs WHERE commit_id = as_of)
     WHERE CASE
@@ -246,7 +329,7 @@ WITH eligible AS (
     FROM chosen JOIN newest_declared USING (run_id, entry) ANTI JOIN newest_ops USING (run_id, entry)
 )
 SELECT
-    struct_pack({series}) AS series, commit_id, gpu_model,
+    struct_pack({series}) AS series, retired, commit_id, gpu_model,
     if(device_type = 'CPU' AND machine = gpu_model, coalesce(cpu_model, machine), machine) AS device,
     is_timed, op, op_key, input_dtypes, input_shapes, pass, algorithm, layout, fused, flops, bytes,
     bool_or(heuristic) AS heuristic, median(value) AS value

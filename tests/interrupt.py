@@ -30,7 +30,10 @@ def interrupt_at(step, how):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def audit(event, arguments):
-        creates = event == "open" and arguments[2] & os.O_CREAT
+        # Opening a pipe to git, by its number, creates no file.
+        creates = (
+            event == "open" and not isinstance(arguments[0], int) and arguments[2] & os.O_CREAT
+        )
         if creates or event in ("os.rename", "os.remove"):
             before_step(frees_space=event == "os.remove")
 

@@ -18,7 +18,7 @@ def test_latest(warehouse):
     add(
         warehouse,
         *history({"a": 1, "gone": 7}, {"a": 2}),
-        make_run({"a": 4}, commit="c2", day=3),
+        make_run({"a": 4}, commit="c2", day=2.1),
         make_run({"a": 9}, commit="c1", day=4),  # a late rerun of an old commit
         make_run({"a": 99}, commit="pr", day=5, mode="presubmit"),
     )

@@ -40,7 +40,11 @@ def test_every_format_comes_from_one_run_and_agrees(cli, failing):
 def test_names_stay_text_in_markdown(failing):
     tokens = MarkdownIt("commonmark").enable("table").parse(check_markdown(failing.check("pr")))
     parts = [part for token in tokens for part in token.children or []]
-    assert [part.content for part in parts if part.type == "code_inline"] == [SHOWN] * 2
+    assert [part.content for part in parts if part.type == "code_inline"] == [
+        SHOWN,
+        SHOWN,
+        "benchhouse.toml",
+    ]
     assert not any("@all" in part.content for part in parts if part.type != "code_inline")
 
 
@@ -117,7 +121,7 @@ def test_notes_name_a_changed_method_and_runs_that_disagree(warehouse):
     add(warehouse, *noisy_history({"a": 1, "b": 1}), *runs)
     disagreement, method = warehouse.check("pr").notes
     assert disagreement.endswith("but not in another: a")
-    assert method.endswith("so not compared: b")
+    assert method.startswith("b was not compared, because of timing method none -> cuda-events")
 
 
 def test_junit(cli, failing):

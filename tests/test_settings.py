@@ -30,7 +30,8 @@ peak = [{ machine = "h*", dtype = "float16", tflops = 2 }, { machine = "h*", gb_
 
 def test_every_key_is_read(tmp_path):
     write(EVERY_KEY.encode(), "benchhouse.toml")
-    assert load_settings() == Settings(
+    found = load_settings()
+    assert found == Settings(
         warehouse="s3://bucket/prefix",
         keep_env=("MY_*",),
         max_file_mb=7,
@@ -44,9 +45,10 @@ def test_every_key_is_read(tmp_path):
             history=8,
             smallest_step=0.5,
             rules=(Rule(Pattern(benchmark="b"), 1, 2, Better.HIGHER),),
-            renames=(Rename("a*", "b*", "s"),),
+            renames=(Rename("a*", "b*", Pattern(suite="s")),),
             mutes=(Mute(Pattern(machine="m"), date(2030, 1, 31), "flaky"),),
             acceptances=(Acceptance(Pattern(metric="m", suite="s"), 0.25, "safer", "abc1234"),),
+            doubts=found.policy.doubts,
         ),
         models=(ListedModel(tmp_path / "m.onnx", "n", 2, "float16", {"s": 3}),),
         peaks=(Peak("h*", "float16", 2e12, None), Peak("h*", None, None, 1.5e9)),

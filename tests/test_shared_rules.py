@@ -9,6 +9,7 @@ import pytest
 from support import add, make_run, rows
 
 from benchhouse.warehouse.core.commits import abbreviates
+from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.terms import RunMode, preferred
 from benchhouse.warehouse.sql.files import definitions, named_queries
@@ -96,4 +97,4 @@ def test_no_sql_uses_the_deprecated_form_of_table_arguments(warehouse):
             )
         return reading_points
 
-    assert len(in_session(Store(warehouse.path), define_and_bind)) >= 7
+    assert len(in_session(Store(warehouse.path), define_and_bind, Policy())) >= 7

@@ -15,6 +15,7 @@ def test_no_macro_is_left_and_no_view_is_read_by_its_name():
     stored = [
         f"_stored_{t}" for t in ("runs", "entries", "results", "ops", "trace_events", "commits")
     ]
+    stored += ["_machines", "_variant_parts"]
     views = view_templates("views", stored)
     frames = {*stored, *views, "_configured_peaks"}
     for sql in [*views.values(), *(query_template(q.sql, frames) for q in named_queries())]:

@@ -268,9 +268,11 @@ def test_the_format_1_warehouse_opens_whole():
 
     check_views()
     assert warehouse.verify().problems == ()
-    assert warehouse.ingest(warehouse.export("out")).added == 0
     add(warehouse, make_run(commit="new"))
     assert rows(warehouse, "SELECT value FROM results WHERE commit_id = 'new'") == [(1,)]
     warehouse.remove(Selection(commit="new", before=datetime.now(UTC)))
     warehouse.compact()
     check_views()
+    # One run is of uncommitted edits, which that release filed as the main branch's.
+    again = warehouse.ingest(warehouse.export("out"))
+    assert (again.already_present, again.replaced, warehouse.info().runs) == (1, 1, 2)

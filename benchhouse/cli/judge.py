@@ -17,7 +17,8 @@ from benchhouse.warehouse.core.verdicts import Outcome
 from benchhouse.warehouse.report import Format, contract
 
 Everything = Annotated[bool, typer.Option("--all", help="List every row of each finding.")]
-_SIDE = "A commit, a git ref, a result file, or commit=C,machine=M,run_mode=R,suite=S."
+Variant = Annotated[str | None, typer.Option(help="Only this variant.")]
+_SIDE = "A commit, a git ref, a result file, or commit=C,machine=M,run_mode=R,suite=S,variant=V."
 
 
 class CheckFormat(StrEnum):
@@ -61,11 +62,12 @@ def check(
     command: Annotated[
         Texts, typer.Argument(metavar="[-- COMMAND...]", help="The command that reruns suspects.")
     ] = None,
-    commit: Annotated[str | None, typer.Option(help="The commit to judge, or a git ref.")] = None,
+    commit: Annotated[str | None, typer.Option(help="A commit or git ref. Default: HEAD.")] = None,
     base: Annotated[str | None, typer.Option(help="Use history up to this commit.")] = None,
     ci: Annotated[bool, typer.Option("--ci", help="Take commit and base from CI.")] = False,
     machine: options.OnlyMachine = None,
     suite: options.OnlySuite = None,
+    variant: Variant = None,
     select: Annotated[Texts, repeatable("PATTERN", "Only these benchmarks, e.g. gemm*.")] = None,
     fail_on: Annotated[Texts, repeatable("suspect|missing", "Fail on this verdict too.")] = None,
     reruns: Annotated[int, typer.Option(help="The most reruns of a suspect.")] = 2,
@@ -86,7 +88,7 @@ def check(
     Example: benchhouse check --commit HEAD --fail-on suspect
     """
     opened = benchhouse.Warehouse(warehouse)
-    scope: dict[str, Any] = {"machine": machine, "suite": suite}
+    scope: dict[str, Any] = {"machine": machine, "suite": suite, "variant": variant}
     scope |= {"select": select or (), "fail_on": fail_on or ()}
     if replay:
         if any([commit, base, ci, command, markdown, junit, json, form is CheckFormat.JUNIT]):
@@ -112,6 +114,7 @@ def changes(
     since: Annotated[str | None, typer.Option(help="Only changes after this commit.")] = None,
     machine: options.OnlyMachine = None,
     suite: options.OnlySuite = None,
+    variant: Variant = None,
     benchmark: Annotated[str, typer.Option(help="Only these benchmarks; * is a wildcard.")] = "*",
     metric: Annotated[str, typer.Option(help="Only these metrics; * is a wildcard.")] = "*",
     everything: Everything = False,
@@ -125,7 +128,12 @@ def changes(
     from benchhouse.warehouse.report.changes import changes_markdown, changes_text
 
     found = benchhouse.Warehouse(warehouse).changes(
-        since=since, machine=machine, suite=suite, benchmark=benchmark, metric=metric
+        since=since,
+        machine=machine,
+        suite=suite,
+        benchmark=benchmark,
+        metric=metric,
+        variant=variant,
     )
     if form is Format.MARKDOWN:
         print_lines(changes_markdown(found).splitlines())

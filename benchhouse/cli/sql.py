@@ -39,10 +39,11 @@ def sql(
         raise UsageError("give only one of SQL, --file and --print-views")
     opened = benchhouse.Warehouse(warehouse)
     if print_views:
-        from benchhouse.warehouse.sql.session import shell_script
+        from benchhouse.settings import load_settings
+        from benchhouse.warehouse.sql.session import in_session, shell_script
         from benchhouse.warehouse.store.batches import Store
 
-        print_lines([shell_script(Store(opened.path))])
+        print_lines([in_session(Store(opened.path), shell_script, load_settings().policy)])
         return
     text = _read_sql(file) if statement is None or statement == "-" else statement
     _print_relation(opened.sql(text, pairs(param, "parameter")), form)

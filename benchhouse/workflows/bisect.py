@@ -90,7 +90,7 @@ class _Measurer:
 
     def load_earlier_runs(self, store: Store) -> None:
         sql, given = internal("bisection_runs"), {"key": self._key, "metric": self._options.metric}
-        rows = in_session(store, lambda session: session.run(sql, given).fetchall())
+        rows = in_session(store, lambda session: session.run(sql, given).fetchall(), Policy())
         for commit, value, unit, better, method, message in rows:
             if value is None:
                 self.skipped[commit] = message or "it gave no value"

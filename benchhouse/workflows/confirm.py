@@ -12,7 +12,7 @@ from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.series import SeriesKey, group_name
+from benchhouse.warehouse.core.series import SeriesKey, Setup, group_name
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.sql.runs import RunRow, stored_messages
@@ -21,8 +21,6 @@ from benchhouse.workflows.command import Command, run_command
 from benchhouse.workflows.merge import only_entries
 
 Judge = Callable[[], tuple[Check, Sequence[RunRow]]]
-# A suite, a machine and a build mode.
-_Setup = tuple[str | None, str | None, str | None]
 
 
 @dataclass
@@ -71,7 +69,7 @@ def confirm(
         stuck = {key.benchmark for key, n in _run_counts(check).items() if before.get(key) == n}
         if stuck := stuck & {_current_name(policy, t, name) for t in targets for name in t.origins}:
             failed = True
-            causes = result.problems or ["it was not reported, or not by the same timing method"]
+            causes = result.problems or ["it was not reported, or not in the same series"]
             notes[f"the rerun gave no value for {some(sorted(stuck))}: {some(causes, 2)}"] = None
         elif result.problems:
             failed = not result.ending.exited
@@ -112,14 +110,14 @@ def _current_name(policy: Policy, target: _Target, name: str) -> str:
 
 def _targets(
     store: Store, policy: Policy, check: Check, head: Sequence[RunRow]
-) -> dict[_Setup, _Target]:
-    suspects = {(k.suite, k.machine, k.build_mode, k.benchmark) for k in _run_counts(check)}
+) -> dict[Setup, _Target]:
+    suspects = {(*key.setup, key.benchmark) for key in _run_counts(check)}
     rows = {run.run_id: run for run in head}
-    targets: dict[_Setup, _Target] = {}
+    targets: dict[Setup, _Target] = {}
     stored = store.reading(lambda batches: list(stored_messages(store, batches, list(rows))))
     for run_id, wire in stored:
         run = TestResults.FromString(wire)
-        setup = *rows[run_id].group, run.build_configuration.mode or None
+        setup = rows[run_id].setup
         target = targets.setdefault(setup, _Target(run))
         for entry in run.entries.entry:
             if (*setup, _current_name(policy, target, entry.name)) in suspects:
@@ -127,10 +125,10 @@ def _targets(
     return {setup: target for setup, target in targets.items() if target.origins}
 
 
-def _runnable(targets: dict[_Setup, _Target], notes: dict[str, None]) -> list[_Target]:
+def _runnable(targets: dict[Setup, _Target], notes: dict[str, None]) -> list[_Target]:
     """Keep the targets that this host can measure. Raise if two of them share a benchmark."""
     here = hardware_of(describe_host())
-    owners: dict[str, list[_Setup]] = defaultdict(list)
+    owners: dict[str, list[Setup]] = defaultdict(list)
     for setup, target in targets.items():
         if needed := _missing_hardware(here, hardware_of(target.original.machine_configuration)):
             notes[f"not rerun: {group_name(*setup[:2])}, since this host has no {needed}"] = None
@@ -139,8 +137,8 @@ def _runnable(targets: dict[_Setup, _Target], notes: dict[str, None]) -> list[_T
             owners[name].append(setup)
     if shared := sorted(name for name, setups in owners.items() if len(setups) > 1):
         raise UsageError(
-            f"cannot tell which suite, machine or build the command measures {some(shared)} for; "
-            "narrow the check with --suite or --machine"
+            f"cannot tell which suite, machine, build or variant the command measures "
+            f"{some(shared)} for; narrow the check with --suite, --machine or --variant"
         )
     return [targets[setup] for setup in dict.fromkeys(setups[0] for setups in owners.values())]
 
@@ -161,5 +159,7 @@ def _with_labels_of(run: TestResults, original: TestResults) -> TestResults:
     run.machine = original.machine or next(filter(None, hardware_of(machine)), machine.hostname)
     if not run.machine:  # an unnamed machine must stay unnamed, or its series would change
         run.ClearField("machine_configuration")
+    for name, version in machine.software.items():  # the rerun must stay in the same variant
+        run.machine_configuration.software.setdefault(name, version)
     run.tags.update({**original.tags, "rerun": "confirm"})
     return run

@@ -7,7 +7,7 @@ from benchhouse.ingest.convert.identity import identify
 from benchhouse.ingest.mainline import Mainline
 from benchhouse.ingest.schema.bulk import split_bulk
 from benchhouse.ingest.schema.messages import CommitId
-from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.terms import UNKNOWN_EDITS, RunMode
 
 
 def why_presubmit(commit: CommitId, mainline: Mainline) -> str | None:
@@ -31,7 +31,7 @@ def as_presubmit(run: FiledRun) -> FiledRun:
     commit = header.commit_id
     if commit.dirty and not (commit.snapshot or commit.pending_changelist):
         # The file does not say which edits it measured, so they are taken to be like no others.
-        commit.snapshot = f"dirty-{identify([run.wire])[0][:12]}"
+        commit.snapshot = f"{UNKNOWN_EDITS}{identify([run.wire])[0][:12]}"
     wire = b"".join([header.SerializeToString(deterministic=True), *bulk])
     return replace(run, wire=wire, header=header)
 

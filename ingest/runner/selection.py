@@ -57,7 +57,9 @@ def as_filter(wanted: Wanted) -> str:
     for name, origin in wanted.items():
         owner, dot, method = (origin.removesuffix(MEASURED) or name).partition(".")
         if not (dot and owner.isidentifier()):
-            choices.append(f"^{_escaped(name)}$")
+            # A reader may have added /key=value to a name, to tell it from another benchmark's.
+            own_names = [origin] if origin else [name, re.sub(r"(/[^/=]+=[^/]*)$", "", name)]
+            choices += [f"^{_escaped(own)}$" for own in own_names]
         elif method.startswith("benchmark") and method.isidentifier():
             choices.append(rf"\.{owner}\.{method}$")
         else:  # a custom name, which any method of the class may report

@@ -1,2 +1,2 @@
--- Every suite's benchmarks.
-SELECT DISTINCT suite, benchmark FROM entries JOIN runs USING (run_id)
+-- Every suite's benchmarks, with their timing methods.
+SELECT DISTINCT suite, benchmark, timing_method FROM entries JOIN _current_runs USING (run_id)

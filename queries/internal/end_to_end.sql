@@ -1,6 +1,7 @@
 -- One benchmark's wall time on each machine: at the commit, or else the newest before it.
 WITH chosen AS (
     SELECT * FROM _measurements WHERE benchmark = $benchmark AND metric = 'wall_time'
+        AND coalesce(stands_for_commit, true)
         AND ($commit::VARCHAR IS NULL OR point_time <= (
             SELECT max(point_time) FROM _placed_runs WHERE commit_id = $commit::VARCHAR
         ))

@@ -14,12 +14,13 @@
 -- column flops_per_s DOUBLE: FLOPs divided by that time
 -- column bytes_per_s DOUBLE: bytes moved, divided by that time
 -- column commit_id VARCHAR: where it was measured; a proposed change, if the main branch has no time
+-- column variant VARCHAR: the variant
 
 SELECT
     device AS machine, series.benchmark, op, op_key, pass, series.timing_method, value AS seconds,
-    flops / value AS flops_per_s, bytes / value AS bytes_per_s, commit_id
+    flops / value AS flops_per_s, bytes / value AS bytes_per_s, commit_id, series.variant
 FROM _op_points(NULL::VARCHAR)
 WHERE _matches(op, $op::VARCHAR)
-    AND _matches(series.machine, $machine::VARCHAR)
+    AND _on_machine(series.machine, retired, $machine::VARCHAR)
     AND _in_suite(series.suite, $suite::VARCHAR)
 ORDER BY machine, flops_per_s DESC NULLS LAST, series.benchmark, seconds

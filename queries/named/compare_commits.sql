@@ -1,6 +1,7 @@
 -- One commit against another, for each series.
 -- Each side is the median of the commit's `cbuild` runs, or of its presubmit runs if it has
 -- none, or else of its culprit runs. A series on one side only has NULL on the other.
+-- Of a commit that was measured on several nights, the newest night counts.
 -- param base COMMIT: the commit to compare against
 -- param head COMMIT: the commit to judge
 -- param metric TEXT = NULL: only this metric
@@ -15,9 +16,9 @@
 WITH chosen AS (
     SELECT *
     FROM _measurements
-    WHERE commit_id IN ($base::VARCHAR, $head::VARCHAR)
+    WHERE commit_id IN ($base::VARCHAR, $head::VARCHAR) AND stands_for_commit
         AND _matches(metric, $metric::VARCHAR)
-        AND _matches(machine, $machine::VARCHAR)
+        AND _on_machine(machine, retired, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), sides AS (
     SELECT *

@@ -21,12 +21,14 @@ WITH pooled AS NOT MATERIALIZED (
     FROM _measurements
     WHERE machine IN ($base::VARCHAR, $head::VARCHAR)
         AND if($commit::VARCHAR IS NULL, run_mode = 'cbuild', commit_id = $commit::VARCHAR)
+        AND is_newest_night AND coalesce(stands_for_commit, true)
         AND _matches(metric, $metric::VARCHAR)
         AND _matches(suite_on_any_machine, _on_any_machine($suite::VARCHAR))
 ), both_machines AS NOT MATERIALIZED (
     SELECT
         struct_pack(shared := struct_pack({series}), side := side) AS series,
-        run_mode, point, point_time, ordinal, commit_id, base_commit_id, run_id, value, better
+        run_mode, point, point_time, night_time, revision, revision_ordinal AS ordinal, commit_id,
+        base_commit_id, run_id, value, better
     FROM pooled
 ), blocks AS (
     SELECT series, _block(ordinal) AS block, bit_or(_bit(ordinal)) AS own

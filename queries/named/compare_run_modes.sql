@@ -18,8 +18,9 @@
 WITH chosen AS NOT MATERIALIZED (
     SELECT *
     FROM _measurements
-    WHERE _matches(metric, $metric::VARCHAR)
-        AND _matches(machine, $machine::VARCHAR)
+    WHERE is_newest_night
+        AND _matches(metric, $metric::VARCHAR)
+        AND _on_machine(machine, retired, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), head_runs AS (
     SELECT *
@@ -38,7 +39,7 @@ WITH chosen AS NOT MATERIALIZED (
     SELECT suite_on_any_machine, ordinal FROM _placed_runs SEMI JOIN head_runs USING (commit_id)
     UNION
     SELECT suite_on_any_machine, ordinal
-    FROM _placed_runs AS declared SEMI JOIN head_runs ON declared.point = head_runs.base_commit_id
+    FROM _placed_runs AS declared SEMI JOIN head_runs ON declared.revision = head_runs.base_commit_id
 ), stretches AS (
     -- The heads' own commits and their base commits divide history into stretches. Only the last
     -- value of a series in each stretch can be a counterpart.
@@ -76,7 +77,7 @@ WITH chosen AS NOT MATERIALIZED (
     JOIN earlier ON earlier.series = heads.series AND earlier.point_time = heads.point_time
     LEFT JOIN bases AS same ON same.series = heads.series AND same.commit_id = heads.commit_id
     LEFT JOIN bases AS declared
-        ON declared.series = heads.series AND declared.point = heads.base_commit_id
+        ON declared.series = heads.series AND declared.revision = heads.base_commit_id
 ), compared AS (
     SELECT
         head.series, head.point, head.point_time,

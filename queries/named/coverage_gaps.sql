@@ -10,10 +10,11 @@
 -- column last_commit VARCHAR: the newest commit at which it had a value there
 
 WITH history AS (
-    SELECT run_id, suite_on_any_machine AS suite, machine, commit_id, (point_time, point) AS place
+    SELECT run_id, suite_on_any_machine AS suite, machine, commit_id, revision_ordinal AS place
     FROM _placed_runs
     WHERE run_mode = 'cbuild'
         AND commit_id IS NOT NULL
+        AND (NOT retired OR machine = $machine::VARCHAR)
         AND _matches(suite_on_any_machine, _on_any_machine($suite::VARCHAR))
 ), machines AS (
     SELECT suite, machine, max(max(place)) OVER (PARTITION BY suite) AS newest

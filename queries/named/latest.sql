@@ -4,15 +4,15 @@
 -- param suite SUITE = NULL: only this suite
 -- columns of the series
 -- column commit_id VARCHAR: the newest commit that measured it
--- column time TIMESTAMP WITH TIME ZONE: that commit's place in history
--- column value DOUBLE: the median over that commit's runs
+-- column time TIMESTAMP WITH TIME ZONE: that commit's place in history, or the start of a later night
+-- column value DOUBLE: the median over that commit's runs on its newest night
 
 WITH main AS NOT MATERIALIZED (
     SELECT *
     FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
-        AND _matches(machine, $machine::VARCHAR)
+        AND _on_machine(machine, retired, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), ends AS (
     SELECT series, max(point_time) AS point_time FROM main GROUP BY ALL
@@ -22,6 +22,6 @@ WITH main AS NOT MATERIALIZED (
         ON ends.series = main.series
         AND ends.point_time = main.point_time
 )
-SELECT series.*, commit_id, point_time AS time, value
+SELECT series.*, commit_id, night_time AS time, value
 FROM _points('newest')
 ORDER BY series

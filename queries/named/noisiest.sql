@@ -16,7 +16,7 @@ WITH main AS NOT MATERIALIZED (
     FROM _measurements
     WHERE run_mode = 'cbuild'
         AND _matches(metric, $metric::VARCHAR)
-        AND _matches(machine, $machine::VARCHAR)
+        AND _on_machine(machine, retired, $machine::VARCHAR)
         AND _in_suite(suite, $suite::VARCHAR)
 ), moves AS (
     SELECT *, lag(value) OVER (PARTITION BY series ORDER BY point_time, point) AS previous

@@ -20,11 +20,12 @@
 -- column limit VARCHAR: `compute` or `memory`, whichever takes longer at its peak
 -- column share_of_roof DOUBLE: that time over the measured one; 1 is on the roof
 -- column commit_id VARCHAR: where it was measured; a proposed change, if the main branch has no time
+-- column variant VARCHAR: the variant
 
 WITH timed AS (
     SELECT *, input_dtypes[1] AS dtype
     FROM _op_points(NULL::VARCHAR)
-    WHERE is_timed AND _matches(op, $op::VARCHAR) AND _matches(series.machine, $machine::VARCHAR)
+    WHERE is_timed AND _matches(op, $op::VARCHAR) AND _on_machine(series.machine, retired, $machine::VARCHAR)
         AND _in_suite(series.suite, $suite::VARCHAR)
 ), devices AS (
     SELECT DISTINCT device, if(device = series.machine, gpu_model, NULL) AS gpu_model, dtype FROM timed
@@ -53,7 +54,7 @@ SELECT
     END AS "limit",
     CASE "limit" WHEN 'compute' THEN flops / peak_flops WHEN 'memory' THEN bytes / peak_bytes END
         / value AS share_of_roof,
-    commit_id
+    commit_id, series.variant
 FROM timed
 LEFT JOIN peaks
     ON peaks.device = timed.device AND peaks.dtype IS NOT DISTINCT FROM timed.dtype

@@ -47,10 +47,13 @@ class Change(SeriesRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Range:
+    """The two commits are the same if the step lies between two nights on one commit."""
+
     previous_commit_id: str | None
     commit_id: str | None
     time: datetime
     findings: tuple[Finding, ...]
+    previous_time: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,7 @@ class Changes:
     too_short: int
     ranges: tuple[Range, ...]
     changes: tuple[Change, ...]
+    notes: tuple[str, ...] = ()
 
 
 def find_changes(history: History, pattern: Pattern, start: datetime | None) -> Changes:
@@ -70,7 +74,9 @@ def find_changes(history: History, pattern: Pattern, start: datetime | None) -> 
     places = numbered_by_point(at)
     found: list[tuple[Change, list[Placing]]] = []
     matched = searched = 0
-    for data, rows in series_in_parts(session, places, policy, pattern.matches):
+    for data, rows in series_in_parts(
+        session, places, policy, lambda key: pattern.matches(key) and policy.judges(key)
+    ):
         long_enough = np.bincount(data.row, minlength=len(data.keys))[rows] >= FEWEST_POINTS
         matched, searched = matched + len(rows), searched + int(long_enough.sum())
         found += _changes(data, rows, policy) if long_enough.any() else ()
@@ -95,8 +101,9 @@ def find_changes(history: History, pattern: Pattern, start: datetime | None) -> 
             Range(
                 previous_commit_id=own[0].previous_commit_id,
                 commit_id=own[0].commit_id,
-                time=at[first][0].point_time,
-                findings=find(environment, traits, verdicts, keys, sizes),
+                time=at[first][0].night_time,
+                previous_time=at[last][0].night_time,
+                findings=find([environment], traits, verdicts, keys, sizes),
             )
         )
     return Changes(
@@ -104,6 +111,7 @@ def find_changes(history: History, pattern: Pattern, start: datetime | None) -> 
         too_short=matched - searched,
         ranges=tuple(ranges),
         changes=tuple(changes),
+        notes=policy.doubts,
     )
 
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from benchhouse.warehouse.analysis.check.results import Judgement
-from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import Pattern, SeriesKey
-from benchhouse.warehouse.core.terms import Status
+from benchhouse.warehouse.core.terms import WHOLE_COMMAND, Status
 from benchhouse.warehouse.core.units import STANDARD_METRICS
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.files import internal
@@ -18,17 +18,56 @@ _HEADLINE = "wall_time"
 _OTHER_SHARD = "a later run got through, but benchmarks are still missing (see --select)"
 
 
+class Failures(NamedTuple):
+    """`recovered` names the benchmarks that failed and later passed. `errored` has the keys of
+    those that reported an error, as opposed to a bad value.
+    """
+
+    results: list[Judgement]
+    recovered: list[str]
+    errored: set[SeriesKey]
+
+
+def without_inherited(
+    head: Failures, base: Failures, by_value: Sequence[Judgement]
+) -> list[Judgement]:
+    """Excuse what fails on the base in the same way. `by_value` has the earlier verdicts."""
+    bad_values = {result.key for result in base.results}
+    regressed = {result.key: result for result in by_value if result.verdict is Verdict.REGRESSED}
+    incomplete = {
+        r.key.group for r in head.results if r.verdict is Verdict.MISSING and not r.reason
+    }
+
+    def excused(result: Judgement) -> Judgement:
+        whole = result.key.of_whole_benchmark()
+        if whole not in head.errored:
+            is_inherited = result.key in bad_values or whole in base.errored
+        else:
+            # A crash that cost benchmarks which the base measured is a different crash.
+            is_new_crash = result.benchmark == WHOLE_COMMAND and result.key.group in incomplete
+            is_inherited = whole in base.errored and not is_new_crash
+        if not is_inherited:
+            return result
+        reason = f"fails on the base too: {result.reason}"
+        inherited = replace(result, verdict=Verdict.ACCEPTED, reason=reason, fails_on_base=True)
+        return regressed.get(result.key, inherited) if whole not in head.errored else inherited
+
+    return [excused(r) if r.verdict is Verdict.FAILED else r for r in head.results]
+
+
 def with_failures(
     session: Session,
     head: Sequence[RunRow],
     results: Sequence[Judgement],
-    policy: Policy,
     selected: Sequence[Pattern],
-) -> tuple[list[Judgement], list[str]]:
-    """Add the failures to `results`. Also return the benchmarks that failed and later passed."""
+) -> Failures:
+    """Add to `results` what failed in the last of these runs that tried it."""
     # Runs that began at the same time share a place, so neither clears a failure in the other.
-    times = {time: place for place, time in enumerate(sorted({run.time for run in head}))}
-    troubles = session.run(internal("troubles"), runs={run.run_id: times[run.time] for run in head})
+    policy, moments = session.policy, {run.run_id: (run.point_time, run.time) for run in head}
+    order = {moment: place for place, moment in enumerate(sorted(set(moments.values())))}
+    troubles = session.run(
+        internal("troubles"), runs={run_id: order[moment] for run_id, moment in moments.items()}
+    )
     by_key = {result.key: result for result in results}
     errored: dict[SeriesKey, Judgement] = {}
     skipped: dict[SeriesKey, str] = {}
@@ -39,6 +78,8 @@ def with_failures(
         key = policy.renamed(SeriesKey(*parts))
         if status != Status.OK:
             key = key._replace(metric=_HEADLINE, unit=STANDARD_METRICS[_HEADLINE].unit)
+        if not policy.judges(key):
+            continue
         whole = key.of_whole_benchmark()
         is_selected = any(pattern.matches(key) for pattern in selected)
         blank = Judgement(**key._asdict(), verdict=Verdict.FAILED)
@@ -73,7 +114,7 @@ def with_failures(
         for result in [*kept, *errored.values()]
         if result.verdict is Verdict.FAILED
     }
-    return [*kept, *errored.values()], sorted(set(recovered) - failing)
+    return Failures([*kept, *errored.values()], sorted(set(recovered) - failing), set(errored))
 
 
 def _broken(value: float, low: float | None, high: float | None) -> str:

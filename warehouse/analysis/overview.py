@@ -80,9 +80,9 @@ class Overview:
     def silent_groups(self) -> dict[Group, int]:
         """The machines that lack their suite's newest commit, each with its own last point."""
         named = [(n, run) for n, runs in enumerate(self.points) for run in runs if run.commit_id]
-        newest = {run.suite_on_any_machine: place for place, run in named}
-        last = {(run.group, run.suite_on_any_machine): place for place, run in named}
-        return {group: place for (group, suite), place in last.items() if place < newest[suite]}
+        newest = {run.suite_on_any_machine: run.commit_id for _, run in named}
+        last = {run.group: (place, run) for place, run in named}.values()
+        return {r.group: n for n, r in last if r.commit_id != newest[r.suite_on_any_machine]}
 
 
 def overview(history: History, commit: str | None) -> Overview:
@@ -95,8 +95,10 @@ def overview(history: History, commit: str | None) -> Overview:
     numbers = {key: number for number, key in enumerate(others)}
     latest: dict[str, set[Group]] = defaultdict(set)
     for group, runs in by_group(main).items():
-        latest[runs[-1].point].add(group)
-    judged = [point for point in reversed(points) if point in latest]
+        latest[runs[-1].revision].add(group)
+    judged = [
+        name for name in dict.fromkeys(run.revision for run in reversed(main)) if name in latest
+    ]
     proposed = [
         run
         for run in history.runs
@@ -114,7 +116,7 @@ def overview(history: History, commit: str | None) -> Overview:
         others=list(others.values()),
         aside=load_series(session, {r.run_id: numbers[r.run_mode, r.point] for r in drawn}, policy),
         main=[_verdicts(history, p, latest[p], n < _WHOLE_CHECKS) for n, p in enumerate(judged)],
-        proposal=newest and _verdicts(history, newest.point, set(), True),
+        proposal=newest and _verdicts(history, newest.revision, set(), True),
         changes=changes,
         left_out=left_out,
     )
@@ -134,7 +136,7 @@ def _others(runs: Sequence[RunRow], commit: str | None) -> tuple[list[RunRow], l
     return chosen, [note] if len(kept) < len(proposals) else []
 
 
-def _verdicts(history: History, point: str, groups: set[Group], whole: bool) -> Verdicts:
-    own = to_judge([run for run in history.runs if run.point == point])
+def _verdicts(history: History, revision: str, groups: set[Group], whole: bool) -> Verdicts:
+    own = to_judge([run for run in history.runs if run.revision == revision])
     head = [run for run in own if whole or run.group in groups]
     return Verdicts(Gate(history).check(head, None), frozenset(groups or by_group(head)), head)

@@ -34,6 +34,7 @@ class SeriesData:
     row: Integers
     place: Integers
     value: Floats
+    flipped: list[SeriesKey]
 
     def matrix(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
         """The `last` of each series' `chosen` values, padded on the left with NaN."""
@@ -84,10 +85,24 @@ def _parts(
 
 
 def load_series(
-    session: Session, places: Mapping[str, int], policy: Policy, names: list[str] | None = None
+    session: Session,
+    places: Mapping[str, int],
+    policy: Policy,
+    names: list[str] | None = None,
+    *,
+    head_from: int = 0,
 ) -> SeriesData:
-    """Load the runs in `places`. `names` is a sorted list of the only benchmarks to read."""
-    chosen = {"names": names, "first": names and names[0], "last": names and names[-1]}
+    """Load the runs in `places`. `names` is a sorted list of the only benchmarks to read.
+
+    `better` is the newest direction that a run states. For a check, give the first place of the
+    head as `head_from`: the direction before that is then kept, and `flipped` lists the conflicts.
+    """
+    chosen = {
+        "names": names,
+        "first": names and names[0],
+        "last": names and names[-1],
+        "head_from": head_from,
+    }
     table = (
         session.run(internal("series_values"), chosen, runs=places)
         .to_arrow_table()
@@ -96,7 +111,11 @@ def load_series(
     found = _keys(table, policy)
     keys = sorted(set(found), key=SeriesKey.order)
     positions = {key: row for row, key in enumerate(keys)}
-    stated = {k: b for k, b in zip(found, table["better"].to_pylist(), strict=True) if b}
+    newest, before = (
+        {key: better for key, better in zip(found, table[name].to_pylist(), strict=True) if better}
+        for name in ("better", "better_before")
+    )
+    stated, flipped = newest | before, [key for key in before if before[key] != newest[key]]
     lists = table["places"].combine_chunks()
     rows = np.repeat(
         np.array([positions[key] for key in found], np.int64), lists.value_lengths().to_numpy()
@@ -106,7 +125,9 @@ def load_series(
         rows * span + lists.flatten().to_numpy(),
         table["numbers"].combine_chunks().flatten().to_numpy(),
     )
-    return SeriesData(keys, list(map(stated.get, keys)), cells // span, cells % span, values)
+    return SeriesData(
+        keys, list(map(stated.get, keys)), cells // span, cells % span, values, flipped
+    )
 
 
 def load_samples(

@@ -18,6 +18,7 @@ class Selection:
     suite: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     before: datetime | None = None
+    variant: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.run_ids, str):

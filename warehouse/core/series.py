@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 # A suite and a machine. The series of one group are measured by the same runs.
 Group = tuple[str | None, str | None]
+# A suite, a machine, a build mode and a variant: the fields of a series that its run decides.
+Setup = tuple[str | None, str | None, str | None, str | None]
 
 
 class SeriesKey(NamedTuple):
@@ -24,15 +26,20 @@ class SeriesKey(NamedTuple):
     build_mode: str | None = None
     timing_method: str | None = None
     unit: str | None = None
+    variant: str | None = None
 
     @property
     def group(self) -> Group:
         return self.suite, self.machine
 
     @property
+    def setup(self) -> Setup:
+        return self.suite, self.machine, self.build_mode, self.variant
+
+    @property
     def qualifiers(self) -> list[str]:
         """What tells this series from others with its suite, benchmark, metric and machine."""
-        return [value for value in (self.build_mode, self.timing_method) if value]
+        return [value for value in (self.variant, self.build_mode, self.timing_method) if value]
 
     def order(self) -> tuple[str, ...]:
         return tuple(part or "" for part in self)
@@ -53,12 +60,15 @@ class SeriesRow:
     build_mode: str | None
     timing_method: str | None
     unit: str | None
+    variant: str | None
 
     @property
     def key(self) -> SeriesKey:
         return SeriesKey._make(_key_fields(self))
 
 
+# Scripts may count columns, so the fields after `unit` are printed after all other columns.
+LATER_FIELDS = SeriesKey._fields[SeriesKey._fields.index("unit") + 1 :]
 _key_fields = attrgetter(*SeriesKey._fields)
 
 
@@ -80,6 +90,8 @@ class Pattern:
     metric: str = "*"
     machine: str = "*"
     suite: str = "*"
+    variant: str = "*"
+    unit: str = "*"
 
     def matches(self, key: SeriesKey) -> bool:
         return all(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from benchhouse.warehouse.analysis.check.results import Check, Impact, LayerChange
 from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.models.layer_times import (
     Catalogue,
@@ -61,10 +60,10 @@ def bound(
     listed: int = _MOST_LISTED,
 ) -> Bound:
     """Find the bounds, naming the `listed` slowest layers. `measured` is the model's benchmark."""
-    machines = by_machine(load_timings(session, model.layers, commit))
+    machines = by_machine(load_timings(session, model.layers, commit, only_machine))
     if only_machine is not None and only_machine not in machines:
         resolve(session, "machine", only_machine)
-    earlier = by_machine(load_timings(session, model.layers, base)) if base else {}
+    earlier = by_machine(load_timings(session, model.layers, base, only_machine)) if base else {}
     given = {"benchmark": measured, "commit": commit}
     end_to_end = dict(session.run(internal("end_to_end"), given).fetchall()) if measured else {}
     if measured and not end_to_end:
@@ -103,14 +102,14 @@ def bound(
     return Bound(model.name, tuple(bounds), tuple(notes))
 
 
-def impacts_of_check(session: Session, policy: Policy, model: Model, check: Check) -> list[Impact]:
+def impacts_of_check(session: Session, model: Model, check: Check) -> list[Impact]:
     """Work out the model's change from a check's values, taking an unchanged series as equal."""
     judged = {r.key: r for r in check.results if r.base is not None}
     commit = check.commit_id.partition("+")[0]
     before = {baseline.machine: baseline.commit_id for baseline in check.baselines}
 
     def as_judged(timing: Timing, *, is_head: bool) -> Timing:
-        result = judged.get(policy.renamed(timing.key))
+        result = judged.get(session.policy.renamed(timing.key))
         moved = result and is_head and result.verdict is not Verdict.UNCHANGED
         seconds = result and (result.head if moved else result.base)
         return timing._replace(seconds=seconds or timing.seconds)

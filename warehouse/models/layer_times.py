@@ -55,11 +55,18 @@ class LayerTime:
     missing: tuple[str, ...]
 
 
-def load_timings(session: Session, layers: Iterable[Layer], commit: str | None) -> list[Timing]:
-    """Load times at `commit`, falling back to earlier main-branch ones. None means the newest."""
+def load_timings(
+    session: Session, layers: Iterable[Layer], commit: str | None, machine: str | None = None
+) -> list[Timing]:
+    """The layers' times at a commit, or else on the main branch before it, or else the newest.
+
+    A retired machine is left out, unless it is `machine`.
+    """
     keys = sorted({key for layer in layers for key in (layer.op_key, layer.bias_key) if key})
     width = len(SeriesKey._fields)
-    rows = session.run(internal("op_timings"), {"keys": keys, "commit": commit}).fetchall()
+    rows = session.run(
+        internal("op_timings"), {"keys": keys, "commit": commit, "machine": machine}
+    ).fetchall()
     return [Timing(SeriesKey(*row[:width]), *row[width:]) for row in rows]
 
 

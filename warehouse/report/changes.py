@@ -24,6 +24,9 @@ def _totals(found: Changes) -> str:
 
 
 def _heading(span: Range, text: Escape) -> str:
+    if span.commit_id and span.commit_id == span.previous_commit_id:
+        nights = f"{span.previous_time:%Y-%m-%d} and {span.time:%Y-%m-%d}"
+        return f"{text(short_commit(span.commit_id))}, between its runs of {nights}"
     commits = f"{short_commit(span.previous_commit_id)}..{short_commit(span.commit_id)}"
     return f"{text(commits)} ({span.time:%Y-%m-%d})"
 
@@ -48,6 +51,7 @@ def changes_text(found: Changes, *, everything: bool = False) -> Iterator[str]:
         for section in _sections(found, span, everything=everything):
             yield from findings.terminal_lines(section, _RIGHT, everything=everything)
         yield ""
+    yield from (f"note: {for_terminal(note)}" for note in found.notes)
     yield _totals(found)
 
 
@@ -57,4 +61,5 @@ def changes_markdown(found: Changes) -> str:
         first, *rest = _sections(found, span)
         sections += [replace(first, above=f"### {_heading(span, markdown_text)}"), *rest]
     opening = ["## Benchmark changes", "", f"{_totals(found)}."]
+    opening += [f"- Note: {markdown_text(note)}" for note in found.notes]
     return findings.fitted_markdown(opening, sections, _HEADER, _RIGHT, findings.COMMENT_BYTES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
+from benchhouse.warehouse.analysis.check.caveats import SLOWDOWN
 from benchhouse.warehouse.analysis.check.replay import Replay
 from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
 from benchhouse.warehouse.core.commits import short_commit
@@ -11,6 +12,7 @@ from benchhouse.warehouse.core.units import percent, plus_or_minus, scaled
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted, duration, some
 from benchhouse.warehouse.report import Format, findings
+from benchhouse.warehouse.report.acceptance import how_to_accept
 from benchhouse.warehouse.report.findings import Escape, Section, markdown_text, series_name
 from benchhouse.warehouse.report.models import impact_line
 from benchhouse.warehouse.report.rows import render_rows
@@ -23,12 +25,28 @@ _MOST_NOTES = 20
 
 
 def totals(check: Check) -> str:
-    parts = [f"{number:,} {verdict}" for verdict, number in check.counts.items() if number]
+    inherited = sum(result.fails_on_base for result in check.results)
+    counts = {str(verdict): number for verdict, number in check.counts.items()}
+    counts[Verdict.ACCEPTED] -= inherited
+    counts["already failing on the base"] = inherited
+    parts = [f"{number:,} {verdict}" for verdict, number in counts.items() if number]
     return ", ".join(parts) or "no results"
 
 
+def _blind_spots(check: Check) -> str:
+    """What a pass does not cover."""
+    missing = check.counts[Verdict.MISSING] + check.not_run
+    suites = f", and {counted(check.absent_suites, 'suite')} of the baseline had no run"
+    return (
+        f"{check.blind:,} series could not have shown a {SLOWDOWN:.0%} slowdown, "
+        f"{missing:,} missing{suites if check.absent_suites else ''}"
+    )
+
+
 def _summary(check: Check) -> str:
-    is_explained = check.passed or any(check.counts[verdict] for verdict in check.failing_verdicts)
+    if check.passed:
+        return f"{totals(check)}; {_blind_spots(check)}"
+    is_explained = any(check.counts[verdict] for verdict in check.failing_verdicts)
     return totals(check) + ("" if is_explained or not check.notes else "; the notes say why")
 
 
@@ -85,8 +103,13 @@ def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
 
 def check_markdown(check: Check, limit: int = findings.COMMENT_BYTES) -> str:
     verdict = "had nothing to judge" if check.outcome is Outcome.NOTHING_TO_JUDGE else check.outcome
-    doubts = [f"{n:,} {v}" for v in (Verdict.SUSPECT, Verdict.MISSING) if (n := check.counts[v])]
-    but = f", with {' and '.join(doubts)}" if doubts and check.passed else ""
+    doubts = {
+        "suspect": check.counts[Verdict.SUSPECT],
+        "missing": check.counts[Verdict.MISSING] + check.not_run,
+        f"unable to show a {SLOWDOWN:.0%} slowdown": check.blind,
+    }
+    listed = " and ".join(f"{number:,} {doubt}" for doubt, number in doubts.items() if number)
+    but = f", with {listed}" if listed and check.passed else ""
     lines = [MARKER, f"## Benchmark check {verdict}{but}", ""]
     lines += [f"Commit {markdown_text(short_commit(check.commit_id))}: {_summary(check)}.", ""]
     if check.rerun:
@@ -100,7 +123,9 @@ def check_markdown(check: Check, limit: int = findings.COMMENT_BYTES) -> str:
         lines += [f"- {item}" for item in items[:_MOST_NOTES]]
         if len(items) > _MOST_NOTES:
             lines.append(f"- and {len(items) - _MOST_NOTES} more")
-    return findings.fitted_markdown(lines, _sections(check), _HEADER, _RIGHT, limit)
+    advice = how_to_accept(check, limit // 4)
+    room = limit - len(advice.encode())
+    return findings.fitted_markdown(lines, _sections(check), _HEADER, _RIGHT, room) + advice
 
 
 def replay_lines(replay: Replay, form: Format) -> Iterator[str]:

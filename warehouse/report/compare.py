@@ -105,7 +105,7 @@ def _side(side: SideInfo) -> str:
 
 def _context(table: SeriesKey, better: str | None) -> str:
     named = {"suite": table.suite, "machine": table.machine}
-    named |= {"build": table.build_mode, "timing": table.timing_method}
+    named |= {"build": table.build_mode, "timing": table.timing_method, "variant": table.variant}
     parts = [f"{name} {value}" for name, value in named.items() if value]
     return ", ".join([*parts, f"{better} is better" if better else "direction not known"])
 

@@ -7,7 +7,7 @@ files in tests/golden/ pin the output. No result class is imported here, which k
 
 from typing import Any
 
-from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.series import LATER_FIELDS, SeriesKey
 
 
 class Record:
@@ -18,7 +18,7 @@ class Record:
     """
 
     def __init__(self, keys: str, rows: str = "results", **nested: "Record") -> None:
-        self.keys = keys.split()
+        self.keys = sorted(keys.split(), key=LATER_FIELDS.__contains__)
         self.rows = rows
         self.nested = nested
 
@@ -43,11 +43,12 @@ _IMPACT = Record(
 )
 CHECK = Record(
     "commit_id base_commit_id runs outcome failing_verdicts counts baselines notes rerun findings "
-    "results models",
+    "results models blind not_run absent_suites",
     baselines=Record("suite machine method commit_id age_s commits runs"),
     findings=_FINDING,
     results=Record(
-        f"{_SERIES} verdict change base head better noise detectable history runs method reason"
+        f"{_SERIES} verdict change base head better noise detectable history runs method reason "
+        "fails_on_base"
     ),
     models=_IMPACT,
 )
@@ -57,9 +58,9 @@ REPLAY = Record(
     results=Record(f"{_SERIES} noise detectable method"),
 )
 CHANGES = Record(
-    "series too_short ranges changes",
+    "series too_short ranges changes notes",
     rows="changes",
-    ranges=Record("previous_commit_id commit_id time findings", findings=_FINDING),
+    ranges=Record("previous_commit_id commit_id time findings previous_time", findings=_FINDING),
     changes=Record(f"{_SERIES} commit_id previous_commit_id change before after verdict"),
 )
 _SIDE = Record("label commits machines run_modes runs")

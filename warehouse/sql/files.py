@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from benchhouse.warehouse.core.errors import UsageError
-from benchhouse.warehouse.core.series import SeriesKey
+from benchhouse.warehouse.core.series import LATER_FIELDS, SeriesKey
 
 # `queries` lies beside `warehouse`, in a checkout and in the installed package.
 _FOLDER = Path(__file__).resolve().parents[2] / "queries"
@@ -93,4 +93,5 @@ def _parse(name: str) -> NamedQuery:
             columns += [Column(f, "VARCHAR", f"the {f.replace('_', ' ')}") for f in fields]
         elif line:
             prose.append(line)
+    columns.sort(key=lambda column: column.name in LATER_FIELDS)
     return NamedQuery(name, prose[0], " ".join(prose[1:]), tuple(parameters), tuple(columns), sql)

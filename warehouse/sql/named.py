@@ -1,58 +1,46 @@
-"""Running a named query: checking its parameters, and giving it the settings as tables."""
+"""Running a named query: checking its parameters, and explaining an empty answer."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from benchhouse.warehouse.core.commits import SHORTEST_TYPED
 from benchhouse.warehouse.core.errors import NotFoundError, UsageError
-from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.project import Peak
+from benchhouse.warehouse.sql.derived import peaks_table
 from benchhouse.warehouse.sql.files import NamedQuery, Parameter, internal, sql_text
 from benchhouse.warehouse.sql.lookup import listed, resolve
-from benchhouse.warehouse.sql.session import Session
+from benchhouse.warehouse.sql.session import Session, names_behind
 
 # These parameters name something in the results, not in the runs.
 NAME_COLUMNS = ("benchmark", "metric")
 _PARAMETER_COLUMNS = {"MACHINE": "machine", "SUITE": "suite", "RUN_MODE": "run_mode"}
 # The named queries can spill to disk. Without a limit, DuckDB would take most of the machine.
 _MEMORY_LIMIT = "2000MB"
-_TEXT, _NUMBER = pa.string(), pa.float64()
 
 # Returns the stored commit that a parameter's text stands for.
 CommitFinder = Callable[[Session, Parameter, str], str]
-
-
-def _apply_settings(session: Session, policy: Policy, peaks: Sequence[Peak]) -> None:
-    """Only the named queries need this. An analysis renames series after it has loaded them."""
-    connection = session.connection
-    connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
-    connection.register("_configured_peaks", peaks_table(peaks))
-    if policy.renames:
-        names = session.run(internal("benchmark_names")).fetchall()
-        # DuckDB cannot inline a CTE that scans an Arrow table, and would hold all the rows.
-        connection.from_arrow(renames_table(policy, names)).create("_renames")
-        session.prepare(sql_text("renamed"))
-        connection.execute(sql_text("renamed"))
 
 
 def run_named(
     session: Session,
     query: NamedQuery,
     given: Mapping[str, Any],
-    policy: Policy,
     peaks: Sequence[Peak],
     commit_for: CommitFinder,
 ) -> duckdb.DuckDBPyRelation:
-    _apply_settings(session, policy, peaks)
+    session.connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+    session.connection.register("_configured_peaks", peaks_table(peaks))
+    if session.policy.renames and "_renamed_values" in names_behind(query.sql):
+        session.prepare(sql_text("renamed"))
+        session.connection.execute(sql_text("renamed"))
     values = bind(session, query, given, commit_for)
     relation = session.run(query.sql, values)
     if not relation.limit(1).fetchall():
         _explain_no_rows(session, values)
-    return relation
+    return relation.select(", ".join(f'"{column.name}"' for column in query.columns))
 
 
 def bind(
@@ -106,22 +94,3 @@ def require_name(column: str, text: str, known_rows: Iterable[Sequence[str]]) ->
         close = get_close_matches(text, known, 3) or [k for k in known if text in k]
         hint = f"; did you mean {listed(close)}?" if close else ""
         raise NotFoundError(f"the warehouse has no results for {column} {text!r}{hint}")
-
-
-def peaks_table(peaks: Sequence[Peak]) -> pa.Table:
-    """The last peak that matches a machine applies, in preference to a built-in one."""
-    rows = [(p.regex, p.dtype, p.flops, p.bandwidth, -n) for n, p in enumerate(peaks)]
-    columns = {"pattern": _TEXT, "dtype": _TEXT, "flops": _NUMBER, "bandwidth": _NUMBER}
-    return _table(rows, **columns, place=pa.int64())
-
-
-def renames_table(policy: Policy, names: Iterable[tuple[str | None, str]]) -> pa.Table:
-    """The old and new names of the benchmarks that the policy renames."""
-    rows = [(suite, name, policy.new_name(suite, name)) for suite, name in names]
-    changed = [row for row in rows if row[1] != row[2]]
-    return _table(changed, suite=_TEXT, old_name=_TEXT, new_name=_TEXT)
-
-
-def _table(rows: Sequence[Sequence[Any]], **columns: pa.DataType) -> pa.Table:
-    records = [dict(zip(columns, row, strict=True)) for row in rows]
-    return pa.Table.from_pylist(records, pa.schema(columns))

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from benchhouse.warehouse.core.errors import NotFoundError, UsageError
+from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.selection import Selection
-from benchhouse.warehouse.core.series import Group
+from benchhouse.warehouse.core.series import Group, Setup
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.sql.files import internal
@@ -19,11 +20,17 @@ from benchhouse.warehouse.store.index import current_index, read_index, stage_re
 from benchhouse.warehouse.store.tables import FORMAT_VERSION
 
 # The fields of a Selection that each stand for one value of a column.
-_COLUMNS = {"commit": "commit_id", "machine": "machine", "run_mode": "run_mode", "suite": "suite"}
+_COLUMNS = {
+    "commit": "commit_id",
+    "machine": "machine",
+    "run_mode": "run_mode",
+    "suite": "suite",
+    "variant": "variant",
+}
 
 
 class RunRow(NamedTuple):
-    """A run with its place in history. The view `_placed_runs` explains `point`."""
+    """A run with its place in history. The view `_placed_runs` explains the fields."""
 
     run_id: str
     suite: str | None
@@ -38,10 +45,25 @@ class RunRow(NamedTuple):
     point_time: datetime
     time: datetime  # when it started, or else when it was ingested
     suite_on_any_machine: str | None
+    build_mode: str | None
+    variant: str | None
+    revision: str
+    night_time: datetime
+    is_later_night: bool
+    tie: int
 
     @property
     def group(self) -> Group:
         return self.suite, self.machine
+
+    @property
+    def setup(self) -> Setup:
+        return self.suite, self.machine, self.build_mode, self.variant
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether it measured a pending changelist or uncommitted edits on top of its commit."""
+        return self.commit_id not in (None, self.revision)
 
 
 @dataclass(frozen=True)
@@ -84,7 +106,7 @@ def describe(store: Store) -> Info:
         totals = session.run(internal("info")).fetchall()[0]
         return Info(str(store.root), FORMAT_VERSION, len(session.batches), size, *totals)
 
-    return in_session(store, read)
+    return in_session(store, read, Policy())
 
 
 def select_runs(
@@ -105,8 +127,11 @@ def select_runs(
     return list(map(RunRow._make, session.run(internal("select_runs"), conditions).fetchall()))
 
 
-def select(store: Store, typed: Selection) -> list[RunInfo]:
-    """The runs that a user's selection matches, by start time. An unknown value is an error."""
+def select(store: Store, typed: Selection, policy: Policy) -> list[RunInfo]:
+    """The runs that a user's selection matches, by start time. An unknown value is an error.
+
+    This goes by the stored names of machines, and includes retired ones.
+    """
 
     def read(session: Session) -> list[RunRow]:
         stored: dict[str, Any] = {
@@ -117,17 +142,17 @@ def select(store: Store, typed: Selection) -> list[RunInfo]:
         run_ids = [resolve(session, "run_id", text) for text in typed.run_ids]
         return select_runs(session, replace(typed, run_ids=run_ids, **stored), exact_suite=True)
 
-    if not (runs := in_session(store, read)):
+    if not (runs := in_session(store, read, Policy(variant_labels=policy.variant_labels))):
         raise NotFoundError("no run matches")
     runs.sort(key=lambda run: (run.start_time or datetime.max.replace(tzinfo=UTC), run.run_id))
     return [RunInfo(**{f.name: getattr(run, f.name) for f in fields(RunInfo)}) for run in runs]
 
 
-def remove(store: Store, selection: Selection, *, dry_run: bool) -> list[RunInfo]:
+def remove(store: Store, selection: Selection, policy: Policy, *, dry_run: bool) -> list[RunInfo]:
     conditions = vars(selection).values()
     if not any(isinstance(value, str) or value for value in conditions):
         raise UsageError("say which runs to remove: by id, commit, machine, suite, tag or date")
-    runs = select(store, selection)
+    runs = select(store, selection, policy)
     named = selection.run_mode or selection.commit or selection.run_ids
     main = sum(run.run_mode == RunMode.CBUILD for run in runs)
     if selection.before and main and not named:

@@ -15,6 +15,8 @@ import duckdb
 import pyarrow as pa
 
 from benchhouse.warehouse.core.errors import UsageError, WarehouseError
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.sql.derived import DERIVED
 from benchhouse.warehouse.sql.files import definitions, internal, sql_text
 from benchhouse.warehouse.store.batches import SMALL_BATCH_BYTES, Store, refuse_newer_format
 from benchhouse.warehouse.store.tables import ROW_COUNTS, SCHEMAS, later_columns, viewed_tables
@@ -42,12 +44,16 @@ class Session:
     A file is fetched only for a query that reads it, so a check on S3 leaves old history there.
     """
 
-    def __init__(self, store: Store, batches: Sequence[str], *, lasting: bool = False) -> None:
+    def __init__(
+        self, store: Store, batches: Sequence[str], policy: Policy, *, lasting: bool = False
+    ) -> None:
         """A `lasting` session copies the small batches, which any ingest may merge and delete."""
         store.require_files(batches)
         self.store = store
         self.batches = batches
+        self.policy = policy
         self.connection = connect()
+        self._derived: dict[str, pa.Table] = {}
         self._files: dict[str, dict[str, str]] = {table: {} for table in viewed_tables()}
         self._shown: dict[str, Sequence[str]] = {}
         self._defined: set[str] = set()
@@ -67,9 +73,10 @@ class Session:
         holding = self.batches
         if runs is not None:
             holding = sorted({self._batch_of[run_id] for run_id in runs}) or self.batches[-1:]
+        self.prepare(query, holding)
+        if runs is not None:
             columns = [pa.array(runs, pa.string()), pa.array(runs.values(), pa.int64())]
             self.connection.register("_chosen", pa.table(columns, ["run_id", "place"]))
-        self.prepare(query, holding)
         return self._materialized(query, parameters)
 
     def run_users_sql(self, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
@@ -94,11 +101,21 @@ class Session:
     def prepare(self, query: str, holding: Sequence[str] | None = None) -> None:
         """Define what `query` names. The tables with rows of runs show only `holding`, if given."""
         names = names_behind(query)
+        for name in DERIVED.keys() & names:
+            self.derived(name)
         for table in _tables_among(names):
             self._show(table, holding if holding and table in ROW_COUNTS else self.batches)
         for name, statement in definitions("views").items():
             if name in names and name not in self._defined:
                 self._define(name, statement)
+
+    def derived(self, name: str, rows: pa.Table | None = None) -> pa.Table:
+        """One of the tables of derived.py, which is made on first use unless `rows` is given."""
+        if name not in self._derived:
+            self._derived[name] = DERIVED[name](self) if rows is None else rows
+            # DuckDB cannot inline a CTE that scans an Arrow table, so it gets a copy.
+            self.connection.from_arrow(self._derived[name]).create(name)
+        return self._derived[name]
 
     def _define(self, name: str, statement: str) -> None:
         # Without `defer_binding`, DuckDB plans a view once more when it is created.
@@ -167,12 +184,9 @@ def _stored_view(connection: duckdb.DuckDBPyConnection, table: str, may_be_empty
     """Where it can, this takes the strict form, in which a file that lacks a column is an error."""
     if not (may_be_empty or later_columns(table)):
         return internal("stored_table").format(table=table)
-    empty = connection.from_arrow(SCHEMAS[table].empty_table())
-    nulls = (
-        f'NULL::{kind} AS "{name}"' for name, kind in zip(empty.columns, empty.types, strict=True)
-    )
+    nulls = _null_columns(connection.from_arrow(SCHEMAS[table].empty_table()))
     return internal("stored_table_with_gaps").format(
-        table=table, null_columns=", ".join(nulls), allow_empty=may_be_empty
+        table=table, null_columns=nulls, allow_empty=may_be_empty
     )
 
 
@@ -185,7 +199,9 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = False) -> T:
+def in_session(
+    store: Store, action: Callable[[Session], T], policy: Policy, *, lasting: bool = False
+) -> T:
     """Call `action` on the warehouse as it is now, and again if compaction deletes a file."""
     session = None
 
@@ -193,7 +209,7 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
         nonlocal session, lasting
         # Later attempts copy the small batches, or a long query might start over for ever.
         session, copying, lasting = None, lasting, True
-        session = Session(store, batches, lasting=copying)
+        session = Session(store, batches, policy, lasting=copying)
         return action(session)
 
     try:
@@ -209,16 +225,32 @@ def in_session(store: Store, action: Callable[[Session], T], *, lasting: bool = 
         raise UsageError(str(error)) from error
 
 
-def shell_script(store: Store) -> str:
+def shell_script(session: Session) -> str:
     """SQL that gives a plain DuckDB shell the same views, including batches published later."""
-    store.require()
+    store = session.store
     root = _literal_glob(store.root) if isinstance(store.root, Path) else glob.escape(store.root)
-    lines, connection, batches = ["SET TimeZone = 'UTC';", ""], connect(), store.batches()
+    lines = ["SET TimeZone = 'UTC';", ""]
     for table in viewed_tables():
-        pattern = f"{root}/{table}/[!.]*.parquet".replace("'", "''")
-        lines.append(f"SET VARIABLE {table}_files = '{pattern}';")
-        lines.append(_stored_view(connection, table, not store.holding(table, batches)))
+        lines.append(f"SET VARIABLE {table}_files = {_literal(f'{root}/{table}/[!.]*.parquet')};")
+        may_be_empty = not store.holding(table, session.batches)
+        lines.append(_stored_view(session.connection, table, may_be_empty))
+    for name in sorted(DERIVED.keys() & names_behind(sql_text("views"))):
+        records = session.derived(name).to_pylist()
+        empty = _null_columns(session.connection.table(name))
+        lines.append(f"CREATE OR REPLACE VIEW {name} AS SELECT {empty} WHERE false")
+        if rows := [f"({', '.join(map(_literal, record.values()))})" for record in records]:
+            lines.append("UNION ALL VALUES\n" + ",\n".join(sorted(rows)))
+        lines[-1] += ";\n"
     return "\n".join([*lines, sql_text("views")])
+
+
+def _literal(value: str | bool | None) -> str:
+    return str(duckdb.ConstantExpression(value))
+
+
+def _null_columns(relation: duckdb.DuckDBPyRelation) -> str:
+    columns = zip(relation.columns, relation.types, strict=True)
+    return ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in columns)
 
 
 def _literal_glob(path: Path) -> str:

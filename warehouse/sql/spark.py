@@ -13,18 +13,11 @@ import pyarrow as pa
 from benchhouse.warehouse.core.errors import NotFoundError, WarehouseError
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.project import Peak
+from benchhouse.warehouse.sql.derived import peaks_table
 from benchhouse.warehouse.sql.files import internal, named_query
-from benchhouse.warehouse.sql.named import (
-    NAME_COLUMNS,
-    CommitFinder,
-    bind,
-    peaks_table,
-    renames_table,
-    require_name,
-)
+from benchhouse.warehouse.sql.named import NAME_COLUMNS, CommitFinder, bind, require_name
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.store.batches import Store
-from benchhouse.warehouse.store.index import read_index
 from benchhouse.warehouse.store.tables import SCHEMAS, viewed_tables
 
 if TYPE_CHECKING:
@@ -32,7 +25,7 @@ if TYPE_CHECKING:
 
 # These views are small, and are computed once. Otherwise Spark copies a view's plan to each place
 # that reads it, until the plan alone fills the driver's memory.
-_CHECKPOINTED = ("_current_runs", "_placed_runs")
+_CHECKPOINTED = ("_current_runs", "_variants", "_placed_runs")
 
 
 class SparkViews:
@@ -52,16 +45,16 @@ class SparkViews:
     def _register(self, policy: Policy, peaks: Sequence[Peak], batches: list[str]) -> None:
         from benchhouse.warehouse.sql.spark_dialect import view_templates
 
-        self._store.require_files(batches)
-        read_index(self._store, batches)  # refuses a newer format
-        self._batches = batches
+        session = Session(self._store, batches, policy)
+        self._batches, self._policy = batches, policy
         self._frames = {f"_stored_{table}": self._read(table) for table in viewed_tables()}
         self._frames["_configured_peaks"] = self._frame(peaks_table(peaks))
+        for name in ("_machines", "_variant_parts"):
+            self._frames[name] = self._frame(session.derived(name))
         templates = view_templates("views", self._frames)
         self._define(templates)
         if policy.renames:
-            names = self._sql(internal("benchmark_names"), {}).collect()
-            self._frames["_renames"] = self._frame(renames_table(policy, names))
+            self._frames["_renames"] = self._frame(session.derived("_renames"))
             self._define(templates | view_templates("renamed", self._frames))
         for name in viewed_tables():
             self._frames[name].createOrReplaceTempView(name)
@@ -70,7 +63,7 @@ class SparkViews:
         """Return a named query as a DataFrame."""
         query = named_query(name)
         try:
-            session = Session(self._store, self._batches)
+            session = Session(self._store, self._batches, self._policy)
             values = bind(session, query, parameters, self._commit_for)
         except FileNotFoundError as error:
             cause = "merged away since the views were registered; register them again"
@@ -85,7 +78,7 @@ class SparkViews:
             if text is not None and results.where(results[column] == text).isEmpty():
                 known = self._sql(internal("known_names"), {"column": column})
                 require_name(column, text, known.collect())
-        return self._sql(query.sql, values)
+        return self._sql(query.sql, values).select([column.name for column in query.columns])
 
     def _define(self, templates: Mapping[str, str]) -> None:
         for name, template in templates.items():

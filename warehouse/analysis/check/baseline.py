@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from benchhouse.warehouse.analysis.history import History
+from benchhouse.warehouse.analysis.findings.environment import Environments
+from benchhouse.warehouse.analysis.history import History, by_point, by_setup, newest_of_each_setup
 from benchhouse.warehouse.core.commits import Ancestry, same_commit
 from benchhouse.warehouse.core.errors import NotFoundError
+from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.sql.runs import RunRow
+from benchhouse.warehouse.sql.session import Session
 
 BY_ANCESTRY = "git ancestry"
 BY_TIME = "time order"
 BY_BOTH = "git ancestry, then time order where that ends"
+_NIGHTS_TO_LOOK_BACK = 7
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,10 @@ class BaselineRuns:
 def choose_baseline(history: History, head: Sequence[RunRow], base: str | None) -> BaselineRuns:
     """The main-branch runs that lead up to `base`, or else to the head's own base."""
     own, ancestry = head[0], history.ancestry
-    main = [run for run in history.main if run.point != own.point]
+    main = [run for run in history.main if run.revision != own.revision]
     declared = next((run.base_commit_id for run in reversed(head) if run.base_commit_id), None)
     # A pending changelist is a change on top of the commit that it names.
-    start = base or declared or (own.commit_id if own.point != own.commit_id else None)
+    start = base or declared or (own.commit_id if own.has_edits else None)
     measured = [run.point_time for run in main if start and same_commit(run.commit_id or "", start)]
     cutoff = max(measured, default=own.point_time)
     if tip := ancestry.full_id(start or own.commit_id):
@@ -51,7 +56,41 @@ def choose_baseline(history: History, head: Sequence[RunRow], base: str | None) 
     unknown = declared and not measured
     note = f"the base commit {declared} is not known, so time order was used" if unknown else None
     earlier = [run for run in main if run.point_time <= cutoff]
-    return BaselineRuns(earlier, start, frozenset(run.run_id for run in earlier), note)
+    chosen = BaselineRuns(earlier, start, frozenset(run.run_id for run in earlier), note)
+    return chosen if measured else _without_ties(chosen, own)
+
+
+def _without_ties(chosen: BaselineRuns, own: RunRow) -> BaselineRuns:
+    """Leave out commits that may be later ones, unless that would leave no baseline at all."""
+    tied = {run.revision for run in chosen.runs if run.tie == own.tie}
+    if not tied:
+        return chosen
+    earlier = [run for run in chosen.runs if run.revision not in tied]
+    effect = "left out of the baseline" if earlier else "ordered by name"
+    others = counted(len(tied), "other commit")
+    note = f"{effect}: {others} with the same times as this one; see --start-time"
+    return replace(chosen, runs=earlier or chosen.runs, note=chosen.note or note)
+
+
+def earlier_nights(session: Session, head: Sequence[RunRow]) -> list[RunRow]:
+    """The nights of a commit that its newest night is compared with.
+
+    If the software changed in the last few nights, these are the nights before that change. A
+    slowdown that came with a new driver then goes on failing, and is shown beside its cause.
+    """
+    setups = [list(by_point(own).values()) for own in by_setup(head).values()]
+    if not (setups := [nights for nights in setups if len(nights) > 1]):
+        return []
+    recent = newest_of_each_setup(head, _NIGHTS_TO_LOOK_BACK + 1)
+    versions, chosen = Environments(session, recent).versions, set[str]()
+    for nights in setups:
+        now, end = versions[nights[-1][-1].run_id], len(nights) - 1
+        for back in reversed(range(max(end - _NIGHTS_TO_LOOK_BACK, 0), end)):
+            if any(now.get(k, v) != v for k, v in versions[nights[back][-1].run_id].items()):
+                end = back + 1
+                break
+        chosen.update(run.run_id for runs in nights[:end] for run in runs)
+    return [run for run in head if run.run_id in chosen and run.run_mode == RunMode.CBUILD]
 
 
 def _by_ancestry(

@@ -3,25 +3,31 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from benchhouse.warehouse.analysis.check.judgements import RUNS_DISAGREE
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
 from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
-from benchhouse.warehouse.core.series import group_name
-from benchhouse.warehouse.core.units import percent, worse_sign
-from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.core.series import SeriesKey, group_name
+from benchhouse.warehouse.core.units import Better, percent, worse_sign
+from benchhouse.warehouse.core.verdicts import ALWAYS_FAILING, Verdict
 from benchhouse.warehouse.core.words import counted, some
 
 _FEWEST_FOR_A_COMMON_SHIFT = 10
 _LARGE_MOVE = 0.25
+# A pass says how many series could not have shown a slowdown of this size.
+SLOWDOWN = 0.1
+_ALIKE = 0.6  # as difflib scores two names
+_MOST_NAME_COMPARISONS = 20_000
+_MOST_HINTS = 5
 
 
 def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
     methods = Counter(result.method for result in results)
     for method, how in (
-        (Method.SAMPLES, "a plain threshold and their samples"),
-        (Method.THRESHOLD, "a plain threshold"),
+        (Method.SAMPLES, "a wider threshold and their samples"),
+        (Method.THRESHOLD, "a wider threshold"),
     ):
         if methods[method]:
             yield (
@@ -40,11 +46,6 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
         yield f"much worse, but within their noise or not confirmed by every run: {some(large)}"
     if split := sorted({r.benchmark for r in results if _one_run_would_fail(r)}):
         yield f"much worse in one run of this commit, but not in another: {some(split)}"
-    if restarted := _restarted(results):
-        yield (
-            "measured in another build mode, timing method or unit than before, "
-            f"so not compared: {some(restarted)}"
-        )
     if unknown := sorted({r.metric for r in results if r.method and r.better is None}):
         yield f"which way is better is not known, so these metrics cannot regress: {some(unknown)}"
     for group, own in grouped(results, lambda result: result.key.group).items():
@@ -55,6 +56,73 @@ def caveats(results: Sequence[Judgement], policy: Policy) -> Iterator[str]:
                 yield f"{group_name(*group)} moved as a whole: its median wall_time by {shift:+.1%}"
 
 
+def is_blind(result: Judgement) -> bool:
+    """Whether a series that did not fail the check would have passed it if it were 10% slower."""
+    if result.verdict is Verdict.NEW or (result.method and result.better is None):
+        return True
+    slowdown = 1 - 1 / (1 + SLOWDOWN) if result.better == Better.HIGHER else SLOWDOWN
+    is_dull = result.detectable is None or result.detectable > slowdown
+    return bool(result.method) and result.verdict not in ALWAYS_FAILING and is_dull
+
+
+def rename_hints(results: Sequence[Judgement]) -> list[str]:
+    """Pair new series with missing ones that look like the same benchmark under another name."""
+    moved = (r for r in results if r.verdict in (Verdict.NEW, Verdict.MISSING) and not r.reason)
+    pairs = [
+        pair
+        for own in grouped(moved, lambda r: (r.key.group, r.metric)).values()
+        for pair in _lookalikes(own)
+    ]
+    # One hint for each benchmark, by the metric that got worse by most.
+    pairs.sort(key=lambda pair: -worse_sign(pair[1].better) * (_change_between(*pair) or 0))
+    by_names = grouped(pairs, lambda pair: (pair[0].benchmark, pair[1].benchmark))
+    worst_first = [_hint(*own[0]) for own in by_names.values()]
+    if len(worst_first) > _MOST_HINTS:
+        rest = len(worst_first) - _MOST_HINTS
+        worst_first[_MOST_HINTS:] = [f"{counted(rest, 'more benchmark')} may have been renamed"]
+    return worst_first
+
+
+def _lookalikes(results: Sequence[Judgement]) -> Iterator[tuple[Judgement, Judgement]]:
+    missing = {_full_name(r): r for r in results if r.verdict is Verdict.MISSING}
+    new = {_full_name(r): r for r in results if r.verdict is Verdict.NEW}
+    # A pair with nothing else to choose from may differ more.
+    cutoff = _ALIKE / 2 if len(missing) == len(new) == 1 else _ALIKE
+    same_name = {r.benchmark: name for name, r in missing.items()}
+    budget = _MOST_NAME_COMPARISONS
+    for name, result in new.items():
+        if (old := same_name.get(result.benchmark)) not in missing and budget > 0:
+            budget -= len(missing) + len(new)
+            old = next(iter(get_close_matches(name, missing, 1, cutoff)), None)
+            # The old name must have no better match, or one removal would explain every addition.
+            old = old if old and get_close_matches(old, new, 1, cutoff) == [name] else None
+        if old in missing:
+            yield missing.pop(old), result
+
+
+def _full_name(result: Judgement) -> str:
+    return " ".join([result.benchmark, *result.key.qualifiers])
+
+
+def _change_between(old: Judgement, new: Judgement) -> float | None:
+    if not old.base or new.head is None or old.unit != new.unit:
+        return None
+    return (new.head - old.base) / abs(old.base)
+
+
+def _hint(old: Judgement, new: Judgement) -> str:
+    change = _change_between(old, new)
+    size = "" if change is None else f", with {new.metric} {percent(change)}"
+    if old.benchmark != new.benchmark:
+        return f"{old.benchmark} looks renamed to {new.benchmark}{size}; see [[rename]]"
+    differences = (
+        f"{field.replace('_', ' ')} {was or 'none'} -> {now or 'none'}"
+        for field, was, now in zip(SeriesKey._fields, old.key, new.key, strict=True)
+        if was != now
+    )
+    return f"{new.benchmark} was not compared, because of {', '.join(differences)}{size}"
+
+
 def _worse_by(result: Judgement) -> float:
     return worse_sign(result.better) * (result.change or 0)
 
@@ -62,11 +130,3 @@ def _worse_by(result: Judgement) -> float:
 def _one_run_would_fail(result: Judgement) -> bool:
     """When one of two runs is normal, the other has twice the change of their median."""
     return result.reason == RUNS_DISAGREE and 2 * _worse_by(result) >= (result.detectable or 0)
-
-
-def _restarted(results: Sequence[Judgement]) -> list[str]:
-    new, missing = (
-        {(r.benchmark, r.suite, r.machine, r.metric) for r in results if r.verdict is verdict}
-        for verdict in (Verdict.NEW, Verdict.MISSING)
-    )
-    return sorted({benchmark for benchmark, *_ in new & missing})

@@ -1,30 +1,49 @@
 """The gate, which judges one commit against the history of the main branch."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
+from itertools import chain
 
-from benchhouse.warehouse.analysis.check.baseline import BaselineRuns, choose_baseline
-from benchhouse.warehouse.analysis.check.caveats import caveats
-from benchhouse.warehouse.analysis.check.decisions import decided, expired_mutes, idle_renames
+from benchhouse.warehouse.analysis.check.baseline import (
+    BaselineRuns,
+    choose_baseline,
+    earlier_nights,
+)
+from benchhouse.warehouse.analysis.check.caveats import caveats, is_blind, rename_hints
+from benchhouse.warehouse.analysis.check.decisions import Decisions
 from benchhouse.warehouse.analysis.check.judgements import judge_series
 from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
-from benchhouse.warehouse.analysis.failures import with_failures
+from benchhouse.warehouse.analysis.failures import with_failures, without_inherited
 from benchhouse.warehouse.analysis.findings import Finding, find
 from benchhouse.warehouse.analysis.findings.environment import EnvironmentChanges
 from benchhouse.warehouse.analysis.findings.grouping import load_traits
-from benchhouse.warehouse.analysis.history import History, by_group, grouped, newest_points
-from benchhouse.warehouse.core.series import Group, Pattern, group_name
-from benchhouse.warehouse.core.terms import WHOLE_COMMAND
+from benchhouse.warehouse.analysis.history import (
+    History,
+    by_group,
+    by_point,
+    by_setup,
+    grouped,
+    newest_of_each_setup,
+    newest_points,
+)
+from benchhouse.warehouse.core.policy import Policy
+from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey, group_name
+from benchhouse.warehouse.core.terms import WHOLE_COMMAND, RunMode
 from benchhouse.warehouse.core.verdicts import ALWAYS_FAILING, Verdict, outcome_of
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.runs import RunRow
+from benchhouse.warehouse.stats.noise import RECENT
 
 # A run that lacks over half of its suite, and over this many benchmarks, is a deliberate subset.
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
 # A suite or machine is expected until it has been absent from this many commits.
 _COMMITS_TO_RETIRE = 3
+# A later night may repeat only one shard. The others then keep their values from this many nights.
+_NIGHTS = 3
+
+_Comparison = tuple[dict[Group, list[RunRow]], list[RunRow]]
 
 
 @dataclass(frozen=True)
@@ -35,13 +54,31 @@ class Gate:
     select: Sequence[str] = ()
     fail_on: Sequence[Verdict] = ()
 
-    def check(self, head: Sequence[RunRow], base: str | None, *, explain: bool = True) -> Check:
-        """Judge the runs of one commit together. Without `explain` there are no findings."""
+    def check(self, head: Sequence[RunRow], base: str | None, *, in_replay: bool = False) -> Check:
+        """Judge the runs of one revision together.
+
+        A replay treats a main-branch commit as a proposed change, and needs no findings.
+        """
+        session, policy = self.history.session, self.history.policy
         chosen = choose_baseline(self.history, head, base)
-        everywhere, groups = by_group(chosen.runs), by_group(sorted(head, key=_by_name))
-        histories = {group: everywhere[group] for group in groups if group in everywhere}
-        results, notes = self._results(histories, head)
-        absent = _absent_groups(chosen, groups)
+        newest, nights = newest_of_each_setup(head), earlier_nights(session, head)
+        groups = by_group(sorted(newest, key=_by_name))
+        depth = _NIGHTS if nights else len(head)
+        # Each comparison is a baseline, by suite and machine, and the runs to judge against it.
+        comparisons = [(_of_groups(chosen.runs, groups), newest_of_each_setup(head, depth))]
+        if nights:
+            repeated = [run for run in newest if run.is_later_night]
+            comparisons.append((_of_groups([*chosen.runs, *nights], by_group(repeated)), repeated))
+        is_change = in_replay or all(run.run_mode != RunMode.CBUILD for run in head)
+        results, notes = self._results(comparisons, is_change=is_change)
+        hints = rename_hints(results)
+        ran = results if self.select or Verdict.MISSING in self.fail_on else _ran(results, notes)
+        not_run, results = len(results) - len(ran), self._decided(ran, head[-1], chosen, notes)
+        notes += [*caveats(results, policy), *hints, *policy.doubts]
+        if nights:
+            notes.append(_nights_note(head, newest))
+        histories = comparisons[-1][0] | comparisons[0][0]
+        absent = _absent_groups(chosen, groups, policy)
         notes += [f"no run of {group_name(*group)}, which the baseline has" for group in absent]
         notes += [_no_baseline(group, absent) for group in groups if group not in histories]
         unmatched = [
@@ -54,48 +91,71 @@ class Gate:
         counts = Counter(result.verdict for result in results)
         found = [*counts, Verdict.MISSING] if absent else list(counts)
         judged = any(result.method for result in results) and not unmatched
-        moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
-        keys, changes = [result.key for result in results], [result.change for result in results]
-        before = [run for runs in histories.values() for run in runs]
-        findings: tuple[Finding, ...] = ()
-        if explain and moved:
-            traits = load_traits(self.history.session, head, self.history.policy)
-            findings = find(
-                EnvironmentChanges(self.history.session, before, head), traits, moved, keys, changes
-            )
         suspects = (r.benchmark for r in results if r.verdict is Verdict.SUSPECT and r.better)
         return Check(
-            commit_id=head[0].point,
+            commit_id=head[-1].revision,
             base_commit_id=chosen.base_commit_id,
-            runs=dict(Counter(run.run_mode for run in head)),
+            runs=dict(Counter(run.run_mode for run in newest)),
             outcome=outcome_of(found, failing, judged=judged),
             failing_verdicts=failing,
             counts={verdict: counts[verdict] for verdict in Verdict},
-            baselines=tuple(self._baseline(chosen, histories[g], groups[g]) for g in histories),
+            baselines=tuple(
+                self._baseline(chosen, histories[g], groups[g]) for g in groups if g in histories
+            ),
             notes=(*filter(None, [chosen.note]), *notes),
             rerun=tuple(sorted(set(suspects))),
-            findings=findings,
+            findings=() if in_replay else self._findings(results, comparisons, newest),
             results=tuple(results),
+            blind=sum(map(is_blind, results)),
+            not_run=not_run,
+            absent_suites=len(absent),
         )
 
     def _results(
-        self, histories: Mapping[Group, Sequence[RunRow]], head: Sequence[RunRow]
+        self, comparisons: Sequence[_Comparison], *, is_change: bool
     ) -> tuple[list[Judgement], list[str]]:
-        session, policy = self.history.session, self.history.policy
+        """Each series gets the worst verdict of any comparison, unless it failed."""
+        session = self.history.session
         selected = [Pattern(benchmark=pattern) for pattern in self.select or ["*"]]
-        results, outliers = judge_series(session, histories, head, policy, selected)
-        results, recovered = with_failures(session, head, results, policy, selected)
-        notes = [f"failed in an earlier run of this commit: {some(recovered)}"] if recovered else []
-        if not self.select and Verdict.MISSING not in self.fail_on:
-            results = _without_unselected(results, notes)
-        today = datetime.now(UTC).date()
-        commit = head[0].commit_id
-        names = [head[0].point, commit or "", self.history.ancestry.full_id(commit) or ""]
-        results = [decided(result, policy, names, today) for result in results]
-        results.sort(key=lambda result: result.key.order())
-        notes += [*caveats(results, policy), *expired_mutes(policy, today)]
-        notes += [*idle_renames(policy, results), *(outlier.note for outlier in outliers)]
-        return results, notes
+        worst: dict[SeriesKey, Judgement] = {}
+        notes: dict[str, None] = {}
+        for histories, runs in comparisons:
+            judged, remarks = judge_series(session, histories, runs, selected)
+            notes |= dict.fromkeys(remarks)
+            for result in judged:
+                worst[result.key] = min(worst.get(result.key, result), result, key=_mildness)
+        (histories, head), by_value = comparisons[0], list(worst.values())
+        failures = with_failures(session, head, by_value, selected)
+        results = failures.results
+        if failures.recovered:
+            notes[f"failed in an earlier run of this commit: {some(failures.recovered)}"] = None
+        if is_change and any(result.verdict is Verdict.FAILED for result in results):
+            base = newest_of_each_setup(chain(*histories.values()), RECENT)
+            inherited = with_failures(session, base, [], [Pattern()])
+            results = without_inherited(failures, inherited, by_value)
+        return results, list(notes)
+
+    def _decided(
+        self, results: Sequence[Judgement], run: RunRow, chosen: BaselineRuns, notes: list[str]
+    ) -> list[Judgement]:
+        decisions = Decisions(self.history, run, chosen)
+        decided = sorted(map(decisions.applied, results), key=lambda result: result.key.order())
+        notes += decisions.notes(decided)
+        return decided
+
+    def _findings(
+        self, results: Sequence[Judgement], comparisons: Sequence[_Comparison], head: list[RunRow]
+    ) -> tuple[Finding, ...]:
+        session = self.history.session
+        moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
+        if not moved:
+            return ()
+        environments = [
+            EnvironmentChanges(session, list(chain(*histories.values())), head)
+            for histories, _ in comparisons
+        ]
+        keys, changes = [result.key for result in results], [result.change for result in results]
+        return find(environments, load_traits(session, head, session.policy), moved, keys, changes)
 
     def _baseline(
         self, chosen: BaselineRuns, runs: Sequence[RunRow], head: Sequence[RunRow]
@@ -107,7 +167,7 @@ class Gate:
             method=chosen.method(used),
             commit_id=used[-1].commit_id,
             age_s=(max(map(_measured_at, head)) - _measured_at(used[-1])).total_seconds(),
-            commits=len({run.point for run in used}),
+            commits=len({run.revision for run in used}),
             runs=len(used),
         )
 
@@ -117,13 +177,33 @@ def _measured_at(run: RunRow) -> datetime:
     return run.start_time or run.point_time
 
 
+def _of_groups(runs: Sequence[RunRow], groups: Iterable[Group]) -> dict[Group, list[RunRow]]:
+    everywhere = by_group(runs)
+    return {group: everywhere[group] for group in groups if group in everywhere}
+
+
+def _mildness(result: Judgement) -> int:
+    """A series is new only if no comparison has a baseline for it."""
+    return len(Verdict) if result.verdict is Verdict.NEW else list(Verdict).index(result.verdict)
+
+
+def _nights_note(head: Sequence[RunRow], newest: Sequence[RunRow]) -> str:
+    nights = max(len(by_point(own)) for own in by_setup(head).values())
+    return (
+        f"this commit was measured on {nights} nights; the newest "
+        f"({max(run.time for run in newest):%Y-%m-%d}) was also compared with the earlier ones"
+    )
+
+
 def _by_name(run: RunRow) -> tuple[str, str]:
     return run.suite or "", run.machine or ""
 
 
-def _absent_groups(chosen: BaselineRuns, present: Iterable[Group]) -> list[Group]:
-    newest = by_group(newest_points(chosen.runs, _COMMITS_TO_RETIRE))
-    return [group for group in newest if group not in present]
+def _absent_groups(chosen: BaselineRuns, present: Iterable[Group], policy: Policy) -> list[Group]:
+    revisions = list(dict.fromkeys(run.revision for run in chosen.runs))[-_COMMITS_TO_RETIRE:]
+    newest = by_group(run for run in chosen.runs if run.revision in revisions)
+    judged = (group for group in newest if policy.judges(SeriesKey(group[0], "", "", group[1])))
+    return [group for group in judged if group not in present]
 
 
 def _no_baseline(group: Group, absent: Iterable[Group]) -> str:
@@ -134,7 +214,8 @@ def _no_baseline(group: Group, absent: Iterable[Group]) -> str:
     return note
 
 
-def _without_unselected(results: list[Judgement], notes: list[str]) -> list[Judgement]:
+def _ran(results: list[Judgement], notes: list[str]) -> list[Judgement]:
+    """Leave out the missing benchmarks of each suite that ran a deliberate subset."""
     kept = []
     for group, own in grouped(results, lambda result: result.key.group).items():
         ran = {

@@ -5,25 +5,31 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from benchhouse.warehouse.analysis.check.outlier_runs import (
-    OutlierRun,
     find_outlier_runs,
     set_aside,
 )
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
-from benchhouse.warehouse.analysis.history import by_point, newest_points, numbered
+from benchhouse.warehouse.analysis.history import (
+    by_point,
+    newest_points,
+    numbered,
+    numbered_by_point,
+)
 from benchhouse.warehouse.analysis.series import SeriesData, finite, load_samples, load_series
 from benchhouse.warehouse.core.policy import FEWEST_RUNS, Policy
 from benchhouse.warehouse.core.series import Group, Pattern, SeriesKey
 from benchhouse.warehouse.core.units import worse_sign
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.sql.runs import RunRow
 from benchhouse.warehouse.sql.session import Session
 from benchhouse.warehouse.stats import verdicts
-from benchhouse.warehouse.stats.arrays import Floats, change, count, highest, lowest, median
+from benchhouse.warehouse.stats.arrays import Flags, Floats, change, count, highest, lowest, median
 from benchhouse.warehouse.stats.noise import RECENT
 
 UNKNOWN_DIRECTION = "it moved, and which way is better is not known; set `better` in a [[rule]]"
 RUNS_DISAGREE = "its runs disagree, so the move was not confirmed"
+_BY_THE_BASELINE = "the baseline's direction was used, and `better` in a [[rule]] overrides it"
 # How much further back to look for a benchmark that runs on few commits.
 _DEEPER = 10
 _DISAGREEMENT = 4  # standard deviations
@@ -33,14 +39,15 @@ def judge_series(
     session: Session,
     histories: Mapping[Group, Sequence[RunRow]],
     head: Sequence[RunRow],
-    policy: Policy,
     selected: Sequence[Pattern],
-) -> tuple[list[Judgement], list[OutlierRun]]:
+) -> tuple[list[Judgement], list[str]]:
+    """The verdicts, and notes on them. Of several nights in `head`, a series' last one counts."""
+    policy = session.policy
     for depth in (policy.history, policy.history * _DEEPER):
         past = [run for runs in histories.values() for run in newest_points(runs, depth)]
-        data = load_series(session, numbered([*past, *head]), policy)
+        data = load_series(session, numbered([*past, *head]), policy, head_from=len(past))
         history = data.matrix(data.place < len(past), policy.history)
-        runs = data.matrix(data.place >= len(past))
+        runs = data.matrix(_in_last_night(data, len(past), head))
         short = (count(runs) > 0) & (count(history) < FEWEST_RUNS)
         if not short.any() or len(past) == sum(map(len, histories.values())):
             break
@@ -48,7 +55,8 @@ def judge_series(
     outliers = find_outlier_runs(data, past, history, heads, policy)
     if (unwanted := set_aside(outliers, data, past, history)).any():
         history = data.matrix((data.place < len(past)) & ~unwanted, policy.history)
-    wanted = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
+    is_selected = np.array([any(p.matches(key) for p in selected) for key in data.keys], bool)
+    wanted = is_selected & np.array(list(map(policy.judges, data.keys)), bool)
     measured, known = wanted & (run_counts > 0), count(history) > 0
     rows = np.flatnonzero(measured & known)
     keys = [data.keys[row] for row in rows]
@@ -74,7 +82,27 @@ def judge_series(
         for row in _in_newest_commit(data, past, histories)
         if wanted[row] and not measured[row]
     ]
-    return results, outliers
+    notes = [outlier.note for outlier in outliers]
+    if untracked := np.count_nonzero(is_selected & ~wanted & (run_counts > 0)):
+        series = counted(int(untracked), "series", "series")
+        notes.append(f"{series} tracked but not judged, by a rule with `judge = false`")
+    judged = set(keys)
+    if flipped := [
+        k for k in data.flipped if k in judged and not policy.thresholds(k, None).better
+    ]:
+        names = sorted({f"{key.benchmark} {key.metric}" for key in flipped})
+        notes.append(f"this commit flips which way is better for {some(names)}; {_BY_THE_BASELINE}")
+    return results, notes
+
+
+def _in_last_night(data: SeriesData, first: int, head: Sequence[RunRow]) -> Flags:
+    """Flag the head's values, except those of a series that was measured again on a later night."""
+    nights = numbered_by_point(by_point(head).values())
+    night = np.array([*[-1] * first, *(nights[run.run_id] for run in head)])[data.place]
+    last = np.zeros(len(data.keys), np.int64)
+    np.maximum.at(last, data.row, night)
+    flags: Flags = night == last[data.row]
+    return flags
 
 
 def _in_newest_commit(

@@ -52,7 +52,7 @@ class OutlierRun:
             else "a like move in one run may be the runner again"
         )
         return (
-            f"{group_name(*run.group)} moved as a whole at {short_commit(run.point)} "
+            f"{group_name(*run.group)} moved as a whole at {short_commit(run.revision)} "
             f"({percent(self.rise)}) and recovered, so {effect}"
         )
 

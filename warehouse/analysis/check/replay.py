@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchhouse.warehouse.analysis.check.gate import Gate
 from benchhouse.warehouse.analysis.check.results import Judgement, Method
-from benchhouse.warehouse.analysis.history import by_point, newest_points
+from benchhouse.warehouse.analysis.history import by_point, by_setup, grouped, newest_points
 from benchhouse.warehouse.core.errors import NotFoundError
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
@@ -41,8 +41,11 @@ def replay(gate: Gate, last: int, progress: Callable[[int, int], None] | None) -
     points = by_point(newest_points(gate.history.main, last))
     commits = []
     newest: dict[SeriesKey, Judgement] = {}
-    for done, head in enumerate(points.values(), 1):
-        check = gate.check(head, None, explain=False)
+    revisions = grouped(gate.history.main, lambda run: run.revision)
+    for done, runs in enumerate(points.values(), 1):
+        setups, night = by_setup(runs), runs[0]
+        so_far = (run for run in revisions[night.revision] if run.point_time <= night.point_time)
+        check = gate.check([run for run in so_far if run.setup in setups], None, in_replay=True)
         if check.outcome is not Outcome.NOTHING_TO_JUDGE:
             commits.append(
                 ReplayedCommit(

@@ -31,6 +31,7 @@ class Judgement(SeriesRow):
     runs: int = 0
     method: Method | None = None
     reason: str | None = None
+    fails_on_base: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +89,12 @@ class Check:
     findings: tuple[Finding, ...]
     results: tuple[Judgement, ...]
     models: tuple[Impact, ...] = ()
+    # How many series could not have shown a 10% slowdown.
+    blind: int = 0
+    # How many series were left out as a deliberate subset, and so are not in `results`.
+    not_run: int = 0
+    # How many suites and machines of the baseline have no run at all.
+    absent_suites: int = 0
 
     @property
     def passed(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchhouse.warehouse.analysis.compare.sides import Side
 from benchhouse.warehouse.analysis.series import finite
+from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.core.words import some
@@ -57,6 +58,7 @@ class Geomean:
     build_mode: str | None
     timing_method: str | None
     unit: str | None
+    variant: str | None
     base: float
     head: float
     change: float
@@ -74,7 +76,7 @@ class SideInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """In a comparison across suites or machines, the rows have None in that field."""
+    """In a comparison across suites, machines or variants, the rows have None in that field."""
 
     base: SideInfo
     head: SideInfo
@@ -125,22 +127,29 @@ def compare(base: Side, head: Side, policy: Policy) -> Comparison:
     names_a_machine = base.given.names("machine") or head.given.names("machine")
     if sides[0].machines != sides[1].machines and not names_a_machine:
         notes.append("the two sides were not measured on the same machines")
+    for name, side in (("base", base), ("head", head)):
+        if edited := sorted({short_commit(run.commit_id) for run in side.runs if run.has_edits}):
+            notes.append(f"{name} is uncommitted or pending edits on top of {some(edited)}")
+    if untracked := {shared(key) for key in head.keys if not policy.judges(key)}:
+        names = sorted({key.benchmark for key in untracked})
+        notes.append(f"tracked but never judged, so not tested: {some(names)}")
+    notes += policy.doubts
     if not both:
         notes.append(
-            "no series is on both sides; suite, machine, build mode, timing method and unit "
-            "must match"
+            "no series is on both sides; suite, machine, build mode, variant, timing method and "
+            "unit must match"
         )
     return Comparison(
         base=sides[0],
         head=sides[1],
         results=tuple(rows),
-        geomeans=tuple(_geomeans(rows)),
+        geomeans=tuple(_geomeans(row for row in rows if row.key not in untracked)),
         notes=tuple(notes),
     )
 
 
 def _shared_key(base: Side, head: Side) -> Callable[[SeriesKey], SeriesKey]:
-    """A function that blanks the machine or the suite, if the user is comparing across it."""
+    """A function that blanks the machine, suite or variant that the user is comparing across."""
     files = base.given.selection is None or head.given.selection is None
 
     def across(field: str) -> bool:
@@ -148,13 +157,15 @@ def _shared_key(base: Side, head: Side) -> Callable[[SeriesKey], SeriesKey]:
         named = files or base.given.names(field) != head.given.names(field)
         return named and len(old) == len(new) == 1 and old != new
 
-    machines = across("machine")
+    machines, variants = across("machine"), across("variant")
     plain = {run.suite: run.suite_on_any_machine for run in (*base.runs, *head.runs)}
     suites = across("suite") and len(set(plain.values())) > 1
 
     def shared(key: SeriesKey) -> SeriesKey:
         if machines:
             key = key._replace(machine=None, suite=plain[key.suite])
+        if variants:
+            key = key._replace(variant=None)
         return key._replace(suite=None) if suites else key
 
     return shared
@@ -185,7 +196,10 @@ def _matched(
     changes = change(before, after)
     for row, (key, old, new) in enumerate(pairs):
         limits = policy.thresholds(head.keys[new], head.better[new] or base.better[old])
+        if not limits.judge:
+            p[row], basis[row] = np.nan, bases.index(Basis.NONE)
         large = bool(abs(changes[row]) >= limits.min_effect)
+        significant = large and (None if np.isnan(p[row]) else bool(p[row] < SIGNIFICANCE))
         yield Compared(
             **key._asdict(),
             better=limits.better,
@@ -197,7 +211,7 @@ def _matched(
             head_n=int(sizes[1][row]),
             change=finite(changes[row]),
             p=finite(p[row]),
-            significant=large and (None if np.isnan(p[row]) else bool(p[row] < SIGNIFICANCE)),
+            significant=significant if limits.judge else None,
             basis=bases[basis[row]],
         )
 

@@ -11,6 +11,7 @@ from benchhouse.warehouse.analysis.history import (
     History,
     by_group,
     grouped,
+    newest_of_each_setup,
     newest_points,
     numbered,
 )
@@ -35,7 +36,7 @@ class Candidates:
     runs: list[RunRow]
 
     def names(self, field: str) -> str | None:
-        """The machine, suite or run mode that the user gave for this side."""
+        """The machine, suite or variant that the user gave for this side."""
         return getattr(self.selection, field, None)
 
 
@@ -61,6 +62,8 @@ def find_candidates(history: History, label: str, selection: Selection | None) -
         wanted = replace(wanted, run_mode=RunMode.CBUILD)
     if not (runs := select_runs(history.session, wanted)):
         raise NotFoundError(f"no run matches {label}")
+    if wanted.commit and wanted.run_mode != RunMode.PRESUBMIT:
+        runs = [run for run in runs if not run.has_edits] or runs
     return Candidates(label, selection, history, runs)
 
 
@@ -70,17 +73,18 @@ def _narrowed(side: Candidates, other: Candidates) -> list[RunRow]:
     if side.selection is None:
         return own
     # If only the other side names a machine or a suite, this side means the same one.
-    for field in ("machine", "suite"):
+    for field in ("machine", "suite", "variant"):
         if other.names(field) and not side.names(field):
             names = {getattr(run, field) for run in other.runs}
             own = [run for run in own if getattr(run, field) in names] or own
-    theirs = {(run.suite_on_any_machine, run.point) for run in other.runs}
+    theirs = {(run.suite_on_any_machine, run.revision) for run in other.runs}
     chosen = []
     for suite, runs in grouped(own, lambda run: run.suite_on_any_machine).items():
-        shared = [run for run in runs if (suite, run.point) in theirs]
-        for group in by_group(newest_points(shared or runs, 1)).values():
+        shared = [run for run in runs if (suite, run.revision) in theirs]
+        revision = (shared or runs)[-1].revision
+        for group in by_group(run for run in runs if run.revision == revision).values():
             modes = preferred({run.run_mode for run in group})
-            chosen += [run for run in group if run.run_mode in modes]
+            chosen += newest_of_each_setup(run for run in group if run.run_mode in modes)
     return chosen
 
 
@@ -98,6 +102,6 @@ def load_side(side: Candidates, other: Candidates) -> Side:
         positions = [rows[past.keys[row]] for row in np.flatnonzero(usable)]
         sigma[positions], uncertainty[positions] = estimate.sigma, estimate.uncertainty
     samples = load_samples(session, chosen, policy, data.keys)
-    failures, _ = with_failures(session, chosen, [], policy, [Pattern()])
+    failures = with_failures(session, chosen, [], [Pattern()]).results
     arrays = data.matrix(), samples, sigma, uncertainty
     return Side(side, chosen, data.keys, data.better, *arrays, failures)

@@ -38,7 +38,7 @@ class Finding:
 
 
 def find(
-    environment: EnvironmentChanges,
+    environments: Sequence[EnvironmentChanges],
     traits: Traits,
     verdicts: Mapping[int, Verdict],
     keys: Sequence[SeriesKey],
@@ -51,6 +51,7 @@ def find(
         own, verdict = [keys[position] for position in members], verdicts[members[0]]
         sizes = [size for position in members if (size := changes[position]) is not None]
         title = name_pattern(key.benchmark for key in own)
+        context = dict.fromkeys(line for changed in environments for line in changed.around(own))
         findings.append(
             Finding(
                 verdict=verdict,
@@ -60,7 +61,7 @@ def find(
                 machines=tuple(sorted({key.machine for key in own}, key=lambda name: name or "")),
                 shared=shared_traits(own, traits),
                 change=statistics.median(sizes) if sizes else None,
-                context=() if verdict in _WITHOUT_CONTEXT else environment.around(own),
+                context=() if verdict in _WITHOUT_CONTEXT else tuple(context),
                 members=tuple(members),
                 others=others_named(title, own, traits),
             )

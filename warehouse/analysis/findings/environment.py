@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from benchhouse.warehouse.analysis.history import by_group, newest_points, numbered
-from benchhouse.warehouse.core.series import Group, SeriesKey
+from benchhouse.warehouse.analysis.history import by_setup, newest_of_each_setup, numbered
+from benchhouse.warehouse.core.series import SeriesKey, Setup
 from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 from benchhouse.warehouse.core.words import some
 from benchhouse.warehouse.sql.files import internal
@@ -36,7 +36,7 @@ class Environments:
 
 def just_before(runs: Iterable[RunRow]) -> list[RunRow]:
     """The newest of the earlier runs, which are all that `EnvironmentChanges` looks at."""
-    return [run for own in by_group(runs).values() for run in newest_points(own, _STEADY)]
+    return newest_of_each_setup(runs, _STEADY)
 
 
 class EnvironmentChanges:
@@ -50,27 +50,28 @@ class EnvironmentChanges:
         environments: Environments | None = None,
     ) -> None:
         earlier = just_before(before)
-        self._before, self._after = by_group(earlier), by_group(after)
+        self._before, self._after = by_setup(earlier), by_setup(after)
         self._environments = environments or Environments(session, [*earlier, *after])
         sides = {run.run_id: _BEFORE for run in earlier} | {run.run_id: _AFTER for run in after}
         has_states = not self._environments.with_states.isdisjoint(sides)
         states = session.run(internal("gpu_states"), runs=sides).fetchall() if has_states else []
-        self._states = {tuple(row[:4]): row[4:] for row in states}
+        self._states = {tuple(row[:6]): row[6:] for row in states}
 
     def around(self, keys: Sequence[SeriesKey]) -> tuple[str, ...]:
-        """A line for each change on the suites and machines of these series."""
-        groups: dict[Group, list[str]] = defaultdict(list)
+        """A line for each change in the runs of these series."""
+        setups: dict[Setup, list[str]] = defaultdict(list)
         for key in keys:
-            groups[key.group].append(key.benchmark)
-        lines = []
-        for group, names in groups.items():
-            where = f" on {group[1]}" if len(groups) > 1 else ""
-            found = [*self._software(group), *self._gpu_state(group, names)]
+            setups[key.setup].append(key.benchmark)
+        lines, machines = [], {key.machine for key in keys}
+        for setup, names in setups.items():
+            where = f" on {setup[1]}" if len(machines) > 1 else ""
+            where += f" with {setup[3]}" if setup[3] and len(setups) > 1 else ""
+            found = [*self._software(setup), *self._gpu_state(setup, names)]
             lines += [line + where for line in found]
-        return tuple(lines)
+        return tuple(dict.fromkeys(lines))
 
-    def _software(self, group: Group) -> Iterator[str]:
-        before, after = self._before.get(group), self._after.get(group)
+    def _software(self, setup: Setup) -> Iterator[str]:
+        before, after = self._before.get(setup), self._after.get(setup)
         if before and after:
             yield from _differences(self._environments.versions, before[-1:], after)
             if len({run.point for run in before}) == _STEADY:
@@ -86,9 +87,9 @@ class EnvironmentChanges:
         if (unseen := set(new) - set(old)) and len(set(old)) < len(old):
             yield f"card {some(sorted(set(old)))} -> {some(sorted(unseen))}"
 
-    def _gpu_state(self, group: Group, names: Sequence[str]) -> Iterator[str]:
+    def _gpu_state(self, setup: Setup, names: Sequence[str]) -> Iterator[str]:
         before, after = (
-            [state for name in names if (state := self._states.get((*group, name, side)))]
+            [state for name in names if (state := self._states.get((*setup, name, side)))]
             for side in (_BEFORE, _AFTER)
         )
         for column, (name, unit, relative, absolute) in enumerate(_READINGS):

@@ -79,7 +79,7 @@ def contents(found: Overview, table: SeriesTable, extras: Extras, limits: PageLi
 
 
 def _point(run: RunRow) -> list[Any]:
-    return [run.commit_id, short_commit(run.commit_id), f"{run.point_time:%Y-%m-%d %H:%M}"]
+    return [run.commit_id, short_commit(run.commit_id), f"{run.night_time:%Y-%m-%d %H:%M}"]
 
 
 def _others(found: Overview) -> Iterator[Data]:

@@ -14,7 +14,7 @@ from benchhouse.warehouse.analysis.history import numbered
 from benchhouse.warehouse.analysis.overview import Overview
 from benchhouse.warehouse.analysis.series import load_samples
 from benchhouse.warehouse.core.policy import Policy
-from benchhouse.warehouse.core.series import Group, SeriesKey
+from benchhouse.warehouse.core.series import Group, SeriesKey, Setup
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.files import internal
 from benchhouse.warehouse.sql.runs import RunRow
@@ -111,7 +111,7 @@ class SeriesTable:
         """List each series' steps, oldest first, as [point, before, after, change, verdict]."""
         changes = self._found.changes
         steps: dict[SeriesKey, list[list[Any]]] = defaultdict(list)
-        points = {(r[0].point_time, r[0].commit_id): n for n, r in enumerate(self._found.points)}
+        points = {(r[0].night_time, r[0].commit_id): n for n, r in enumerate(self._found.points)}
         if changes is None:
             return {}
         for span in reversed(changes.ranges):
@@ -259,12 +259,12 @@ def _software_changes(session: Session, found: Overview) -> dict[Group, list[lis
     runs: list[tuple[int, RunRow]] = [(n, r) for n, own in enumerate(found.points) for r in own]
     rows = session.run(internal("environments"), runs=numbered(run for _, run in runs)).fetchall()
     software = {row[0]: row[2] for row in rows}
-    seen: dict[Group, dict[str, str]] = defaultdict(dict)
+    seen: dict[Setup, dict[str, str]] = defaultdict(dict)
     markers: dict[Group, list[list[Any]]] = defaultdict(list)
     for place, run in runs:
-        before, now = seen[run.group], software[run.run_id]
+        before, now = seen[run.setup], software[run.run_id]
         changed = [f"{k} {before[k]} -> {v}" for k, v in now.items() if before.get(k, v) != v]
-        if changed:
-            markers[run.group].append([place, ", ".join(changed)])
+        if changed and (marker := [place, ", ".join(changed)]) not in markers[run.group][-1:]:
+            markers[run.group].append(marker)
         before.update(now)
     return markers

@@ -1,0 +1,66 @@
+"""The lines of benchhouse.toml that would accept the regressions of a failed check."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+
+from benchhouse.warehouse.analysis.check.results import Check
+from benchhouse.warehouse.analysis.findings import Finding
+from benchhouse.warehouse.core.verdicts import Verdict
+
+# A finding's pattern may also match benchmarks that did not move. This many are named instead.
+_MOST_NAMED = 5
+_LEAST_MARGIN = 0.02
+_MARGIN_IN_NOISE = 3
+
+
+def how_to_accept(check: Check, limit: int) -> str:
+    """Markdown of at most `limit` bytes, or nothing if no acceptance would help."""
+    acceptable = {Verdict.REGRESSED, Verdict.SUSPECT} & set(check.failing_verdicts)
+    findings = [finding for finding in check.findings if finding.verdict in acceptable]
+    entries = list(dict.fromkeys(e for finding in findings for e in _entries(check, finding)))
+    for kept in range(min(len(entries), limit // 100), 0, -1):
+        if len((text := _markdown(entries[:kept], len(entries) - kept)).encode()) <= limit:
+            return text
+    return ""
+
+
+def _markdown(entries: list[str], left_out: int) -> str:
+    toml = "\n\n".join(entries)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", toml))])
+    advice = (
+        "If this is intended, add these lines to `benchhouse.toml` in this change, and say why."
+    )
+    more = f"\n{left_out:,} more did not fit; use wider patterns.\n" if left_out else ""
+    return f"\n{advice} They apply to this change only.\n\n{fence}toml\n{toml}\n{fence}\n{more}"
+
+
+def _entries(check: Check, finding: Finding) -> Iterator[str]:
+    members = [check.results[position] for position in finding.members]
+    # The next run will differ a little, so each size gets a margin.
+    sizes = [
+        abs(r.change) + max(_LEAST_MARGIN, abs(r.change) / 10, _MARGIN_IN_NOISE * (r.noise or 0))
+        for r in members
+        if r.change is not None
+    ]
+    names = sorted({result.benchmark for result in members})
+    baselines = (b.commit_id for b in check.baselines if b.suite == finding.suite)
+    keys = {
+        "metric": finding.metric,
+        "suite": finding.suite,
+        "up_to": f"{math.ceil(100 * max(sizes, default=0))}%",
+        "reason": "SAY WHY",
+        "once": True,
+        "base": check.base_commit_id or next(baselines, None),
+    }
+    for name in names if finding.others and len(names) <= _MOST_NAMED else [finding.title]:
+        lines = (f"{k} = {_toml(v)}" for k, v in {"benchmark": name, **keys}.items() if v)
+        if sizes:
+            yield "\n".join(["[[accept]]", *lines])
+
+
+def _toml(value: object) -> str:
+    """JSON's strings are TOML's too, except that TOML has no surrogate pairs."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
