@@ -168,7 +168,10 @@ WITH tracked AS (
     SELECT
         *, coalesce(committed, first_run) AS dated_at,
         -- Machines that measure a commit again on the same day share that point.
-        if(is_later_night, concat_ws('@', revision, night // 86400, night_of_day), revision) AS point,
+        if(
+            is_later_night,
+            concat_ws('@', revision, (night // 86400)::VARCHAR, night_of_day::VARCHAR), revision
+        ) AS point,
         if(is_later_night, night // 86400, 0) AS later_day,
         if(is_later_night, night_of_day, 0) AS later_night
     FROM dated

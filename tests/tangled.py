@@ -42,7 +42,8 @@ def _run(rng, number, machine, mode, **more):
         machine=machine,
         mode=mode,
         suite=rng.choices(_SUITES, [8, 1, 1])[0],
-        tags=rng.choice([{}, {}, {"layout": "NT"}]),
+        tags=rng.choice([{}, {}, {"layout": "NT"}, {"variant": "v"}]),
+        machine_configuration={"software": {"driver": str(abs(number) // 50)}},
         traces=[{"events": events}],
         **more,
     )

@@ -21,7 +21,12 @@ pyspark = pytest.importorskip("pyspark")
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
 SETTINGS = """
 peak = [{ machine = "H1*", tflops = 1e-10, gb_per_s = 1 }]
-rename = [{ from = "b3", to = "b0", suite = "s" }]
+rename = [
+    { from = "b3", to = "b0", suite = "s" },
+    { field = "timing_method", from = "events", to = "joined" },
+]
+retire = [{ machine = "H100", suite = "s|*" }]
+series = { variant = ["layout"] }
 """
 
 

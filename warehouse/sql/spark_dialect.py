@@ -78,6 +78,8 @@ def _for_spark(node: exp.Expr) -> exp.Expr:
             node.set("this", exp.to_identifier(call.expressions[0].name))
         case exp.Anonymous(name="fsum"):
             return exp.Sum(this=node.expressions[0])
+        case exp.Anonymous(name="epoch_us"):
+            node.set("this", "unix_micros")
         case exp.Bracket(expressions=[exp.Literal(is_int=True) as index]):
             # Spark's brackets count from 0, and fail past the end.
             return exp.Anonymous(this="try_element_at", expressions=[node.this, index])
