@@ -6,13 +6,14 @@ from pathlib import Path
 from benchhouse import git
 from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.policy import Acceptance, Policy
+from benchhouse.warehouse.core.series import Pattern
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.sql.runs import RunRow
 
 
 def brought_acceptances(
     policy: Policy, run: RunRow, baseline: str | None
-) -> Counter[Acceptance] | None:
+) -> list[Acceptance] | None:
     """Those that the run's commit has and its base lacks, or None if git lacks either commit.
 
     `baseline` is the newest commit that the run is compared with.
@@ -26,25 +27,33 @@ def brought_acceptances(
         tip = git.main_branch_tip(load_settings().main_branches)
         fork = tip and git.merge_base(commit, tip)
         is_merged = fork == commit and not run.has_edits
-        own_base = commit if run.has_edits else run.base_commit_id
-        bases = _known(own_base, None if is_merged else fork, baseline)
+        bases = _known(run.base_commit_id, None if is_merged else fork, baseline)
     if not bases:
         return None
     # In the checked-out commit, an acceptance counts before it is committed.
     is_here = commit == git.resolve_ref("HEAD")
-    now = Counter(policy.acceptances) if is_here else _at(commit, policy.path)
-    before = Counter[Acceptance]()
+    before = Counter[tuple[Pattern, str | None]]()
     for base in bases:
-        before |= _at(base, policy.path)
-    return now - before
+        before |= Counter(map(_identity, _at(base, policy.path)))
+    brought = []
+    for acceptance in policy.acceptances if is_here else _at(commit, policy.path):
+        before[_identity(acceptance)] -= 1
+        if before[_identity(acceptance)] < 0:
+            brought.append(acceptance)
+    return brought
+
+
+def _identity(acceptance: Acceptance) -> tuple[Pattern, str | None]:
+    """Editing the reason or the size of an acceptance does not make it a new one."""
+    return acceptance.pattern, acceptance.base
 
 
 def _known(*names: str | None) -> list[str]:
     return [commit for name in names if name and (commit := git.resolve_ref(name))]
 
 
-def _at(commit: str, path: Path) -> Counter[Acceptance]:
+def _at(commit: str, path: Path) -> tuple[Acceptance, ...]:
     from benchhouse.settings_file import acceptances_in
 
     content = git.file_at(commit, path)
-    return Counter(acceptances_in(content, f"{commit}:{path.name}") if content else ())
+    return acceptances_in(content, f"{commit}:{path.name}") if content else ()

@@ -23,7 +23,7 @@ from benchhouse.warehouse.core.errors import BenchhouseError, NotFoundError, Usa
 from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern
-from benchhouse.warehouse.core.terms import RunMode
+from benchhouse.warehouse.core.terms import UNKNOWN_EDITS, RunMode
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.files import Parameter, internal
 from benchhouse.warehouse.sql.lookup import resolve
@@ -130,7 +130,11 @@ def check(
     head = [
         run._replace(base_commit_id=run.base_commit_id or job.base) for run in last_revision(own)
     ]
-    return gate(history).check(head, base_id), head
+    found = gate(history).check(head, base_id)
+    if edits and not head[-1].revision.endswith(edits) and UNKNOWN_EDITS not in head[-1].revision:
+        stale = "the working tree has changed since this was measured, so run the benchmarks again"
+        found = replace(found, notes=(*found.notes, stale))
+    return found, head
 
 
 def changes(session: Session, scope: Selection, pattern: Pattern, since: str | None) -> Changes:

@@ -129,6 +129,8 @@ def test_an_acceptance_applies_to_the_change_that_commits_it(cli, warehouse, rep
     assert verdicts(Warehouse().check()) == {"a": "accepted"}
     add(warehouse, *(make_run({"a": 1.3}, commit=git_commit("on"), day=d) for d in (102, 103)))
     git("checkout", "-b", "again")
+    settings = Path("benchhouse.toml")
+    settings.write_text(settings.read_text().replace("SAY WHY", "a better reason"))
     add(warehouse, proposal({"a": 1.69}, commit=git_commit("again"), day=104))
     assert verdicts(Warehouse().check()) == {"a": "regressed"}
 

@@ -104,3 +104,22 @@ def test_a_commit_that_may_be_later_is_not_in_the_baseline(warehouse):
     check = warehouse.check("z")
     assert (check.baselines[0].commit_id, verdicts(check)["a"]) == ("c20", "regressed")
     assert "left out of the baseline: 3 other commits" in check.notes[0]
+
+
+def test_a_later_upgrade_does_not_hide_the_slowdown_of_an_earlier_one(warehouse):
+    add(warehouse, *map(night, range(1, 15)))
+    add(warehouse, *(night(day, 1.4, driver=f"580.{day}") for day in (15, 16, 17)))
+    assert verdicts(warehouse.check("frozen"))["a"] == "regressed"
+
+
+@pytest.mark.parametrize(("first", "second", "hours"), [(1, 1.4, 5), (1.4, 1, 5), (1.4, 1, 10)])
+def test_a_run_with_another_driver_is_not_a_retry(warehouse, first, second, hours):
+    add(warehouse, *(night(day, commit=f"c{day}") for day in range(1, 13)))
+    add(warehouse, night(20, first), night(20 + hours / 24, second, driver="580"))
+    assert verdicts(warehouse.check("frozen"))["a"] == "regressed"
+
+
+def test_nightly_shards_that_start_hours_apart_are_judged_together(warehouse):
+    add(warehouse, *(night(day, 1.5 if day == 14 else 1, others=None) for day in range(1, 15)))
+    add(warehouse, *(night(day + 10 / 24, None) for day in range(1, 15)))
+    assert verdicts(warehouse.check("frozen")) == {"a": "regressed", "b": "unchanged"}

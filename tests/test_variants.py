@@ -93,6 +93,26 @@ def matrix(days=DAYS, **labels):
             BY_PYTHON,
             id="a matrix with job ids",
         ),
+        pytest.param(
+            [job(d, hour=9 * n, commit="c", python=p) for d in DAYS for n, p in enumerate(PYTHONS)],
+            BY_PYTHON,
+            id="jobs that alternate on one commit",
+        ),
+        pytest.param(
+            [job(d, cuda=v) for d in DAYS for v in ("12.1", "12.4" if d < 10 else "12.6")],
+            {"cuda=12.1", "cuda=12.4..12.6"},
+            id="one job is upgraded",
+        ),
+        pytest.param(
+            [job(d, python=f"3.{11 + n + d // 6}") for d in DAYS for n in (0, 1)],
+            {"python=3.11", "python=3.12", "python=3.13"},
+            id="the oldest job makes way for a newer one",
+        ),
+        pytest.param(
+            [job(d, tags={"host_compiler": c}) for d in DAYS for c in ("gcc", "clang")],
+            {"host_compiler=gcc", "host_compiler=clang"},
+            id="a tag that only begins like an ignored one",
+        ),
         pytest.param([job(d, driver=f"5{d // 5}0") for d in DAYS], {None}, id="an upgrade"),
         pytest.param(
             [*(job(d, driver=f"5{d // 6}0") for d in DAYS), job(5, hour=1, driver="510")],
@@ -184,7 +204,21 @@ def test_settings_and_a_tag_state_the_variant_outright(warehouse):
 
 
 def test_a_rename_joins_two_variants():
-    warehouse = configured('[[rename]]\nfield = "variant"\nfrom = "cuda=12.6"\nto = "cuda=12.8"')
-    add(warehouse, *(job(d, cuda=v) for d in DAYS for v in ("12.4", "12.6")))
-    add(warehouse, job(11, cuda="12.4"), job(11, 2, cuda="12.8"))
-    assert judged(warehouse.check("c11")) == {"cuda=12.4": "unchanged", "cuda=12.8": "regressed"}
+    warehouse = configured('[[rename]]\nfield = "variant"\nfrom = "m=old"\nto = "m=new"')
+    add(warehouse, *(job(d, tags={"m": v}) for d in DAYS for v in ("x", "old")))
+    add(warehouse, job(11, tags={"m": "x"}), job(11, 2, tags={"m": "new"}))
+    assert judged(warehouse.check("c11")) == {"m=x": "unchanged", "m=new": "regressed"}
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "expected"),
+    [
+        ("cudnn_version", ("90100", "90501"), {"cudnn=90100", "cudnn=90501"}),
+        ("python", ("3.10", "3.11"), {"python=3.10", "python=3.11"}),
+        ("kernel_version", ("1", "2"), {None}),
+    ],
+)
+def test_a_column_of_versions_in_a_table(warehouse, column, values, expected):
+    lines = [f"k,{value},{day},c{day},2026-01-0{day}" for day in (1, 2) for value in values]
+    add(warehouse, "\n".join([f"benchmark,{column},time_us,commit,date", *lines]).encode())
+    assert variants(warehouse) == expected

@@ -24,7 +24,7 @@ def _totals(found: Changes) -> str:
 
 
 def _heading(span: Range, text: Escape) -> str:
-    if span.commit_id and span.commit_id == span.previous_commit_id:
+    if span.commit_id == span.previous_commit_id:
         nights = f"{span.previous_time:%Y-%m-%d} and {span.time:%Y-%m-%d}"
         return f"{text(short_commit(span.commit_id))}, between its runs of {nights}"
     commits = f"{short_commit(span.previous_commit_id)}..{short_commit(span.commit_id)}"

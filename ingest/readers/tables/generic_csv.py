@@ -38,7 +38,9 @@ class _Sheet:
         self.file, self.table, self._corrections = file, file.loaded_table(), corrections
         self._checkouts = self._take_checkouts()
         self.unlike: set[str] = set()
-        self.layout: Layout = lay_out(self.table, file.options) if self.table.rows else Layout()
+        self.layout: Layout = (
+            lay_out(self.table, file.options, corrections) if self.table.rows else Layout()
+        )
         for warning in self.layout.warnings:
             file.warn(warning)
         self._fill_merged_names()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from benchhouse.ingest.options import TableOptions
+from benchhouse.ingest.readers.corrections import Corrections
 from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables.cells import is_numeric, name_and_unit
 from benchhouse.ingest.readers.tables.delimited import Table, plain
@@ -40,6 +41,13 @@ _EXTRA = re.compile(
 _PERCENTILE = re.compile(r"p\d{2,3}")
 _PROSE = re.compile("notes?|comments?|remarks?|description")
 _VERSION = re.compile(r"v?\d+\.\d\S*")
+_PLAIN_VERSION = re.compile(r"v?\d+(\.\d\S*)?")
+_SOFTWARE = re.compile(
+    r"(.*_)?(driver|cuda|cudnn|cublas|nccl|rocm|hip|tensorrt|python|torch|pytorch|jax|tensorflow"
+    r"|triton|numpy|gcc|clang|nvcc|compiler|runtime)"
+)
+_BARE = ("python", "cuda", "rocm")
+_SHORT_VERSION = re.compile(r"([2-9]|1\d)\.\d\d?(\.\d+)?")
 # Words that replace a missing number in a numeric column.
 _NO_NUMBER = re.compile(r"-+|.*(oom|err|fail|time.?out|skip|crash|memory).*|#?n/?a|-?(nan|inf\w*)")
 _SIZE = re.compile(
@@ -85,7 +93,7 @@ def is_from_inductor(table: Table) -> bool:
     return {"dev", "name", "batch_size"} <= {*table.names} and bool(_INDUCTOR.keys() & table.names)
 
 
-def lay_out(table: Table, options: TableOptions) -> Layout:
+def lay_out(table: Table, options: TableOptions, corrections: Corrections) -> Layout:
     if is_from_inductor(table):
         options = TableOptions(keys=["dev", "batch_size"])
     keys, named_values = _columns(table, options.keys), _columns(table, options.values)
@@ -94,6 +102,10 @@ def lay_out(table: Table, options: TableOptions) -> Layout:
     layout = Layout(roles=_roles(table, {*named_values, *units}), better=directions.get(None))
     columns = range(len(table.names))
     layout.versions = [n for n in columns if n not in keys and _is_version(table, n)]
+    stated = {*keys, *named_values, *units, *layout.versions}
+    more = [n for n in columns if n not in stated and _is_software(table, n)]
+    if corrections.apply(more):
+        layout.versions = sorted([*layout.versions, *more])
     layout.keys = [column for column in keys if column not in layout.roles.values()]
     used = [n for n in columns if table.cells(n) or name_and_unit(table.headers[n])[1]]
     free = [n for n in used if n not in (*layout.roles.values(), *keys, *layout.versions)]
@@ -133,6 +145,20 @@ def _place(table: Table, layout: Layout, column: int, *, keys_are_given: bool, l
 def _is_version(table: Table, column: int) -> bool:
     named = table.names[column].endswith("_version")
     return named and all(map(_VERSION.fullmatch, table.cells(column)))
+
+
+def _is_software(table: Table, column: int) -> bool:
+    """Whether a column has versions such as 550, or is named after software without `_version`.
+
+    Whole numbers under another name, such as `kernel_version`, may tell benchmarks apart.
+    """
+    cells, name = table.cells(column), table.names[column]
+    pattern = _PLAIN_VERSION if name.endswith("_version") or name == "driver" else _VERSION
+    is_known = _SOFTWARE.fullmatch(name.removesuffix("_version"))
+    # A column named `cuda` could hold times instead, but times do not repeat or look like this.
+    repeats = 2 * len(set(cells)) <= len(cells) and all(map(_SHORT_VERSION.fullmatch, cells))
+    is_clear = name.endswith("_version") or name == "driver" or (name in _BARE and repeats)
+    return bool(cells and is_known and is_clear) and all(map(pattern.fullmatch, cells))
 
 
 def _bare_name(table: Table, column: int) -> str:

@@ -36,6 +36,9 @@ def _read(file: File, corrections: Corrections) -> Iterator[TestResults]:
             extras = {**kept, "group": row.get("group"), **(row.get("extra_info") or {})}
             for key, value in extras.items():
                 building.add_extra(entry, key, value)
+        implementation = (document.get("machine_info") or {}).get("python_implementation")
+        if corrections.apply(implementation not in (None, "CPython")):
+            run.tags["python_implementation"] = str(implementation)
         names.tell_apart(run, file, corrections, partial(_facts, rows))
         for section in ("machine_info", "commit_info"):
             corrections.describe_checkout(run, document.get(section) or {})

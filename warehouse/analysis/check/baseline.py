@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from benchhouse.warehouse.analysis.findings.environment import Environments
-from benchhouse.warehouse.analysis.history import History, by_point, by_setup, newest_of_each_setup
+from benchhouse.warehouse.analysis.history import History
 from benchhouse.warehouse.core.commits import Ancestry, same_commit
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.sql.runs import RunRow
-from benchhouse.warehouse.sql.session import Session
 
 BY_ANCESTRY = "git ancestry"
 BY_TIME = "time order"
 BY_BOTH = "git ancestry, then time order where that ends"
-_NIGHTS_TO_LOOK_BACK = 7
 
 
 @dataclass(frozen=True)
@@ -70,27 +66,6 @@ def _without_ties(chosen: BaselineRuns, own: RunRow) -> BaselineRuns:
     others = counted(len(tied), "other commit")
     note = f"{effect}: {others} with the same times as this one; see --start-time"
     return replace(chosen, runs=earlier or chosen.runs, note=chosen.note or note)
-
-
-def earlier_nights(session: Session, head: Sequence[RunRow]) -> list[RunRow]:
-    """The nights of a commit that its newest night is compared with.
-
-    If the software changed in the last few nights, these are the nights before that change. A
-    slowdown that came with a new driver then goes on failing, and is shown beside its cause.
-    """
-    setups = [list(by_point(own).values()) for own in by_setup(head).values()]
-    if not (setups := [nights for nights in setups if len(nights) > 1]):
-        return []
-    recent = newest_of_each_setup(head, _NIGHTS_TO_LOOK_BACK + 1)
-    versions, chosen = Environments(session, recent).versions, set[str]()
-    for nights in setups:
-        now, end = versions[nights[-1][-1].run_id], len(nights) - 1
-        for back in reversed(range(max(end - _NIGHTS_TO_LOOK_BACK, 0), end)):
-            if any(now.get(k, v) != v for k, v in versions[nights[back][-1].run_id].items()):
-                end = back + 1
-                break
-        chosen.update(run.run_id for runs in nights[:end] for run in runs)
-    return [run for run in head if run.run_id in chosen and run.run_mode == RunMode.CBUILD]
 
 
 def _by_ancestry(

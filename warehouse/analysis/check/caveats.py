@@ -88,10 +88,12 @@ def _lookalikes(results: Sequence[Judgement]) -> Iterator[tuple[Judgement, Judge
     new = {_full_name(r): r for r in results if r.verdict is Verdict.NEW}
     # A pair with nothing else to choose from may differ more.
     cutoff = _ALIKE / 2 if len(missing) == len(new) == 1 else _ALIKE
-    same_name = {r.benchmark: name for name, r in missing.items()}
+    same_name = grouped(missing, lambda name: missing[name].benchmark)
     budget = _MOST_NAME_COMPARISONS
     for name, result in new.items():
-        if (old := same_name.get(result.benchmark)) not in missing and budget > 0:
+        twins = [old for old in same_name.get(result.benchmark, ()) if old in missing]
+        old = next(iter(get_close_matches(name, twins, 1, 0)), None)
+        if old is None and budget > 0:
             budget -= len(missing) + len(new)
             old = next(iter(get_close_matches(name, missing, 1, cutoff)), None)
             # The old name must have no better match, or one removal would explain every addition.

@@ -1,6 +1,6 @@
 """The gate, which judges one commit against the history of the main branch."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,9 +9,9 @@ from itertools import chain
 from benchhouse.warehouse.analysis.check.baseline import (
     BaselineRuns,
     choose_baseline,
-    earlier_nights,
 )
 from benchhouse.warehouse.analysis.check.caveats import caveats, is_blind, rename_hints
+from benchhouse.warehouse.analysis.check.comparisons import Comparison, newest_runs, plan
 from benchhouse.warehouse.analysis.check.decisions import Decisions
 from benchhouse.warehouse.analysis.check.judgements import judge_series
 from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
@@ -40,10 +40,6 @@ from benchhouse.warehouse.stats.noise import RECENT
 _MOST_MISSING_OF_A_SMALL_SUITE = 5
 # A suite or machine is expected until it has been absent from this many commits.
 _COMMITS_TO_RETIRE = 3
-# A later night may repeat only one shard. The others then keep their values from this many nights.
-_NIGHTS = 3
-
-_Comparison = tuple[dict[Group, list[RunRow]], list[RunRow]]
 
 
 @dataclass(frozen=True)
@@ -61,23 +57,17 @@ class Gate:
         """
         session, policy = self.history.session, self.history.policy
         chosen = choose_baseline(self.history, head, base)
-        newest, nights = newest_of_each_setup(head), earlier_nights(session, head)
+        newest, comparisons = newest_runs(head), plan(session, chosen.runs, head)
         groups = by_group(sorted(newest, key=_by_name))
-        depth = _NIGHTS if nights else len(head)
-        # Each comparison is a baseline, by suite and machine, and the runs to judge against it.
-        comparisons = [(_of_groups(chosen.runs, groups), newest_of_each_setup(head, depth))]
-        if nights:
-            repeated = [run for run in newest if run.is_later_night]
-            comparisons.append((_of_groups([*chosen.runs, *nights], by_group(repeated)), repeated))
         is_change = in_replay or all(run.run_mode != RunMode.CBUILD for run in head)
         results, notes = self._results(comparisons, is_change=is_change)
         hints = rename_hints(results)
         ran = results if self.select or Verdict.MISSING in self.fail_on else _ran(results, notes)
         not_run, results = len(results) - len(ran), self._decided(ran, head[-1], chosen, notes)
         notes += [*caveats(results, policy), *hints, *policy.doubts]
-        if nights:
+        if any(run.is_later_night for run in newest):
             notes.append(_nights_note(head, newest))
-        histories = comparisons[-1][0] | comparisons[0][0]
+        histories = dict(ChainMap(*(comparison.baseline for comparison in comparisons)))
         absent = _absent_groups(chosen, groups, policy)
         notes += [f"no run of {group_name(*group)}, which the baseline has" for group in absent]
         notes += [_no_baseline(group, absent) for group in groups if group not in histories]
@@ -112,19 +102,22 @@ class Gate:
         )
 
     def _results(
-        self, comparisons: Sequence[_Comparison], *, is_change: bool
+        self, comparisons: Sequence[Comparison], *, is_change: bool
     ) -> tuple[list[Judgement], list[str]]:
         """Each series gets the worst verdict of any comparison, unless it failed."""
         session = self.history.session
         selected = [Pattern(benchmark=pattern) for pattern in self.select or ["*"]]
         worst: dict[SeriesKey, Judgement] = {}
         notes: dict[str, None] = {}
-        for histories, runs in comparisons:
+        for histories, runs, is_partial in comparisons:
             judged, remarks = judge_series(session, histories, runs, selected)
-            notes |= dict.fromkeys(remarks)
+            if is_partial:
+                judged = [result for result in judged if _adds_doubt(result, worst.get(result.key))]
+            else:
+                notes |= dict.fromkeys(remarks)
             for result in judged:
                 worst[result.key] = min(worst.get(result.key, result), result, key=_mildness)
-        (histories, head), by_value = comparisons[0], list(worst.values())
+        (histories, head, _), by_value = comparisons[0], list(worst.values())
         failures = with_failures(session, head, by_value, selected)
         results = failures.results
         if failures.recovered:
@@ -144,7 +137,7 @@ class Gate:
         return decided
 
     def _findings(
-        self, results: Sequence[Judgement], comparisons: Sequence[_Comparison], head: list[RunRow]
+        self, results: Sequence[Judgement], comparisons: Sequence[Comparison], head: list[RunRow]
     ) -> tuple[Finding, ...]:
         session = self.history.session
         moved = {n: r.verdict for n, r in enumerate(results) if r.verdict is not Verdict.UNCHANGED}
@@ -152,7 +145,7 @@ class Gate:
             return ()
         environments = [
             EnvironmentChanges(session, list(chain(*histories.values())), head)
-            for histories, _ in comparisons
+            for histories, _, _ in comparisons
         ]
         keys, changes = [result.key for result in results], [result.change for result in results]
         return find(environments, load_traits(session, head, session.policy), moved, keys, changes)
@@ -177,9 +170,10 @@ def _measured_at(run: RunRow) -> datetime:
     return run.start_time or run.point_time
 
 
-def _of_groups(runs: Sequence[RunRow], groups: Iterable[Group]) -> dict[Group, list[RunRow]]:
-    everywhere = by_group(runs)
-    return {group: everywhere[group] for group in groups if group in everywhere}
+def _adds_doubt(result: Judgement, known: Judgement | None) -> bool:
+    """Judging the same values again among fewer series would only add false alarms."""
+    is_same = known and (known.base, known.head) == (result.base, result.head)
+    return result.verdict in (Verdict.REGRESSED, Verdict.SUSPECT) and not is_same
 
 
 def _mildness(result: Judgement) -> int:
@@ -190,8 +184,8 @@ def _mildness(result: Judgement) -> int:
 def _nights_note(head: Sequence[RunRow], newest: Sequence[RunRow]) -> str:
     nights = max(len(by_point(own)) for own in by_setup(head).values())
     return (
-        f"this commit was measured on {nights} nights; the newest "
-        f"({max(run.time for run in newest):%Y-%m-%d}) was also compared with the earlier ones"
+        f"this commit was measured on {nights} nights, and its values from "
+        f"{max(run.time for run in newest):%Y-%m-%d} were judged"
     )
 
 
