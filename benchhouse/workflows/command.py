@@ -5,8 +5,9 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -22,6 +23,7 @@ from benchhouse.workflows.merge import add_error, merge_reports, valid_text
 
 # In an argument, this stands for a regular expression that matches the benchmarks to run.
 FILTER = "{filter}"
+_REPORTS, _RUNNING = "reports", "running"
 _LAUNCHER = re.compile(r"(python|pypy|node)[\d.]*|(ba|z|da)?sh|env|uv|poetry|pixi|run|torchrun")
 
 
@@ -31,6 +33,7 @@ class Command:
     timeout: float | None = None
     keep_env: Sequence[str] = ()
     trace: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.arguments, str) or not self.arguments:
@@ -66,24 +69,45 @@ class CommandResult:
         lines += [f"{e.name}: {e.status_message or 'it reported an error'}" for e in self.errors]
         return [line.removeprefix(f"{WHOLE_COMMAND}: ") for line in lines]
 
+    def wanted(self, names: Collection[str]) -> Wanted:
+        """The value of `only` that asks the same command for these of its benchmarks."""
+        origins = {entry.name: entry.origin for entry in self.run.entries.entry if entry.origin}
+        return {name: origins.get(name, "") for name in names}
 
-def run_command(
-    command: Command,
-    *,
-    only: Wanted | None = None,
-    folder: Path | None = None,
-    log: IO[bytes] | None = None,
-) -> CommandResult:
-    """Run a command. With `only`, it is asked for just those benchmarks, but may run more."""
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A command that is ready to start with these arguments and this whole environment."""
+
+    arguments: Sequence[str]
+    variables: Mapping[str, str]
+    scratch: Path
+    _run: TestResults
+    _began: float
+
+    def collect(self, ending: Ending) -> CommandResult:
+        """Read what the command reported. Call it once, after the process has ended."""
+        self._run.run_time = time.monotonic() - self._began
+        result = CommandResult(self._run, ending, merge_reports(self.scratch / _REPORTS, self._run))
+        running = (self.scratch / _RUNNING).read_text(encoding="utf-8", errors="replace")
+        _record_ending(result, running)
+        return result
+
+
+@contextmanager
+def prepare(
+    command: Command, *, only: Wanted | None = None, variables: Mapping[str, str] | None = None
+) -> Iterator[Prepared]:
+    """Set up one start of a command. `variables` are added to its environment, unrecorded."""
     run = TestResults(name=command.suite, machine_configuration=describe_host())
     run.run_configuration.argument.extend(map(valid_text, command.arguments))
     allowed = AllowList(command.keep_env)
-    inherited = user_environment()
+    inherited = {**user_environment(), **command.variables}
     for name, value in inherited.items():
         if allowed.keeps(name):
             run.run_configuration.env_vars[valid_text(name)] = valid_text(value)
     with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
-        written, running, asked = (Path(scratch, name) for name in ("reports", "running", "only"))
+        written, running, asked = (Path(scratch, name) for name in (_REPORTS, _RUNNING, "only"))
         written.mkdir()
         running.touch()
         asked.write_text(json.dumps(only))
@@ -92,19 +116,39 @@ def run_command(
             reports.RUNNING_VARIABLE: str(running),
             reports.ONLY_VARIABLE: "" if only is None else str(asked),
             reports.TRACE_VARIABLE: command.trace or "",
+            **(variables or {}),
         }
-        variables = {name: value for name, value in inherited.items() if name not in ours}
-        variables |= {name: value for name, value in ours.items() if value}
+        environment = {name: value for name, value in inherited.items() if name not in ours}
+        environment |= {name: value for name, value in ours.items() if value}
         pattern = "." if only is None else as_filter(only)
-        arguments = [word.replace(FILTER, pattern) for word in command.arguments]
-        run.start_time, began = int(time.time()), time.monotonic()
-        ending = execute(
-            arguments, folder=folder, variables=variables, timeout=command.timeout, log=log
+        run.start_time = int(time.time())
+        yield Prepared(
+            arguments=[word.replace(FILTER, pattern) for word in command.arguments],
+            variables=environment,
+            scratch=Path(scratch),
+            _run=run,
+            _began=time.monotonic(),
         )
-        run.run_time = time.monotonic() - began
-        result = CommandResult(run, ending, merge_reports(written, run))
-        _record_ending(result, running.read_text(encoding="utf-8", errors="replace"))
-    return result
+
+
+def run_command(
+    command: Command,
+    *,
+    only: Wanted | None = None,
+    folder: Path | None = None,
+    log: IO[bytes] | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> CommandResult:
+    """Run a command. With `only`, it is asked for just those benchmarks, but may run more."""
+    with prepare(command, only=only, variables=variables) as ready:
+        ending = execute(
+            ready.arguments,
+            folder=folder,
+            variables=ready.variables,
+            timeout=command.timeout,
+            log=log,
+        )
+        return ready.collect(ending)
 
 
 def _record_ending(result: CommandResult, running: str) -> None:
