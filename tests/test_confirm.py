@@ -8,8 +8,8 @@ import pytest
 from support import add, git, git_commit, make_run, proposal, rows, verdicts, write
 
 from benchhouse import GPUInfo, UsageError
-from benchhouse.ingest.runner.selection import as_filter
 from benchhouse.workflows.command import Command, run_command
+from benchhouse.workflows.harnesses import as_filter
 
 SUITE = """
 import sys

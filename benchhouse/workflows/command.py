@@ -15,15 +15,14 @@ from benchhouse.ingest.convert.redaction import AllowList
 from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.runner.process import Ending, execute, user_environment
-from benchhouse.ingest.runner.selection import Wanted, as_filter
+from benchhouse.ingest.runner.selection import Wanted
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.core.errors import UsageError
 from benchhouse.warehouse.core.terms import WHOLE_COMMAND
-from benchhouse.workflows.merge import add_error, merge_reports, valid_text
+from benchhouse.workflows.harnesses import OUTPUT, fill_in, wanted_of
+from benchhouse.workflows.merge import Merger, add_error, valid_text
 
-# In an argument, this stands for a regular expression that matches the benchmarks to run.
-FILTER = "{filter}"
-_REPORTS, _RUNNING = "reports", "running"
+_REPORTS, _RUNNING, _OUTPUT = "reports", "running", Path("output", "results")
 _LAUNCHER = re.compile(r"(python|pypy|node)[\d.]*|(ba|z|da)?sh|env|uv|poetry|pixi|run|torchrun")
 
 
@@ -58,6 +57,7 @@ class CommandResult:
     run: TestResults
     ending: Ending
     unreadable: dict[str, tuple[str, bytes]]
+    warnings: Sequence[str] = ()
 
     @property
     def errors(self) -> list[BenchmarkEntry]:
@@ -71,8 +71,7 @@ class CommandResult:
 
     def wanted(self, names: Collection[str]) -> Wanted:
         """The value of `only` that asks the same command for these of its benchmarks."""
-        origins = {entry.name: entry.origin for entry in self.run.entries.entry if entry.origin}
-        return {name: origins.get(name, "") for name in names}
+        return wanted_of([self.run], names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +83,16 @@ class Prepared:
     scratch: Path
     _run: TestResults
     _began: float
+    _is_subset: bool
 
     def collect(self, ending: Ending) -> CommandResult:
         """Read what the command reported. Call it once, after the process has ended."""
         self._run.run_time = time.monotonic() - self._began
-        result = CommandResult(self._run, ending, merge_reports(self.scratch / _REPORTS, self._run))
+        merger = Merger(self._run)
+        merger.add_reports(self.scratch / _REPORTS)
+        merger.add_output(self.scratch / _OUTPUT, may_be_empty=self._is_subset)
+        merger.finish()
+        result = CommandResult(self._run, ending, merger.unreadable, merger.warnings)
         running = (self.scratch / _RUNNING).read_text(encoding="utf-8", errors="replace")
         _record_ending(result, running)
         return result
@@ -109,6 +113,8 @@ def prepare(
     with tempfile.TemporaryDirectory(prefix="benchhouse-") as scratch:
         written, running, asked = (Path(scratch, name) for name in (_REPORTS, _RUNNING, "only"))
         written.mkdir()
+        output = scratch / _OUTPUT
+        output.parent.mkdir()
         running.touch()
         asked.write_text(json.dumps(only))
         ours = {
@@ -120,14 +126,14 @@ def prepare(
         }
         environment = {name: value for name, value in inherited.items() if name not in ours}
         environment |= {name: value for name, value in ours.items() if value}
-        pattern = "." if only is None else as_filter(only)
         run.start_time = int(time.time())
         yield Prepared(
-            arguments=[word.replace(FILTER, pattern) for word in command.arguments],
+            arguments=fill_in(command.arguments, only, output),
             variables=environment,
             scratch=Path(scratch),
             _run=run,
             _began=time.monotonic(),
+            _is_subset=only is not None,
         )
 
 
@@ -161,5 +167,10 @@ def _record_ending(result: CommandResult, running: str) -> None:
     elif result.unreadable:
         add_error(run, WHOLE_COMMAND, "some of the command's reports could not be read")
     elif not run.entries.entry:
-        hint = f"a report is a file whose path starts with ${reports.PREFIX_VARIABLE}"
+        hint = (
+            f"it wrote nothing to {OUTPUT}"
+            if any(OUTPUT in word for word in run.run_configuration.argument)
+            else f"give it {OUTPUT} as the path of its results, or have it write files "
+            f"whose paths start with ${reports.PREFIX_VARIABLE}"
+        )
         add_error(run, WHOLE_COMMAND, f"the command reported no benchmark; {hint}")

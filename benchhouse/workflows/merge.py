@@ -2,14 +2,19 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 
+from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.options import MessageType
 from benchhouse.ingest.readers import registry
-from benchhouse.ingest.readers.reading import NotResults, Rejected
+from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected, Unrecognised
 from benchhouse.ingest.schema.messages import BenchmarkEntry, MachineConfiguration, TestResults
+from benchhouse.warehouse.core.terms import WHOLE_COMMAND
+from benchhouse.workflows.harnesses import OUTPUT, OWN_NAME
 
+_SEVERAL_RUNS = "it holds several runs"
 # The runner writes a report under a name like this, and renames it when it is complete.
 _UNFINISHED = re.compile(r"\.[0-9a-f]{16}\.tmp")
 
@@ -19,39 +24,96 @@ def valid_text(word: str) -> str:
     return os.fsencode(word).decode(errors="replace")
 
 
-def merge_reports(folder: Path, run: TestResults) -> dict[str, tuple[str, bytes]]:
-    """Add a folder's reports to `run`. Return the error and content of each unreadable file."""
-    unreadable, used = {}, MachineConfiguration()
-    paths = (p for p in folder.rglob("*") if p.is_file() and not _UNFINISHED.fullmatch(p.name))
-    for path in sorted(paths, key=lambda path: (path.stat().st_mtime_ns, path)):
+class Merger:
+    """Adds files to a run. `unreadable` maps each bad file's name to its error and content."""
+
+    def __init__(self, run: TestResults) -> None:
+        self._run, self._used = run, MachineConfiguration()
+        self.unreadable: dict[str, tuple[str, bytes]] = {}
+        self.warnings: list[str] = []
+
+    def add_reports(self, folder: Path) -> None:
+        for path in _files(folder):
+            if path.stat().st_size:
+                self._add(path)
+            else:  # TensorFlow's C++ reporter creates its file before it measures
+                name = valid_text(path.name).replace("__", "/")
+                add_error(self._run, name, "it began a report and never wrote it")
+
+    def add_output(self, output: Path, *, may_be_empty: bool) -> None:
+        """Add the file `output`, the files that add a suffix to it, or those in that folder.
+
+        One of several programs leaves an empty file if none of its benchmarks was selected.
+        """
+        paths = _files(output.parent)
+        empty = [path for path in paths if path.parent == output.parent and not path.stat().st_size]
+        for path in (path for path in paths if path not in empty):
+            self._add(path, in_folder=path.parent != output.parent)
+        if empty and self._run.entries.entry and not may_be_empty:
+            name = valid_text(empty[0].name).replace(output.name, OUTPUT, 1)
+            add_error(self._run, WHOLE_COMMAND, f"the command left {name} empty")
+
+    def _add(self, path: Path, *, in_folder: bool = False) -> None:
         name, data = valid_text(path.name), path.read_bytes()
-        if not data:  # TensorFlow's C++ reporter creates its file before it measures
-            add_error(run, name.replace("__", "/"), "it began a report and never wrote it")
-            continue
+        # With a path, a reader can find side files, and is wary of text that looks like a table.
+        located = path if in_folder or Path(f"{path}-bin").is_dir() else None
         try:
-            part = _read_report(data, name)
+            reading = _read(data, name, located)
+            parts = _parts_of_one_run(reading)
         except (Rejected, NotResults) as refusal:
-            unreadable[name] = f"this report cannot be read: {refusal}", data
-            continue
-        run.entries.entry.extend(part.entries.entry)
-        run.traces.extend(part.traces)
-        run.machine_configuration.software.update(part.machine_configuration.software)
-        used.MergeFrom(part.machine_configuration)
-    if run.traces:
-        run.trace_opts.CopyFrom(run.traces[0].options)
-    run.tf_version = run.machine_configuration.software.get("tensorflow", "")
-    _keep_used_gpus(run.machine_configuration, used)
-    return unreadable
+            if not (in_folder and isinstance(refusal, NotResults | Unrecognised)):  # as a plot is
+                self.unreadable[name] = f"this report cannot be read: {refusal}", data
+            return
+        self.warnings += [warning for warning in reading.warnings if warning not in self.warnings]
+        for part in parts:
+            self._run.entries.entry.extend(part.entries.entry)
+            self._run.traces.extend(part.traces)
+            self._used.MergeFrom(part.machine_configuration)
+
+    def finish(self) -> None:
+        run = self._run
+        if run.traces:
+            run.trace_opts.CopyFrom(run.traces[0].options)
+        run.machine_configuration.software.update(self._used.software)
+        run.tf_version = run.machine_configuration.software.get("tensorflow", "")
+        _keep_used_gpus(run.machine_configuration, self._used)
 
 
-def _read_report(data: bytes, name: str) -> TestResults:
+def _files(folder: Path) -> list[Path]:
+    """List the finished files in the order of writing, without nvbench's files of samples."""
+    paths = [p for p in folder.rglob("*") if p.is_file() and not _UNFINISHED.fullmatch(p.name)]
+    samples = {Path(f"{path}{suffix}") for path in paths for suffix in ("-bin", "-freqs-bin")}
+    own = (path for path in paths if path.parent not in samples)
+    return sorted(own, key=lambda path: (path.stat().st_mtime_ns, path))
+
+
+def _read(data: bytes, name: str, path: Path | None) -> Reading:
     try:
-        reading = registry.read(data, name, MessageType.BENCHMARK_ENTRIES)
+        return registry.read(data, name, MessageType.BENCHMARK_ENTRIES)
     except (Rejected, NotResults):
-        reading = registry.read(data, name)
-    if len(reading.runs) != 1 or reading.cut_short:
-        raise Rejected(reading.cut_short or "it holds several runs")
-    return TestResults.FromString(reading.runs[0].wire)
+        return registry.read(data, name, path=path)
+
+
+def _parts_of_one_run(reading: Reading) -> list[TestResults]:
+    """Return a file's runs. A benchmark that ran on several devices gets a name for each."""
+    parts = [TestResults.FromString(run.wire) for run in reading.runs]
+    labels = {(p.name, p.commit_id.hash, p.machine, p.build_configuration.mode) for p in parts}
+    if reading.cut_short or len(labels) != 1:
+        raise Rejected(reading.cut_short or _SEVERAL_RUNS)
+    is_tool = any(reader.format == reading.runs[0].format for reader in registry.READERS)
+    counts = Counter(name for part in parts for name in {e.name for e in part.entries.entry})
+    owners: dict[str, int] = {}
+    for place, part in enumerate(parts):
+        device = part.tags.get("device") or hardware_of(part.machine_configuration)[0]
+        for entry in part.entries.entry:
+            if is_tool:
+                entry.origin = (entry.origin or entry.name) + OWN_NAME
+            if device and counts[entry.name] > 1:
+                entry.name += f"/device={device}"
+                entry.parameters.setdefault("device", device)
+            if owners.setdefault(entry.name, place) != place:
+                raise Rejected(_SEVERAL_RUNS)
+    return parts
 
 
 def _keep_used_gpus(host: MachineConfiguration, used: MachineConfiguration) -> None:

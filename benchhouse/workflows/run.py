@@ -53,6 +53,7 @@ def run_and_write(
     if not result.ending.started:
         raise UsageError(f"the command {result.ending.problem}")
     run = result.run
+    notes += result.warnings
     run.MergeFrom(source)
     run.build_configuration.CopyFrom(BuildConfiguration(mode=build_mode, cc_flags=cc_flags))
     if command.trace and not (run.traces or result.problems):

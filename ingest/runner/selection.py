@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
@@ -49,24 +48,3 @@ def methods_for(wanted: Wanted, methods: Collection[str]) -> set[str]:
         owner = name.partition(".")[0] + "."
         chosen.update([likely] if likely else (m for m in methods if m.startswith(owner)))
     return chosen
-
-
-def as_filter(wanted: Wanted) -> str:
-    """Build a --benchmark_filter for TensorFlow or Google Benchmark that covers these entries."""
-    choices = []
-    for name, origin in wanted.items():
-        owner, dot, method = (origin.removesuffix(MEASURED) or name).partition(".")
-        if not (dot and owner.isidentifier()):
-            # A reader may have added /key=value to a name, to tell it from another benchmark's.
-            own_names = [origin] if origin else [name, re.sub(r"(/[^/=]+=[^/]*)$", "", name)]
-            choices += [f"^{_escaped(own)}$" for own in own_names]
-        elif method.startswith("benchmark") and method.isidentifier():
-            choices.append(rf"\.{owner}\.{method}$")
-        else:  # a custom name, which any method of the class may report
-            choices.append(rf"(^|\.){owner}\.")
-    return "|".join(dict.fromkeys(choices))
-
-
-def _escaped(name: str) -> str:
-    """Escape a name for POSIX and Python. `=` becomes `.`, as TensorFlow cuts a filter there."""
-    return re.sub(r"[.[\\()*+?{|^$]", r"\\\g<0>", name).replace("=", ".")
