@@ -144,8 +144,8 @@ TABLE = r"printf 'name,time_ms\na,2\n'"
 @pytest.mark.parametrize(
     ("script", "problem"),
     [
-        (": {output}", "it wrote nothing to {output}"),
-        (": > {output}", "it wrote nothing to {output}"),
+        (": {output}", "it wrote none to {output}"),
+        (": > {output}", "it wrote none to {output}"),
         (f"{TABLE} > {{output}}.1; : > {{output}}.2", "the command left {output}.2 empty"),
         ("echo done > {output}", "this report cannot be read"),
         (r"printf 'name,commit,time_ms\na,c1,2\nb,c2,3\n' > {output}", "it holds several runs"),

@@ -168,7 +168,7 @@ def _record_ending(result: CommandResult, running: str) -> None:
         add_error(run, WHOLE_COMMAND, "some of the command's reports could not be read")
     elif not run.entries.entry:
         hint = (
-            f"it wrote nothing to {OUTPUT}"
+            f"it wrote none to {OUTPUT}"
             if any(OUTPUT in word for word in run.run_configuration.argument)
             else f"give it {OUTPUT} as the path of its results, or have it write files "
             f"whose paths start with ${reports.PREFIX_VARIABLE}"

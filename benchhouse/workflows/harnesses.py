@@ -176,9 +176,9 @@ def _nvbench_arguments(entries: Sequence[BenchmarkEntry]) -> list[str]:
         is_repeated = "occurrence" in entry.parameters.keys() - axes.keys()
         if not entry.timing_method or is_repeated or re.match(r"\s*[+-]?\d", benchmark):
             return []
-        # Only JSON has these tags. In CSV, a count can look like an axis.
-        has_axes = any(tag.startswith("nv/") for tag in entry.extras)
-        states[benchmark].append(axes if has_axes else {})
+        # Only CSV has these extras. There, a count can look like an axis, which -a would refuse.
+        is_csv = "gpu_time_noise" in entry.extras or "cpu_time_noise" in entry.extras
+        states[benchmark].append({} if is_csv else axes)
     words = []
     for benchmark, own_states in states.items():
         usable = [a for a in own_states[0] if all(_can_set(a, s.get(a, "")) for s in own_states)]
