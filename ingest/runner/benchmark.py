@@ -5,10 +5,10 @@ import math
 import os
 import statistics
 import sys
-import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -16,7 +16,7 @@ from benchhouse.ingest.runner import reports
 from benchhouse.ingest.runner.gpus import Gpu
 from benchhouse.ingest.runner.host import describe_process
 from benchhouse.ingest.runner.reports import PREFIX_VARIABLE, add_details, raised_entry, say
-from benchhouse.ingest.runner.sampling import Samples, take_samples
+from benchhouse.ingest.runner.sampling import Samples, take_samples, time_each_call
 from benchhouse.ingest.runner.selection import MEASURED, can_skip
 from benchhouse.ingest.runner.timers import check_timer, make_timer
 from benchhouse.ingest.runner.tracing import (
@@ -25,6 +25,7 @@ from benchhouse.ingest.runner.tracing import (
     trace_calls,
     trace_session,
 )
+from benchhouse.ingest.runner.turns import partner_for
 from benchhouse.ingest.schema.messages import (
     BenchmarkEntries,
     BenchmarkEntry,
@@ -107,13 +108,11 @@ class Benchmark:
         mbs: float = 0,
     ) -> dict[str, Any]:
         """Time `sess.run` of an op `min_iters` times, and report the median."""
-        for _ in range(burn_iters):
-            sess.run(op_or_tensor, feed_dict=feed_dict)
-        seconds = []
-        for _ in range(min_iters):
-            start = time.perf_counter()
-            sess.run(op_or_tensor, feed_dict=feed_dict)
-            seconds.append(time.perf_counter() - start)
+        run = partial(sess.run, op_or_tensor, feed_dict=feed_dict)
+        with partner_for(_entry_name(name)) as partner:
+            for _ in range(burn_iters):
+                run()
+            seconds = time_each_call(run, min_iters, partner)
         trace, timeline, memory = trace_session(
             sess, op_or_tensor, feed_dict, _entry_name(name), store_trace, store_memory_usage
         )
@@ -200,17 +199,18 @@ class Benchmark:
             entry.wall_time = math.nan
             return entry
         try:
-            if setup:
-                setup()
-            first_result = function()  # compiles, tunes and allocates
-            if inspect.iscoroutine(first_result):
-                first_result.close()
-                raise UsageError("a coroutine cannot be timed; pass `lambda: asyncio.run(...)`")
-            clock = make_timer(timer, function, first_result, flush_l2)
-            framework = profiler or framework_of(first_result, clock.framework)
-            del first_result
-            gpu = clock.gpu()
-            samples = take_samples(clock, gpu, setup, warmup, max_time, precision)
+            with partner_for(entry.name) as partner:
+                if setup:
+                    setup()
+                first_result = function()  # compiles, tunes and allocates
+                if inspect.iscoroutine(first_result):
+                    first_result.close()
+                    raise UsageError("a coroutine cannot be timed; pass `lambda: asyncio.run(...)`")
+                clock = make_timer(timer, function, first_result, flush_l2)
+                framework = profiler or framework_of(first_result, clock.framework)
+                del first_result
+                gpu = clock.gpu()
+                samples = take_samples(clock, gpu, setup, warmup, max_time, precision, partner)
         except Exception as error:
             if PROGRESS.running is None:
                 raise
@@ -218,7 +218,7 @@ class Benchmark:
             report_raised(entry, error)
             return entry
         entry.timing_method = clock.method + ("-single" if setup and clock.can_batch else "")
-        _add_samples(entry, samples, precision)
+        _add_samples(entry, samples)
         say(_summary(entry, samples))
         # Report before tracing, so that a profiler that hangs or crashes cannot lose the timing.
         content = report(entry, gpu=gpu, described=True)
@@ -228,7 +228,7 @@ class Benchmark:
         return entry
 
 
-def _add_samples(entry: BenchmarkEntry, samples: Samples, precision: float) -> None:
+def _add_samples(entry: BenchmarkEntry, samples: Samples) -> None:
     entry.wall_time = samples.median
     entry.iters = len(samples.seconds) * samples.calls_per_sample
     entry.samples.extend(samples.seconds)
@@ -238,7 +238,7 @@ def _add_samples(entry: BenchmarkEntry, samples: Samples, precision: float) -> N
     if samples.median <= 0:
         entry.status = BenchmarkEntry.ERROR
         entry.status_message = "the timer read zero: the work may be on another stream or device"
-    elif samples.uncertainty > precision:
+    elif not samples.stable:
         entry.status_message = "the budget ran out before the estimate was stable"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 _GRACE_SECONDS = 5
-_STDERR = 2
+STDERR = 2
 _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
 
@@ -23,6 +23,9 @@ class Ending:
     started: bool = True
     exited: bool = True
     interrupted: bool = False
+
+
+INTERRUPTED = Ending("was interrupted", exited=False, interrupted=True)
 
 
 def user_environment() -> dict[str, str]:
@@ -45,39 +48,63 @@ def execute(
     log: IO[bytes] | None = None,
 ) -> Ending:
     """Run a command. Its output goes to `log` or to stderr, since stdout is for our own data."""
+    process = start(arguments, folder, variables, log)
+    if isinstance(process, Ending):
+        return process
     try:
-        process = subprocess.Popen(
+        with termination_as_interrupt():
+            return ending_of(process.wait(timeout))
+    except subprocess.TimeoutExpired:
+        end(process)
+        return timed_out(timeout or 0)
+    except KeyboardInterrupt:
+        end(process)
+        return INTERRUPTED
+
+
+def start(
+    arguments: Sequence[str],
+    folder: Path | None,
+    variables: Mapping[str, str] | None,
+    log: IO[bytes] | None,
+) -> subprocess.Popen[bytes] | Ending:
+    """Start a command in a process group that holds only the command and what it starts."""
+    try:
+        return subprocess.Popen(
             arguments,
             cwd=folder,
             env=user_environment() if variables is None else variables,
-            stdout=log or _STDERR,
+            stdout=log or STDERR,
             stderr=log,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         return Ending(f"cannot be started: {arguments[0]}: {cause}", started=False, exited=False)
-    try:
-        with termination_as_interrupt():
-            status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        _end(process)
-        return Ending(f"timed out after {timeout:g} s", exited=False)
-    except KeyboardInterrupt:
-        _end(process)
-        return Ending("was interrupted", exited=False, interrupted=True)
+
+
+def ending_of(status: int) -> Ending:
     if status < 0:
         return Ending(f"was killed by signal {-status} ({signal.strsignal(-status)})", exited=False)
     return Ending(f"exited with status {status}" if status else None)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """Stop the command's process group, which holds only the command and what it started."""
-    with suppress(ProcessLookupError, subprocess.TimeoutExpired, KeyboardInterrupt):
-        os.killpg(process.pid, signal.SIGTERM)
+def timed_out(timeout: float) -> Ending:
+    return Ending(f"timed out after {timeout:g} s", exited=False)
+
+
+def signal_group(process: subprocess.Popen[bytes], number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    """Stop the command's process group, even if it is suspended."""
+    with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        signal_group(process, signal.SIGTERM)
+        signal_group(process, signal.SIGCONT)
         process.wait(_GRACE_SECONDS)
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+    signal_group(process, signal.SIGKILL)
     process.wait()
 
 

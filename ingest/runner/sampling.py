@@ -3,11 +3,12 @@
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from benchhouse.ingest.runner.gpus import Gpu
 from benchhouse.ingest.runner.timers import Timer
+from benchhouse.ingest.runner.turns import ALONE, STABLE, CpuUse, Offer, Partner, Plan
 from benchhouse.ingest.schema.messages import GpuState
 from benchhouse.warehouse.core.terms import THROTTLE_REASONS
 
@@ -27,6 +28,8 @@ class Samples:
     seconds: list[float] = field(default_factory=list)
     throttled: list[int] = field(default_factory=list)
     gpu_state: GpuState | None = None
+    # Whether the median, or its ratio to the other side's, is as precise as was asked.
+    stable: bool = False
 
     @property
     def median(self) -> float:
@@ -34,13 +37,17 @@ class Samples:
 
     @property
     def uncertainty(self) -> float:
-        """Half the width of the median's 95% confidence interval, relative to the median."""
-        count = len(self.seconds)
-        if count < _FEWEST_SAMPLES or self.median <= 0:
-            return math.inf
-        ordered = sorted(self.seconds)
-        rank = math.floor((count - _Z_95 * math.sqrt(count)) / 2)
-        return (ordered[-1 - rank] - ordered[rank]) / 2 / self.median
+        return uncertainty_of(self.seconds)
+
+
+def uncertainty_of(values: Sequence[float]) -> float:
+    """Half the width of the median's 95% confidence interval, relative to the median."""
+    count = len(values)
+    if count < _FEWEST_SAMPLES or (median := statistics.median(values)) <= 0:
+        return math.inf
+    ordered = sorted(values)
+    rank = math.floor((count - _Z_95 * math.sqrt(count)) / 2)
+    return (ordered[-1 - rank] - ordered[rank]) / 2 / median
 
 
 def take_samples(
@@ -50,17 +57,31 @@ def take_samples(
     warmup: float,
     max_time: float,
     precision: float,
+    partner: Partner | None = None,
 ) -> Samples:
     def seconds(calls: int) -> float:
         if setup:
             setup()
         return timer.seconds(calls)
 
-    samples = Samples(_warm_up(seconds, warmup, timer.can_batch and setup is None))
-    masks, next_check, began = [], _FEWEST_SAMPLES, time.monotonic()
-    while len(samples.seconds) < _MOST_SAMPLES:
-        samples.seconds.append(seconds(samples.calls_per_sample) / samples.calls_per_sample)
+    def sample(plan: Plan) -> float:
+        if plan.untimed_calls:
+            seconds(plan.untimed_calls)
+        samples.calls_per_sample = plan.calls
+        samples.seconds.append(seconds(plan.calls) / plan.calls)
         masks.append(gpu.throttle_mask() if gpu else None)
+        return samples.seconds[-1]
+
+    cpu_use = CpuUse()
+    calls, taken = _warm_up(seconds, warmup, timer.can_batch and setup is None)
+    samples, outcome = Samples(calls), ALONE
+    masks: list[int | None] = []
+    if partner:
+        offer = Offer(calls, None, max_time, precision, taken, cpu_use.cores())
+        outcome = partner.take_turns(offer, sample)
+    next_check, began = _FEWEST_SAMPLES, time.monotonic()
+    while outcome == ALONE and len(samples.seconds) < _MOST_SAMPLES:
+        sample(Plan(samples.calls_per_sample))
         spent = time.monotonic() - began
         if spent >= max_time:
             break
@@ -68,6 +89,7 @@ def take_samples(
             if samples.uncertainty <= precision:
                 break
             next_check = len(samples.seconds) * 5 // 4
+    samples.stable = outcome == STABLE or samples.uncertainty <= precision
     samples.throttled = [n for n, mask in enumerate(masks) if (mask or 0) & sum(THROTTLE_REASONS)]
     if gpu:
         samples.gpu_state = gpu.state()
@@ -76,9 +98,11 @@ def take_samples(
     return samples
 
 
-def _warm_up(seconds: Callable[[int], float], duration: float, can_batch: bool) -> int:
-    """Run for `duration` seconds, and return the number of calls to batch in one sample."""
-    calls, end = 1, time.monotonic() + duration
+def _warm_up(
+    seconds: Callable[[int], float], duration: float, can_batch: bool
+) -> tuple[int, float]:
+    """Run for `duration` seconds. Return the calls to batch in one sample, and their time."""
+    calls, taken, end = 1, math.inf, time.monotonic() + duration
     while can_batch or time.monotonic() < end:
         began = time.monotonic()
         taken = seconds(calls)
@@ -90,4 +114,21 @@ def _warm_up(seconds: Callable[[int], float], duration: float, can_batch: bool) 
             calls = math.ceil(calls * growth)
         elif time.monotonic() >= end:
             break
-    return calls
+    return calls, taken
+
+
+def time_each_call(work: Callable[[], object], count: int, partner: Partner | None) -> list[float]:
+    """Time exactly `count` single calls on the host's clock."""
+    seconds: list[float] = []
+
+    def sample(_: object = None) -> float:
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+        return seconds[-1]
+
+    if partner and count > 0:
+        partner.take_turns(Offer(fixed=count), sample)
+    while len(seconds) < count:
+        sample()
+    return seconds

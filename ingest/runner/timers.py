@@ -92,6 +92,12 @@ def _waits_for_devices() -> list[Callable[[], object]]:
     return waits
 
 
+def wait_for_devices() -> None:
+    """Wait for the work that a loaded framework has queued on its GPU."""
+    for wait in _waits_for_devices():
+        wait()
+
+
 class _JaxTimer(Timer):
     method = "jax-block-until-ready"
     framework = "jax"
