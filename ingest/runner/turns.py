@@ -91,8 +91,8 @@ def _connect(stack: ExitStack) -> Partner | None:
     import fcntl
 
     try:
-        messages = stack.enter_context(open(Path(folder, MESSAGES), "wb", opener=_open_pipe))
-        orders = stack.enter_context(open(Path(folder, ORDERS), "rb", opener=_open_pipe))
+        messages = stack.enter_context(_open_pipe(Path(folder, MESSAGES), os.O_WRONLY, "wb"))
+        orders = stack.enter_context(_open_pipe(Path(folder, ORDERS), os.O_RDONLY, "rb"))
         lock = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, lock)
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -106,11 +106,11 @@ def _connect(stack: ExitStack) -> Partner | None:
     return Partner(messages, orders)
 
 
-def _open_pipe(path: str, flags: int) -> int:
-    """Open a named pipe without creating a file, and without waiting for its other end."""
-    descriptor = os.open(path, flags & ~os.O_CREAT | os.O_NONBLOCK)
+def _open_pipe(path: Path, flags: int, mode: str) -> IO[bytes]:
+    """Open a named pipe without waiting for its other end."""
+    descriptor = os.open(path, flags | os.O_NONBLOCK)
     os.set_blocking(descriptor, True)
-    return descriptor
+    return os.fdopen(descriptor, mode)
 
 
 class CpuUse:
