@@ -1,7 +1,8 @@
 """Measure how well `check` and `changes` tell regressions from noise, with default settings.
 
-Every figure goes through result files, ingest and the public Warehouse methods. The real series
-are not part of the project: pass the folder that holds `noise/` and `tensorflow/`.
+The scenarios and the mixed noise are judged in memory. Every other figure goes through result
+files, ingest and the public Warehouse methods. The real series are
+not part of the project: pass the folder that holds `noise/` and `tensorflow/`.
 The method was tuned on the series in `noise/`, so their figures are optimistic.
 """
 
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from histories import ingest_runs
 from measure import Figure, report
+from scenarios import OUTCOMES, SCENARIOS, outcomes, verdicts
 
 from benchhouse import Warehouse
 
@@ -113,8 +115,16 @@ def normal_noise(new_warehouse, histories=10, unchanged=10, size=3000):
     ]
 
 
-def mixed_noise(new_warehouse, histories=100, size=1000, slowed=8):
-    """Each history has 60 runs, and then one commit that slows a few of the quiet series by 5%."""
+def scenarios(trials=100):
+    for name, scenario in SCENARIOS.items():
+        rng = np.random.default_rng(0)
+        shares = np.mean([outcomes(*scenario(rng)) for _ in range(trials)], axis=0)
+        for outcome, share in zip(OUTCOMES, shares, strict=True):
+            yield Figure(f"{name}: {outcome}", share)
+
+
+def mixed_noise(histories=100, size=1000, slowed=8):
+    """Each history has 60 runs, and then one commit: as it is, and with quiet series slowed."""
     rng, kind = np.random.default_rng(0), np.arange(size) % 20
     spread = np.select([kind < 14, kind < 19], [0.005, 0.02], 0.05)
     draws = {
@@ -124,17 +134,17 @@ def mixed_noise(new_warehouse, histories=100, size=1000, slowed=8):
         "heavy tails": lambda: spread * rng.standard_t(4, size),
     }
     for name, draw in draws.items():
-        failed, caught = [], []
+        failed, caught, wrong = [], [], []
         for _ in range(histories):
-            times = [np.exp(draw()) for _ in range(61)]
-            times[-1][:slowed] *= 1.05
-            runs = [(f"c{n}", "cbuild", n, dict(enumerate(own))) for n, own in enumerate(times)]
-            ingest_runs(warehouse := new_warehouse(), runs)
-            found = np.array(with_verdicts(warehouse.check("c60"), "regressed"), int)
-            failed.append(any(found >= slowed))
-            caught.append(sum(found < slowed) / slowed)
-        yield Figure(f"{name}: checks with a false alarm", np.mean(failed), at_most=0.05)
+            history, head = np.hsplit(np.column_stack([draw() for _ in range(61)]), [60])
+            failed.append(any(verdicts(history, head) == "regressed"))
+            head[:slowed] += np.log(1.05)
+            found = verdicts(history, head) == "regressed"
+            caught.append(found[:slowed].mean())
+            wrong.append(found[slowed:].sum())
+        yield Figure(f"{name}: unchanged commits failed", np.mean(failed), at_most=0.05)
         yield Figure(f"{name}: 5% slowdowns of quiet series regressed", np.mean(caught))
+        yield Figure(f"{name}: other series regressed with them", np.mean(wrong))
 
 
 def short_histories(name, suites, new_warehouse, slowed=3):
@@ -199,7 +209,7 @@ def main():
         def new_warehouse():
             return Warehouse(Path(scratch, str(next(numbers))))
 
-        figures = [*normal_noise(new_warehouse), *mixed_noise(new_warehouse)]
+        figures = [*normal_noise(new_warehouse), *mixed_noise(), *scenarios()]
         figures += short_histories("normal noise", simulated_suites(), new_warehouse)
         if data:
             scorer = runpy.run_path(str(data / "noise" / "score.py"))

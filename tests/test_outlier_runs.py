@@ -65,3 +65,15 @@ def test_a_step_that_landed_on_the_newest_bad_day_is_not_this_commits(warehouse)
     add(warehouse, proposal(times(99, **{"k/0": 1.3})))
     check = warehouse.check("pr")
     assert check.passed and not any("recovered" in note for note in check.notes)
+
+
+def test_a_fast_day_is_set_aside_like_a_slow_one(warehouse):
+    days = range(1, 31)
+    add(
+        warehouse,
+        *(make_run(times(n, 0.88 if n == 10 else 1), commit=f"c{n}", day=n) for n in days),
+    )
+    add(warehouse, proposal(times(99, **{"k/0": 0.95})))
+    check = warehouse.check("pr")
+    assert verdicts(check) == dict.fromkeys(NAMES, "unchanged") | {"k/0": "improved"}
+    assert "at c10 (-1" in check.notes[0]

@@ -128,13 +128,30 @@ def test_students_p_is_close_to_scipys(stats, p, freedom):
     assert difference.student_p(score, np.array([freedom])) == pytest.approx([p], rel=0.2)
 
 
-def test_an_improvement_is_harder_to_show_than_a_regression(rng):
-    history = rng.normal(0, 0.005, (100, 60))
-    history[np.arange(40), np.arange(10, 50)] += 0.3
-    change = np.where(np.arange(100) >= 70, 0.1, 0)[:, None]
-    least, check = np.full(100, 0.02), gate.WholeCheck(0.05, 100, 1)
-    assert gate.score_suite(history, change, least, check).regressed.sum() == 30
-    assert not gate.score_suite(history, -change, least, check).improved.any()
+@pytest.mark.parametrize("seed", range(12))
+def test_negating_the_data_swaps_regressed_and_improved(seed):
+    """The series have heavy tails, steps and histories of any length, and some cross zero."""
+    rng, runs = np.random.default_rng(seed), 1 + seed % 4
+    values = np.exp(rng.choice([0.003, 0.03], (150, 1)) * rng.standard_t(3, (150, 30 + runs)))
+    starts = rng.choice([27, 28, 29, 30, 30, 30, 99], (150, 1))
+    values *= np.where(np.arange(30 + runs) >= starts, rng.lognormal(0, 0.2, (150, 1)), 1)
+    values[np.arange(30 + runs) < rng.choice([0, 0, 15, 25, 29], (150, 1))] = np.nan
+    values[:10] -= 1
+    found = judged(*np.hsplit(values, [30])).verdict
+    assert {"regressed", "improved"} <= set(found)
+    for other in (judged(*np.hsplit(-values, [30])), judged(*np.hsplit(values, [30]), sign=-1)):
+        assert list(found == "regressed") == list(other.verdict == "improved")
+        assert list(found == "improved") == list(other.verdict == "regressed")
+
+
+def test_series_that_slow_together_stand_out_from_heavy_tails(rng):
+    red, caught = [], []
+    for _ in range(10):
+        history, head = np.hsplit(np.exp(0.005 * rng.standard_t(4, (200, 61))), [60])
+        red.append("regressed" in judged(history, head).verdict)
+        head[:8] *= 1.05
+        caught += list(judged(history, head).verdict[:8] == "regressed")
+    assert sum(red) <= 1 and np.mean(caught) > 0.7
 
 
 def test_steps_are_found_where_they_are_and_outliers_are_not(rng):

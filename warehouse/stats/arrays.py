@@ -91,20 +91,25 @@ def padded_rows(values: Floats, lengths: Integers) -> Floats:
 def relative_scale(values: Floats) -> Floats:
     """Convert values to a scale on which a difference of 0.01 is about 1%.
 
-    That is their logarithm. A series that reaches zero or below has none, and is divided by
-    its largest absolute value instead.
+    That is the logarithm of their size, negated for negative values. A series that touches or
+    crosses zero has none, and is divided by its largest absolute value instead.
     """
-    size = highest(np.abs(values))[:, None]
+    size, side = highest(np.abs(values))[:, None], _side_of_zero(values)[:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
         linear = values / np.where(size > 0, size, 1)
-        return np.where((values <= 0).any(axis=1, keepdims=True), linear, np.log(values))
+        return np.where(side == 0, linear, side * np.log(np.abs(values)))
 
 
 def from_relative_scale(scaled: Floats, values: Floats) -> Floats:
     """Convert one number for each row of `values` back from that row's relative scale."""
+    side = _side_of_zero(values)
     with np.errstate(over="ignore"):
-        linear = scaled * highest(np.abs(values))
-        return np.where((values <= 0).any(axis=1), linear, np.exp(scaled))
+        return np.where(side == 0, scaled * highest(np.abs(values)), side * np.exp(side * scaled))
+
+
+def _side_of_zero(values: Floats) -> Floats:
+    """Return 1 for a row of positive values, -1 for one of negative values, and otherwise 0."""
+    return np.asarray((values >= 0).any(axis=1) * 1.0 - (values <= 0).any(axis=1))
 
 
 def change(base: Floats, head: Floats) -> Floats:

@@ -6,22 +6,14 @@ import numpy as np
 
 from benchhouse.warehouse.stats import thresholds
 from benchhouse.warehouse.stats.arrays import Flags, Floats, count, median
-from benchhouse.warehouse.stats.noise import RECENT, noise_of, residuals, without_rare_outliers
-from benchhouse.warehouse.stats.scores import (
-    agreed_value,
-    majority_value,
-    score_of,
-    since_improvement,
-    value_with_score,
-)
+from benchhouse.warehouse.stats.noise import OUTLIER, RECENT, noise_of, rare_outliers, residuals
+from benchhouse.warehouse.stats.scores import Baseline, agreed_value, just_stepped, majority_value
 
 # A suspect is `regressed` once this many runs agree on it.
 DECISIVE_RUNS = 3
 _LEAST_SUSPECT_SCORE = 2.0
-# Against a history without outliers, two runs must reach this many times the threshold for one.
-_TWO_RUN_MARGIN = 2.0
-# Normal noise may use only this share of the false-alarm rate, since real noise has heavier tails.
-_NORMAL_SHARE = 0.2
+# Besides single series, groups of 4, 16, 64 and so on that rise together have thresholds.
+_GROUP_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -39,67 +31,73 @@ class Scores:
 
     regressed: Flags
     suspect: Flags
-    improved: Flags
     noise: Floats
-    trimmed_noise: Floats  # without rare outliers
+    stepped: Flags  # whether the newest value in the history is a new level
     detectable: Floats  # how far above its usual level the runs must lie to be `regressed`
 
 
 def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
     """Judge one suite on one machine. Values are on a relative scale, and higher is worse."""
     errors = residuals(history)
-    noise = noise_of(errors)
+    noise, outliers = noise_of(errors), rare_outliers(errors)
+    trimmed_noise = noise_of(np.where(outliers, np.nan, errors)).sigma
+    whole = Baseline.of(history, noise.sigma)
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
-    # A check can fail twice: on the first run, and on the run that confirms a suspect.
-    rate = check.false_alarm_rate / 2
-    per_series, per_suite = _NORMAL_SHARE * rate / check.series, rate / check.suites
+    past = {
+        n: thresholds.past_false_alarms(history, errors, least_rise, n)
+        for n in np.unique(run_counts).tolist()
+    }
     once_in_a_check = thresholds.normal_thresholds(1 / check.series, 1, noise.uncertainty)
     suspect_threshold = np.maximum(once_in_a_check, _LEAST_SUSPECT_SCORE)
+    # A check can fail twice: on the first run, and on the run that confirms a suspect.
+    rate = check.false_alarm_rate / 2
 
-    def threshold_for(n: int) -> Floats:
-        return np.maximum(
-            thresholds.normal_thresholds(per_series, n, noise.uncertainty),
-            thresholds.empirical_thresholds(history, errors, noise.sigma, least_rise, n, per_suite),
-        )
+    def threshold_for(together: int) -> Floats:
+        """Return the score that this many series must reach, each with its number of runs."""
+        per_series = thresholds.MINOR_SHARE * rate * together / check.series
+        per_suite = rate / check.suites * (1 if together == 1 else thresholds.MINOR_SHARE)
+        found = np.zeros(len(history))
+        for n, alarms in past.items():
+            own = np.maximum(
+                thresholds.normal_thresholds(per_series, n, noise.uncertainty),
+                thresholds.empirical_thresholds(*alarms, noise.sigma, together, per_suite),
+            )
+            found = np.where(run_counts == n, own, found)
+        # Only a series whose own runs agree can be `regressed` at less than a suspect's score.
+        repeated = (together == 1) & (run_counts > 1)
+        return np.where(repeated, found, np.maximum(found, suspect_threshold))
 
-    threshold = one_run_threshold = np.maximum(threshold_for(1), suspect_threshold)
-    for number in np.unique(run_counts[run_counts > 1]).tolist():
-        threshold = np.where(run_counts == number, threshold_for(number), threshold)
+    def trimmed(value: Floats) -> Baseline:
+        """Leave out the rare outliers, and recent values far above the present level."""
+        level = np.where(just_stepped(history, value, trimmed_noise), history[:, -1], whole.level)
+        far_above = history > (level + OUTLIER * trimmed_noise)[:, None]
+        is_recent = np.arange(-history.shape[1], 0) >= -RECENT
+        kept = np.where(far_above & (outliers | is_recent), np.nan, history)
+        return Baseline.of(kept, trimmed_noise)
 
-    value = agreed_value(runs)
-    score = score_of(history, value, noise.sigma)
-    # A past outlier rightly keeps one run from failing the check, but it must not hide a
-    # regression that repeats. So the runs are also scored against a history without outliers.
-    trimmed, trimmed_noise = _trimmed(history, median(runs))
-    trimmed_score = np.maximum(score, score_of(trimmed, value, trimmed_noise))
-    majority_score = score_of(trimmed, majority_value(runs), trimmed_noise)
-    confirming = np.select(
-        [run_counts == 1, run_counts < DECISIVE_RUNS],
-        [np.inf, _TWO_RUN_MARGIN * one_run_threshold],
-        suspect_threshold,
-    )
-    limit = value_with_score(history, np.minimum(threshold, confirming), noise.sigma)
-    if (run_counts > 1).any():
-        slower, slower_noise = _trimmed(history, limit)
-        limit = np.fmin(limit, value_with_score(slower, confirming, slower_noise))
-    recent = history[:, -RECENT:]
-    suspect = trimmed_score >= suspect_threshold
-    # Far more suspects than the suite has ever had outliers at once need no second run.
-    suspects = np.count_nonzero(suspect & (value - median(recent) >= least_rise))
-    least_outlier = np.maximum(least_rise, suspect_threshold * trimmed_noise)
-    widespread = suspects >= thresholds.widespread_count(history, errors, least_outlier)
+    # A past outlier rightly keeps one run from failing the check, but it must not hide a rise that
+    # other runs or series confirm. So the runs are also scored against a trimmed history.
+    head, value = median(runs), agreed_value(runs)
+    without_outliers = trimmed(head)
+
+    def higher_score(value: Floats) -> Floats:
+        return np.maximum(whole.score(value), without_outliers.score(value))
+
+    score, threshold = whole.score(value), threshold_for(1)
+    confirming = np.where(run_counts < DECISIVE_RUNS, np.inf, suspect_threshold)
+    limit = whole.value_with(np.minimum(threshold, confirming))
+    limit = np.fmin(limit, trimmed(limit).value_with(confirming))
+    risen = (value - whole.level >= least_rise) & (score >= suspect_threshold)
+    together = _GROUP_STEP
+    while together <= np.count_nonzero(risen):
+        lower = threshold_for(together)
+        if np.count_nonzero(risen & (score >= lower)) >= together:
+            confirming = np.minimum(confirming, lower)
+        together *= _GROUP_STEP
     return Scores(
-        regressed=(score >= threshold) | (trimmed_score >= confirming) | (suspect & widespread),
-        suspect=suspect | (majority_score >= suspect_threshold),
-        improved=score_of(-history, agreed_value(-runs), noise.sigma) >= threshold,
+        regressed=(score >= threshold) | (higher_score(value) >= confirming),
+        suspect=higher_score(majority_value(runs)) >= suspect_threshold,
         noise=noise.sigma,
-        trimmed_noise=trimmed_noise,
-        detectable=limit - median(recent),
+        stepped=just_stepped(history, head, trimmed_noise),
+        detectable=limit - whole.level,
     )
-
-
-def _trimmed(history: Floats, newest: Floats) -> tuple[Floats, Floats]:
-    """Return the history without rare outliers or runs from before a speed-up, and its noise."""
-    trimmed = without_rare_outliers(history, newest)
-    noise = noise_of(residuals(trimmed)).sigma
-    return since_improvement(trimmed, noise), noise

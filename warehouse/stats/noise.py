@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchhouse.warehouse.stats.arrays import (
+    Flags,
     Floats,
     count,
     following,
@@ -27,7 +28,9 @@ from benchhouse.warehouse.stats.arrays import (
 RECENT, LOOK_AHEAD = 5, 3
 # Outliers count as rare in a series that has at most this many.
 MOST_RARE_OUTLIERS = 3
-_OUTLIER_FACTOR = 10  # times the 80th percentile of the residuals
+# A shift of level is clear at 5 times the ordinary move, and a value is an outlier at 10 times.
+# The ordinary move is the noise or, where outliers would inflate that, this quantile of the moves.
+CLEAR_SHIFT, OUTLIER, ORDINARY = 5, 10, 0.8
 # However constant a series has been, its noise is at least this, for `check` and for `changes`.
 _FLOOR, _FLOOR_FOR_STEPS = 0.001, 0.003
 # For normal noise, these are the standard deviation over the residuals' RMS, and the variance of
@@ -35,7 +38,8 @@ _FLOOR, _FLOOR_FOR_STEPS = 0.001, 0.003
 _TO_SIGMA, _SAMPLING_VARIANCE = 1.17, 0.8
 # The median distance between two normal values, and their interquartile range, in sigmas.
 _MEDIAN_DISTANCE, _NORMAL_IQR = 0.954, 1.349
-_FEWEST_TO_POOL = 20
+# A suite needs this many series for them to say something about each other.
+FEWEST_ALIKE = 20
 _LAGS = (1, 2, 3)
 
 
@@ -56,18 +60,10 @@ def residuals(history: Floats) -> Floats:
     return np.asarray(np.minimum(before, after))
 
 
-def without_rare_outliers(history: Floats, newest: Floats) -> Floats:
-    """Replace each outlier with the level before it, in the series that have only a few.
-
-    Higher is worse. `newest` follows the history, and shows whether its last rise was an outlier.
-    """
-    levels = narrow_median(preceding(history, RECENT))
-    with_newest = residuals(np.column_stack([history, newest]))[:, :-1]
-    # `newest` may not turn an improvement into an outlier, since undoing one is a regression.
-    distances = np.where(history > levels, with_newest, residuals(history))
-    outliers = distances > _OUTLIER_FACTOR * np.hypot(quantile(distances, 0.8), _FLOOR)[:, None]
-    rare = outliers.sum(axis=1, keepdims=True) <= MOST_RARE_OUTLIERS
-    return np.where(outliers & rare, levels, history)
+def rare_outliers(residuals: Floats) -> Flags:
+    """Flag the outliers of the series that have only a few."""
+    outliers = residuals > OUTLIER * np.hypot(quantile(residuals, ORDINARY), _FLOOR)[:, None]
+    return np.asarray(outliers & (outliers.sum(axis=1, keepdims=True) <= MOST_RARE_OUTLIERS))
 
 
 def noise_of(residuals: Floats) -> Noise:
@@ -84,7 +80,7 @@ def pooled_noise(squares: Floats, counts: Floats) -> Noise:
     counts = np.maximum(counts, 1)
     own = np.log(np.hypot(_TO_SIGMA * np.sqrt(np.maximum(squares, 0) / counts), _FLOOR))
     sampling = _SAMPLING_VARIANCE / counts
-    if len(own) < _FEWEST_TO_POOL:
+    if len(own) < FEWEST_ALIKE:
         return Noise(np.where(known, np.exp(own), np.nan), np.sqrt(sampling))
     mean_sampling = sampling.mean(axis=0)
     # This is kept above zero, so that a series' own estimate always has some weight.

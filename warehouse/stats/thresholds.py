@@ -15,7 +15,7 @@ from benchhouse.warehouse.stats.arrays import (
     preceding,
 )
 from benchhouse.warehouse.stats.noise import LOOK_AHEAD, RECENT, pooled_noise
-from benchhouse.warehouse.stats.scores import discounted_score
+from benchhouse.warehouse.stats.scores import Baseline
 
 # The normal distribution's upper tail, and the grids that `normal_threshold` integrates over.
 _GRID = np.linspace(-12, 12, 2401)
@@ -26,9 +26,10 @@ _ERRORS = np.linspace(-6, 6, 49)
 _OUTLIER_CAP = 2  # times the second highest false alarm
 _SCORES_IN_TAIL = 5
 # A series is quiet if it has at most twice the suite's median noise. If 100 are, they get a
-# threshold of their own, which may use a fifth of the suite's false-alarm rate.
-_QUIET, _FEWEST_QUIET, _QUIET_SHARE = 2, 100, 0.2
-_FEWEST_WIDESPREAD, _WIDESPREAD_FACTOR = 20, 4
+# threshold of their own.
+_QUIET, _FEWEST_QUIET = 2, 100
+# Each threshold other than a suite's main empirical one gets this share of the false-alarm rate.
+MINOR_SHARE = 0.2
 
 
 def _tail(values: Floats) -> Floats:
@@ -59,10 +60,10 @@ def normal_thresholds(chance: float, runs: int, uncertainty: Floats) -> Floats:
     return np.take([normal_threshold(chance, runs, error) for error in distinct.tolist()], which)
 
 
-def empirical_thresholds(
-    history: Floats, residuals: Floats, noise: Floats, least_rise: Floats, runs: int, chance: float
-) -> Floats:
-    """Return the score that this suite's past false alarms exceeded with the given chance.
+def past_false_alarms(
+    history: Floats, residuals: Floats, least_rise: Floats, runs: int
+) -> tuple[Floats, Floats]:
+    """Return the score of each past false alarm, or else 0, and the noise that it was scored by.
 
     Each window of `runs` past values is scored as if it were new. If the series then came back
     down, that score would have been a false alarm. A rise that lasted was real.
@@ -85,36 +86,41 @@ def empirical_thresholds(
     earlier = np.fmax.accumulate(preceding(history, 1)[..., 0], axis=1)[:, :width]
     afterwards = np.fmax.accumulate(following(history, 1)[:, ::-1, 0], axis=1)[:, ::-1]
     highest_ever = np.fmax(earlier, afterwards[:, runs - 1 :])
-    scores = discounted_score(value, level, highest(before), highest_ever, sigma)
+    scores = Baseline(level, highest(before), highest_ever, sigma).score(value)
     scorable = (count(before) == RECENT) & ~np.isnan(later)
     false_alarm = scorable & (value - level >= least_rise[:, None]) & (later < (level + value) / 2)
-    alarms, scored = np.where(false_alarm, scores, 0), scorable.any(axis=0)
-    if not scored.any():
-        return np.zeros(len(history))
-    threshold = _exceeded_with_chance(alarms.max(axis=0)[scored], chance)
+    scored = scorable.any(axis=0)
+    return np.where(false_alarm, scores, 0)[:, scored], sigma[:, scored]
+
+
+def empirical_thresholds(
+    alarms: Floats, sigma: Floats, noise: Floats, together: int, chance: float
+) -> Floats:
+    """Return the score that `together` false alarms of one past run exceeded with this chance."""
+    if not alarms.size:
+        return np.zeros(len(noise))
+
+    def exceeded(scores: Floats, chance: float) -> float:
+        ordered = np.sort(np.partition(scores, -together, axis=0)[-together])
+        if together == 1:
+            # One series' outlier is capped, so that it cannot inflate the threshold for weeks.
+            ordered[-1] = min(ordered[-1], _OUTLIER_CAP * ordered[-2:][0])
+        return _exceeded_with_chance(ordered, chance)
+
+    threshold = exceeded(alarms, chance)
     # A few very noisy series should not raise the threshold of all the quiet ones.
     limit = _QUIET * np.nanmedian(noise)
     if np.count_nonzero(noise <= limit) < _FEWEST_QUIET:
-        return np.full(len(history), threshold)
-    quiet_alarms = np.where(sigma <= limit, alarms, 0).max(axis=0)[scored]
-    quiet_threshold = _exceeded_with_chance(quiet_alarms, _QUIET_SHARE * chance)
+        return np.full(len(noise), threshold)
+    quiet_threshold = exceeded(np.where(sigma <= limit, alarms, 0), MINOR_SHARE * chance)
     return np.where(noise <= limit, min(threshold, quiet_threshold), threshold)
 
 
 def _exceeded_with_chance(scores: Floats, chance: float) -> float:
-    """Return a quantile, extrapolated with an exponential tail if the scores are too few for it."""
-    scores = np.sort(scores)
-    # Cap the largest outlier, so that it cannot inflate the threshold for weeks.
-    scores[-1] = min(scores[-1], _OUTLIER_CAP * scores[-2:][0])
+    """Return a quantile of sorted scores, extrapolated with an exponential tail if they are few."""
     # The highest of n scores is exceeded once in n + 1 tries.
     times_rarer = 1 / (chance * (len(scores) + 1))
     if times_rarer <= 1:
         return float(np.quantile(scores, 1 - chance))
     top = scores[-_SCORES_IN_TAIL:]
     return float(top[-1] + (top.mean() - top[0]) * np.log(times_rarer))
-
-
-def widespread_count(history: Floats, residuals: Floats, least: Floats) -> int:
-    """Return how many suspects are too many for chance: far more than any past run's outliers."""
-    high = (residuals >= least[:, None]) & (history > narrow_median(preceding(history, RECENT)))
-    return max(_FEWEST_WIDESPREAD, _WIDESPREAD_FACTOR * int(high.sum(axis=0).max()))

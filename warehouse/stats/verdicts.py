@@ -1,6 +1,6 @@
 """Turning scores into verdicts, for all the series of a check at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from benchhouse.warehouse.stats.noise import RECENT
 from benchhouse.warehouse.stats.scores import agreed_value, majority_value
 
 FEWEST_SAMPLES = 4
-_CLEAR_STEP = 4  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,15 @@ class Judged:
 
 def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     """Give each series a verdict. Each needs at least one value in its history, and one run."""
+    worse = _judge_worse(evidence, false_alarm_rate)
+    # An improvement is what would be a regression if the other direction were the bad one.
+    better = _judge_worse(replace(evidence, sign=-evidence.sign), false_alarm_rate)
+    worse.verdict[better.verdict == Verdict.REGRESSED] = Verdict.IMPROVED
+    return worse
+
+
+def _judge_worse(evidence: Evidence, false_alarm_rate: float) -> Judged:
+    """Look only for changes for the worse."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
     base, head = median(history[:, -RECENT:]), median(runs)
     values = np.hstack([history, runs])
@@ -72,45 +80,23 @@ def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
         rows = by_history & (evidence.group == group)
         least = evidence.min_effect[rows]
         scores = gate.score_suite(past[rows], new[rows], np.log1p(least), check)
-        stepped = _newest_is_the_level(past[rows], new[rows], scores.trimmed_noise)
-        base[rows] = np.where(stepped, history[rows, -1], base[rows])
-        worse, better = (size >= least for size in _sizes(base[rows], runs[rows], sign[rows]))
-        majority = change(sign[rows, 0] * base[rows], majority_value(sign[rows] * runs[rows]))
-        verdict[rows] = _verdicts(
-            regressed=worse & scores.regressed,
-            suspect=(majority >= least) & scores.suspect,
-            improved=better & scores.improved,
-        )
-        noise[rows] = scores.noise
+        base[rows] = np.where(scores.stepped, history[rows, -1], base[rows])
         side = evidence.sign[rows]
+        agreed, majority = (
+            change(side * base[rows], value(sign[rows] * runs[rows])) >= least
+            for value in (agreed_value, majority_value)
+        )
+        verdict[rows] = _verdicts(agreed & scores.regressed, majority & scores.suspect)
+        noise[rows] = scores.noise
         limit = side * (median(past[rows, -RECENT:]) + scores.detectable)
         limit = from_relative_scale(limit, values[rows])
         detectable[rows] = np.maximum(change(side * base[rows], side * limit), least)
     return Judged(verdict, base, head, noise, detectable, by_history, by_samples & ~by_history)
 
 
-def _verdicts(regressed: Flags, suspect: Flags, improved: Flags) -> NDArray[np.object_]:
-    """Give each series the first of these verdicts that holds for it, or else `unchanged`."""
-    choices = [Verdict.REGRESSED, Verdict.SUSPECT, Verdict.IMPROVED, Verdict.UNCHANGED]
-    first_that_holds = np.select([regressed, suspect, improved], [0, 1, 2], 3)
-    return np.take(np.array(choices, object), first_that_holds)
-
-
-def _newest_is_the_level(past: Floats, new: Floats, noise: Floats) -> Flags:
-    """Find steps too new to have moved the median, so that the head is not blamed for them."""
-    usual, newest, value = median(past[:, -RECENT:]), past[:, -1], median(new)
-    stands_out = np.abs(newest - usual) > _CLEAR_STEP * noise
-    # The newest value is a new level if the run before it, or the head, is near it too.
-    held = np.abs(newest - past[:, -2]) < np.abs(usual - past[:, -2])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        reached_again = (value - usual) / (newest - usual) > 0.75
-    return np.asarray(stands_out & (held | reached_again))
-
-
-def _sizes(base: Floats, runs: Floats, sign: Floats) -> tuple[Floats, Floats]:
-    """Return the fractions by which the runs agree on being worse than `base`, and better."""
-    worse, better = (change(s[:, 0] * base, agreed_value(s * runs)) for s in (sign, -sign))
-    return worse, better
+def _verdicts(regressed: Flags, suspect: Flags) -> NDArray[np.object_]:
+    choices = np.array([Verdict.REGRESSED, Verdict.SUSPECT, Verdict.UNCHANGED], object)
+    return np.take(choices, np.select([regressed, suspect], [0, 1], 2))
 
 
 def _by_threshold(
@@ -121,14 +107,10 @@ def _by_threshold(
     recent, runs = sign * evidence.history[:, -FEWEST_RUNS:], sign * evidence.runs
     old, new = sign * evidence.history_samples, sign * evidence.run_samples
     sampled = np.minimum(count(old), count(new)) >= FEWEST_SAMPLES
-
-    def clearly_above(side: int) -> Floats:
-        past = short_history.beyond(highest(side * recent), margin, threshold)
-        apart = short_history.samples_apart(side * old, side * new, agreed_value(side * runs))
-        return np.where(sampled, np.fmax(past, apart), past)
-
-    level, value = evidence.sign * base, agreed_value(runs)
-    suspect = (change(level, value) >= threshold) & (value > highest(recent))
-    limit = np.where(count(runs) >= gate.DECISIVE_RUNS, highest(recent), clearly_above(1))
-    verdict = _verdicts(suspect & (value > limit), suspect, agreed_value(-runs) > clearly_above(-1))
+    level, value, worst = evidence.sign * base, agreed_value(runs), highest(recent)
+    clear = short_history.beyond(worst, margin, threshold)
+    clear = np.where(sampled, np.fmax(clear, short_history.samples_apart(old, new, value)), clear)
+    suspect = (change(level, value) >= threshold) & (value > worst)
+    limit = np.where(count(runs) >= gate.DECISIVE_RUNS, worst, clear)
+    verdict = _verdicts(suspect & (value > limit), suspect)
     return verdict, np.maximum(change(level, limit), threshold), sampled

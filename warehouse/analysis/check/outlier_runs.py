@@ -1,11 +1,11 @@
-"""Outlier runs: commits at which a whole suite was slow and then recovered, as on a hot runner.
+"""Outlier runs: commits at which a whole suite moved and then came back, as on a hot runner.
 
 Counted as noise, one such run would raise every threshold until it left the history. It is only
-relevant to a new run in which much of the suite is slow too, and is set aside for any other.
+relevant to a new run in which much of the suite moved the same way, and is set aside for any other.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,10 +29,15 @@ from benchhouse.warehouse.stats.arrays import (
     preceding,
     relative_scale,
 )
-from benchhouse.warehouse.stats.noise import LOOK_AHEAD, MOST_RARE_OUTLIERS, RECENT
+from benchhouse.warehouse.stats.noise import (
+    CLEAR_SHIFT,
+    FEWEST_ALIKE,
+    LOOK_AHEAD,
+    MOST_RARE_OUTLIERS,
+    ORDINARY,
+    RECENT,
+)
 
-_FEWEST_SERIES = 20
-_OUTLIER_FACTOR = 5  # times the suite's usual shift between runs
 # A runner can heat up during a run, so this share of the new values must be at the normal level.
 _NORMAL_SHARE = 0.9
 
@@ -70,23 +75,32 @@ def find_outlier_runs(
             timed[key.group].append(row)
     found = []
     for group, rows in timed.items():
-        if len(rows) < _FEWEST_SERIES or np.isnan(new[rows]).all():
+        if len(rows) < FEWEST_ALIKE or np.isnan(new[rows]).all():
             continue
         values = relative_scale(np.column_stack([history[rows], new[rows]]))
-        points, shifts = _shifts(
-            values[:, :-1], point_at[np.nan_to_num(places[rows]).astype(np.int64)]
-        )
-        ordinary = float(np.quantile(np.abs(shifts), 0.8)) if len(shifts) else 0
-        outlying = shifts >= max(policy.min_effect, _OUTLIER_FACTOR * ordinary)
-        if np.count_nonzero(outlying) > MOST_RARE_OUTLIERS:
-            continue
-        now = values[:, -1] - median(values[:, -RECENT - 1 : -1])
-        middle, upper = np.nanquantile(now, [0.5, _NORMAL_SHARE])
-        for point, shift in zip(points[outlying], shifts[outlying], strict=True):
+        points = point_at[np.nan_to_num(places[rows]).astype(np.int64)]
+        for point, shift, unlike in outlying_points(values, points, policy.min_effect):
             runs = [run for run in past if run.group == group and numbers[run.point] == point]
-            is_normal = bool(middle < max(policy.min_effect / 2, ordinary) and upper < shift / 2)
-            found.append(OutlierRun(runs, float(np.expm1(shift)), is_normal))
+            found.append(OutlierRun(runs, float(np.expm1(shift)), unlike))
     return found
+
+
+def outlying_points(
+    values: Floats, points: Integers, min_effect: float
+) -> Iterator[tuple[int, float, bool]]:
+    """Yield each outlying point, its shift, and whether the new values are unlike it.
+
+    `values` is on a relative scale, and ends with the new values. `points` numbers the others.
+    """
+    points, shifts = _shifts(values[:, :-1], points)
+    ordinary = float(np.quantile(np.abs(shifts), ORDINARY)) if len(shifts) else 0
+    outlying = np.abs(shifts) >= max(min_effect, CLEAR_SHIFT * ordinary)
+    if np.count_nonzero(outlying) > MOST_RARE_OUTLIERS:
+        return
+    now = values[:, -1] - median(values[:, -RECENT - 1 : -1])
+    for point, shift in zip(points[outlying], shifts[outlying], strict=True):
+        middle, upper = np.nanquantile(np.sign(shift) * now, [0.5, _NORMAL_SHARE])
+        yield point, shift, bool(middle < max(min_effect / 2, ordinary) and upper < abs(shift) / 2)
 
 
 def set_aside(
@@ -103,13 +117,13 @@ def _long_enough(history: Floats) -> Flags:
 
 
 def _shifts(history: Floats, points: Integers) -> tuple[Integers, Floats]:
-    """The points that ran most of the suite, and the median rise of each over both neighbours.
+    """The points that ran most of the suite, and the median move of each beyond both neighbours.
 
     The newest point has no later neighbour, and might hold a real step, so it gets none.
     """
     before = narrow_median(preceding(history, RECENT))
     after = narrow_median(following(history, LOOK_AHEAD))
-    rises = history - np.maximum(before, after)
+    rises = history - np.clip(history, np.minimum(before, after), np.maximum(before, after))
     known = ~np.isnan(rises)
     found, shifts = grouped_median(points[known], rises[known])
     whole = 2 * np.bincount(points[known])[found] > len(history)
