@@ -6,12 +6,13 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from itertools import groupby
 from pathlib import Path
 
 import pytest
 
-from benchhouse.ingest.runner.turns import Offer
+from benchhouse.ingest.runner.turns import CpuUse, Offer
 from benchhouse.workflows import turns
 from benchhouse.workflows.command import Command
 from benchhouse.workflows.turns import run_in_turns
@@ -213,3 +214,12 @@ def test_similar_sides_share_their_calls_and_only_single_threads_share_a_core():
 
     assert plans(Offer(10, cores=(1, 0, 1)), Offer(12, cores=(1, 1))) == [(10, 1), (10, 1)]
     assert plans(Offer(1000, cores=(0, 0, 1)), Offer(3)) == [(1000, None), (3, None)]
+
+
+@pytest.mark.parametrize(
+    ("own", "total", "single"), [(1, 1.01, True), (1, 2, False), (0.001, 0.001, False)]
+)
+def test_only_a_thread_that_was_seen_to_work_alone_offers_cores(monkeypatch, own, total, single):
+    monkeypatch.setattr(time, "thread_time", iter([0, own]).__next__)
+    monkeypatch.setattr(time, "process_time", iter([0, total]).__next__)
+    assert set(CpuUse().cores()) == (os.sched_getaffinity(0) if single else set())

@@ -28,6 +28,8 @@ CROWDED = "crowded"
 TOGETHER, ALONE, AGAIN, STABLE, SPENT = "together", "alone", "again", "stable", "spent"
 # A benchmark is single-threaded if its own thread used this share of the program's CPU time.
 _OWN_THREAD_SHARE = 0.95
+# The time of other threads and of children is counted in ticks, so less than this shows nothing.
+_LEAST_CPU_SECONDS = 0.02
 
 
 class Offer(NamedTuple):
@@ -129,7 +131,7 @@ class CpuUse:
         """The value of `Offer.cores`. Only Linux can hold a thread to a core."""
         own, total = (now - began for now, began in zip(self._times(), self._began, strict=True))
         with suppress(OSError):
-            if own >= _OWN_THREAD_SHARE * total:
+            if own >= max(_OWN_THREAD_SHARE * total, _LEAST_CPU_SECONDS):
                 fields = Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()
                 return int(fields[36]), *os.sched_getaffinity(0)
         return ()
