@@ -6,7 +6,13 @@ import numpy as np
 
 from benchhouse.warehouse.stats import thresholds
 from benchhouse.warehouse.stats.arrays import Flags, Floats, count, median
-from benchhouse.warehouse.stats.noise import OUTLIER, RECENT, noise_of, rare_outliers, residuals
+from benchhouse.warehouse.stats.noise import (
+    OUTLIER,
+    RECENT,
+    noise_of,
+    residuals,
+    without_rare_outliers,
+)
 from benchhouse.warehouse.stats.scores import Baseline, agreed_value, just_stepped, majority_value
 
 # A suspect is `regressed` once this many runs agree on it.
@@ -39,8 +45,7 @@ class Scores:
 def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
     """Judge one suite on one machine. Values are on a relative scale, and higher is worse."""
     errors = residuals(history)
-    noise, outliers = noise_of(errors), rare_outliers(errors)
-    trimmed_noise = noise_of(np.where(outliers, np.nan, errors)).sigma
+    noise, trimmed_noise = noise_of(errors), noise_of(without_rare_outliers(errors)).sigma
     whole = Baseline.of(history, noise.sigma)
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
     past = {
@@ -68,12 +73,11 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
         return np.where(repeated, found, np.maximum(found, suspect_threshold))
 
     def trimmed(value: Floats) -> Baseline:
-        """Leave out the rare outliers, and recent values far above the present level."""
+        """Leave out the recent values that lie far above the present level."""
         level = np.where(just_stepped(history, value, trimmed_noise), history[:, -1], whole.level)
-        far_above = history > (level + OUTLIER * trimmed_noise)[:, None]
-        is_recent = np.arange(-history.shape[1], 0) >= -RECENT
-        kept = np.where(far_above & (outliers | is_recent), np.nan, history)
-        return Baseline.of(kept, trimmed_noise)
+        older, recent = np.hsplit(history, [-RECENT])
+        kept = np.where(recent > (level + OUTLIER * trimmed_noise)[:, None], np.nan, recent)
+        return Baseline.of(np.hstack([older, kept]), trimmed_noise)
 
     # A past outlier rightly keeps one run from failing the check, but it must not hide a rise that
     # other runs or series confirm. So the runs are also scored against a trimmed history.
@@ -87,7 +91,8 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
     confirming = np.where(run_counts < DECISIVE_RUNS, np.inf, suspect_threshold)
     limit = whole.value_with(np.minimum(threshold, confirming))
     limit = np.fmin(limit, trimmed(limit).value_with(confirming))
-    risen = (value - whole.level >= least_rise) & (score >= suspect_threshold)
+    # A series that is `regressed` by itself is no evidence against the others.
+    risen = (value - whole.level >= least_rise) & (score >= suspect_threshold) & (score < threshold)
     together = _GROUP_STEP
     while together <= np.count_nonzero(risen):
         lower = threshold_for(together)

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchhouse.warehouse.stats.arrays import (
-    Flags,
     Floats,
     count,
     following,
@@ -60,10 +59,11 @@ def residuals(history: Floats) -> Floats:
     return np.asarray(np.minimum(before, after))
 
 
-def rare_outliers(residuals: Floats) -> Flags:
-    """Flag the outliers of the series that have only a few."""
+def without_rare_outliers(residuals: Floats) -> Floats:
+    """Replace outliers with NaN, in the series that have only a few."""
     outliers = residuals > OUTLIER * np.hypot(quantile(residuals, ORDINARY), _FLOOR)[:, None]
-    return np.asarray(outliers & (outliers.sum(axis=1, keepdims=True) <= MOST_RARE_OUTLIERS))
+    rare = outliers.sum(axis=1, keepdims=True) <= MOST_RARE_OUTLIERS
+    return np.where(outliers & rare, np.nan, residuals)
 
 
 def noise_of(residuals: Floats) -> Noise:
