@@ -91,12 +91,13 @@ def score_suite(history: Floats, runs: Floats, least_rise: Floats, check: WholeC
     confirming = np.where(run_counts < DECISIVE_RUNS, np.inf, suspect_threshold)
     limit = whole.value_with(np.minimum(threshold, confirming))
     limit = np.fmin(limit, trimmed(limit).value_with(confirming))
-    # A series that is `regressed` by itself is no evidence against the others.
-    risen = (value - whole.level >= least_rise) & (score >= suspect_threshold) & (score < threshold)
+    risen = (value - whole.level >= least_rise) & (score >= suspect_threshold)
     together = _GROUP_STEP
     while together <= np.count_nonzero(risen):
         lower = threshold_for(together)
-        if np.count_nonzero(risen & (score >= lower)) >= together:
+        # A few series that are `regressed` by themselves are no evidence against the others.
+        members = risen & (score >= lower) & ((together > _GROUP_STEP) | (score < threshold))
+        if np.count_nonzero(members) >= together:
             confirming = np.minimum(confirming, lower)
         together *= _GROUP_STEP
     return Scores(
