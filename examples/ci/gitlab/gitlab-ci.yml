@@ -9,8 +9,68 @@ stages: [measure, check]
 variables:
   SELECT: "*" # the benchmarks that this run must report; narrow it where you run a subset
 
+# Each job keeps one note on the merge request, and shows its result as a test report.
+.report: &report
+  # The job token cannot write notes. BENCH_TOKEN is a project access token with the api scope.
+  # A fork's pipeline does not get it, and shows its result as a test report instead.
+  after_script:
+    - |
+      [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$BENCH_TOKEN" ] || exit 0
+      marker="<!-- benchhouse ${CI_JOB_NAME:-check} -->"
+      # Without a report, still replace the note, so that an old verdict does not remain.
+      {
+        echo "$marker"
+        tail -n +2 report/check.md || echo "The benchmark check gave no report."
+      } > note.md
+      api() { curl -fsS -H "PRIVATE-TOKEN: $BENCH_TOKEN" "$@"; }
+      notes="$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+      me=$(api "$CI_API_V4_URL/user" | jq .id)
+      id=""
+      for page in $(seq 100); do
+        found=$(api "$notes?per_page=100&page=$page")
+        id=$(echo "$found" | jq --arg marker "$marker" --argjson me "$me" \
+          'map(select(.author.id == $me and (.body | startswith($marker))))[0].id // empty')
+        if [ -n "$id" ] || [ "$found" = "[]" ]; then break; fi
+      done
+      if [ -n "$id" ]; then
+        api -X PUT --data-urlencode body@note.md "$notes/$id"
+      else
+        api --data-urlencode body@note.md "$notes"
+      fi
+  artifacts:
+    when: always
+    paths: [report/]
+    reports:
+      junit: report/check.xml
+
+# A merge request is measured against its base on one runner, which needs no stored results.
+paired:
+  <<: *report
+  stage: measure
+  rules:
+    - if: $CI_MERGE_REQUEST_IID
+  parallel:
+    matrix:
+      - GPU: [a100, h100]
+  tags: [$GPU]
+  interruptible: true
+  before_script:
+    - pip install ./third_party/benchhouse # change this to where you keep benchhouse
+  script:
+    # The target's tip is set only when a merged result is built.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+    - git cat-file -e "$base^{commit}" 2> /dev/null || git fetch --depth=1 origin "$base"
+    # Change the build and the command to your own.
+    - >-
+      benchhouse ab "$base" --markdown report/check.md --junit report/check.xml
+      --build 'make bench' -- ./bench '--benchmark_out={output}' '--benchmark_filter={filter}'
+
+# These two jobs keep the default branch's history. To check merge requests against it too, make
+# the condition of both `if: $CI_COMMIT_SHA`.
 measure:
   stage: measure
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   parallel:
     matrix:
       - GPU: [a100, h100]
@@ -22,8 +82,11 @@ measure:
     paths: [results/]
 
 check:
+  <<: *report
   stage: check
-  when: always # a crashed shard fails the pipeline, but the others are still checked
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      when: always # a crashed shard fails the pipeline, but the others are still checked
   image: python:3.12
   # One job at a time updates the main branch's warehouse.
   resource_group: bench-warehouse-$CI_COMMIT_REF_SLUG-$CI_MERGE_REQUEST_IID
@@ -53,34 +116,3 @@ check:
       benchhouse check --ci --select "$SELECT" --fail-on missing \
         --markdown report/check.md --junit report/check.xml || status=$?
       exit $status
-  # The job token cannot write notes. BENCH_TOKEN is a project access token with the api scope.
-  # A fork's pipeline does not get it, and shows its result as a test report instead.
-  after_script:
-    - |
-      [ -n "$CI_MERGE_REQUEST_IID" ] && [ -n "$BENCH_TOKEN" ] || exit 0
-      marker='<!-- benchhouse check -->'
-      # Without a report, still replace the note, so that an old verdict does not remain.
-      if [ ! -f report/check.md ]; then
-        mkdir -p report
-        printf '%s\nThe benchmark check gave no report.\n' "$marker" > report/check.md
-      fi
-      api() { curl -fsS -H "PRIVATE-TOKEN: $BENCH_TOKEN" "$@"; }
-      notes="$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
-      me=$(api "$CI_API_V4_URL/user" | jq .id)
-      id=""
-      for page in $(seq 100); do
-        found=$(api "$notes?per_page=100&page=$page")
-        id=$(echo "$found" | jq --arg marker "$marker" --argjson me "$me" \
-          'map(select(.author.id == $me and (.body | startswith($marker))))[0].id // empty')
-        if [ -n "$id" ] || [ "$found" = "[]" ]; then break; fi
-      done
-      if [ -n "$id" ]; then
-        api -X PUT --data-urlencode body@report/check.md "$notes/$id"
-      else
-        api --data-urlencode body@report/check.md "$notes"
-      fi
-  artifacts:
-    when: always
-    paths: [report/]
-    reports:
-      junit: report/check.xml
