@@ -14,6 +14,7 @@ from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError, WarehouseError
 from benchhouse.warehouse.core.selection import Selection
 from benchhouse.warehouse.core.series import Pattern
+from benchhouse.warehouse.core.terms import PAIRED_ROUNDS
 from benchhouse.warehouse.store.batches import Store
 
 if TYPE_CHECKING:
@@ -170,12 +171,18 @@ class Warehouse:
         reruns: int = 2,
         timeout: float | None = None,
         variant: str | None = None,
+        paired: bool = False,
+        build: str | None = None,
+        max_rounds: int = PAIRED_ROUNDS,
+        max_time: float | None = None,
+        progress: Callable[[str], None] | None = None,
     ) -> Check:
         """Judge a commit's runs against the main branch's history. The default is HEAD.
 
         With `ci`, the CI job gives the commit, and the base if the runs record none. With a
         benchmark `command`, suspects are run again, at most `reruns` times and for at most
-        `timeout` seconds each time, and those runs are stored.
+        `timeout` seconds each time, and those runs are stored. With `paired`, they are settled
+        against the base as in `ab`, which describes the last four arguments.
         """
         from benchhouse.ci import ci_labels
         from benchhouse.git import resolve_ref
@@ -191,8 +198,28 @@ class Warehouse:
         def judge() -> tuple[Check, list[RunRow]]:
             return self._ask(check, scope, gate, base, job)
 
+        if (paired and command is None) or (build and not paired):
+            raise UsageError("--paired needs a command after --, and --build needs --paired")
         if command is None:
             found = judge()[0]
+        elif paired:
+            from benchhouse.workflows.ab import PairedOptions, check_paired
+            from benchhouse.workflows.pairing import Budget
+
+            runner = self._command(command, timeout)
+            options = PairedOptions(
+                commands=(runner, runner),
+                build=build,
+                budget=Budget(rounds=max_rounds, seconds=max_time),
+                gate=gate,
+                progress=progress or (lambda line: None),
+            )
+            found = check_paired(
+                self._store,
+                self._settings.policy,
+                lambda session, gate: check(session, scope, gate, base, job),
+                options,
+            )
         else:
             from benchhouse.workflows.confirm import confirm
 
@@ -203,6 +230,52 @@ class Warehouse:
         from benchhouse.models import with_models
 
         return with_models(self._store, self._settings, found)
+
+    def ab(
+        self,
+        base: str,
+        head: str | None = None,
+        *,
+        command: Sequence[str],
+        base_command: Sequence[str] | None = None,
+        base_env: Mapping[str, str] | None = None,
+        head_env: Mapping[str, str] | None = None,
+        build: str | None = None,
+        max_rounds: int = PAIRED_ROUNDS,
+        max_time: float | None = None,
+        timeout: float | None = None,
+        machine: str | None = None,
+        suite: str | None = None,
+        select: Sequence[str] = (),
+        fail_on: Sequence[str] = (),
+        progress: Callable[[str], None] | None = None,
+    ) -> Check:
+        """Measure two git refs or folders against each other. The default head is the working tree.
+
+        `build` is a shell command to run once for each side. No round starts after `max_rounds`
+        reruns of a series or `max_time` seconds. `progress` gets a line for each round. The runs
+        are stored only if the warehouse exists.
+        """
+        from benchhouse.questions import failing_verdicts
+        from benchhouse.warehouse.analysis.check.gate import Gate
+        from benchhouse.workflows.ab import PairedOptions, ab
+        from benchhouse.workflows.pairing import Budget
+
+        old, new = (self._command(words, timeout) for words in (base_command or command, command))
+        options = PairedOptions(
+            commands=(
+                replace(old, variables=base_env or {}),
+                replace(new, variables=head_env or {}),
+            ),
+            build=build,
+            budget=Budget(rounds=max_rounds, seconds=max_time),
+            gate=partial(
+                Gate, select=_several(select), fail_on=failing_verdicts(_several(fail_on))
+            ),
+            progress=progress or (lambda line: None),
+        )
+        labels = Labels(machine=machine, suite=suite)
+        return ab(self._store, self._settings.policy, (base, head), labels, options)
 
     def model_bound(
         self,
@@ -298,9 +371,9 @@ class Warehouse:
         return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
 
     def _add(self, source: str, run: TestResults) -> None:
-        from benchhouse.ingest.pipeline.local import ingest_message
+        from benchhouse.ingest.pipeline.local import ingest_messages
 
-        ingest_message(self._store, run, source, Options(keep_env=self._settings.keep_env))
+        ingest_messages(self._store, [run], source, Options(keep_env=self._settings.keep_env))
         self._merge()
 
     def replay(

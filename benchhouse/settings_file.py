@@ -143,6 +143,7 @@ _FILE = _table(
         min_effect=Fraction,
         fallback_threshold=Fraction,
         false_alarm_rate=Annotated[Fraction, Field(gt=0, lt=1)],
+        paired_false_alarm_rate=Annotated[Fraction, Field(gt=0, lt=1)],
         history=Annotated[int, Field(ge=FEWEST_RUNS)],
     ),
     changes=_table(min_effect=Fraction),

@@ -52,6 +52,7 @@ for _command in (
     maintain.export,
 ):
     app.command()(_command)
+app.command(cls=judge.SplitAtDashes)(judge.ab)
 # Options after the benchmark command's name belong to that command, even without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 _model_app = _new_app()

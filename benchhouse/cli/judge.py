@@ -1,23 +1,35 @@
-"""The commands `compare`, `check`, `changes` and `report`."""
+"""The commands `compare`, `check`, `ab`, `changes` and `report`."""
 
 import os
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import benchhouse
 from benchhouse.cli import options
 from benchhouse.cli.options import Texts, repeatable
 from benchhouse.cli.output import Exit, note, print_lines, print_report, progress_bar, write_file
 from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.terms import PAIRED_ROUNDS
 from benchhouse.warehouse.core.verdicts import Outcome
 from benchhouse.warehouse.report import Format, contract
 
 Everything = Annotated[bool, typer.Option("--all", help="List every row of each finding.")]
 Variant = Annotated[str | None, typer.Option(help="Only this variant.")]
+Select = Annotated[Texts, repeatable("PATTERN", "Only these benchmarks, e.g. gemm*.")]
+FailOn = Annotated[Texts, repeatable("suspect|missing", "Fail on this verdict too.")]
+MarkdownFile = Annotated[Path | None, typer.Option(help="Also write Markdown to this file.")]
+JunitFile = Annotated[Path | None, typer.Option(help="Also write JUnit XML to this file.")]
+JsonFile = Annotated[Path | None, typer.Option(help="Also write JSON to this file.")]
+MaxRounds = Annotated[int, typer.Option(help="The most paired reruns of one series.")]
+MaxTime = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Start no paired rerun after this long.")
+]
 _SIDE = "A commit, a git ref, a result file, or commit=C,machine=M,run_mode=R,suite=S,variant=V."
 
 
@@ -68,17 +80,23 @@ def check(
     machine: options.OnlyMachine = None,
     suite: options.OnlySuite = None,
     variant: Variant = None,
-    select: Annotated[Texts, repeatable("PATTERN", "Only these benchmarks, e.g. gemm*.")] = None,
-    fail_on: Annotated[Texts, repeatable("suspect|missing", "Fail on this verdict too.")] = None,
+    select: Select = None,
+    fail_on: FailOn = None,
     reruns: Annotated[int, typer.Option(help="The most reruns of a suspect.")] = 2,
     timeout: options.Timeout = None,
+    paired: Annotated[
+        bool, typer.Option("--paired", help="Rerun in pairs with the base commit, as `ab` does.")
+    ] = False,
+    build: Annotated[str | None, typer.Option(help="With --paired: builds the base.")] = None,
+    max_rounds: MaxRounds = PAIRED_ROUNDS,
+    max_time: MaxTime = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Check each recent main-branch commit.")
     ] = False,
     last: Annotated[int, typer.Option(help="How many commits to replay.")] = 30,
-    markdown: Annotated[Path | None, typer.Option(help="Also write Markdown to this file.")] = None,
-    junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML to this file.")] = None,
-    json: Annotated[Path | None, typer.Option(help="Also write JSON to this file.")] = None,
+    markdown: MarkdownFile = None,
+    junit: JunitFile = None,
+    json: JsonFile = None,
     everything: Everything = False,
     warehouse: options.WarehouseOption = None,
     form: CheckFormatOption = CheckFormat.TABLE,
@@ -91,7 +109,9 @@ def check(
     scope: dict[str, Any] = {"machine": machine, "suite": suite, "variant": variant}
     scope |= {"select": select or (), "fail_on": fail_on or ()}
     if replay:
-        if any([commit, base, ci, command, markdown, junit, json, form is CheckFormat.JUNIT]):
+        if any(
+            [commit, base, ci, command, paired, markdown, junit, json, form is CheckFormat.JUNIT]
+        ):
             raise UsageError("--replay takes no commit or command, and writes no JUnit or files")
         from benchhouse.warehouse.report.check import replay_lines
 
@@ -100,9 +120,85 @@ def check(
         print_report(contract.REPLAY, replayed, replay_lines(replayed, Format(form)), Format(form))
         return
     scope |= {"command": command or None, "reruns": reruns, "timeout": timeout}
-    found = opened.check(commit, base=base, ci=ci, **scope)
-    files = {CheckFormat.MARKDOWN: markdown, CheckFormat.JUNIT: junit, CheckFormat.JSON: json}
-    for kind, path in files.items():
+    scope |= {"paired": paired, "build": build, "max_rounds": max_rounds, "max_time": max_time}
+    found = opened.check(commit, base=base, ci=ci, progress=note, **scope)
+    _finish(found, (markdown, junit, json), form, everything)
+
+
+class SplitAtDashes(TyperCommand):
+    """Puts the words after `--` in `context.obj`, so that they are not taken for HEAD."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.obj = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+
+
+def ab(
+    context: typer.Context,
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A git ref or a folder.")],
+    head: Annotated[
+        str | None, typer.Argument(metavar="[HEAD]", help="The same. Default: the working tree.")
+    ] = None,
+    build: Annotated[str | None, typer.Option(help="A shell command that builds a side.")] = None,
+    env: Annotated[Texts, repeatable("K=V", "Set a variable for both sides.")] = None,
+    base_env: Annotated[Texts, repeatable("K=V", "Set a variable for the base.")] = None,
+    head_env: Annotated[Texts, repeatable("K=V", "Set a variable for the head.")] = None,
+    base_command: Annotated[
+        str | None, typer.Option(help="Run this for the base, in place of COMMAND.")
+    ] = None,
+    max_rounds: MaxRounds = PAIRED_ROUNDS,
+    max_time: MaxTime = None,
+    timeout: options.Timeout = None,
+    machine: options.MachineLabel = None,
+    suite: options.SuiteLabel = None,
+    select: Select = None,
+    fail_on: FailOn = None,
+    markdown: MarkdownFile = None,
+    junit: JunitFile = None,
+    json: JsonFile = None,
+    everything: Everything = False,
+    warehouse: options.WarehouseOption = None,
+    form: CheckFormatOption = CheckFormat.TABLE,
+) -> None:
+    """Measure two versions against each other on this machine. Exits with 1 on a regression.
+
+    Example: benchhouse ab main --build make -- python bench.py
+    """
+    both, old, new = (options.pairs(texts, "variable") for texts in (env, base_env, head_env))
+    try:
+        base_words = shlex.split(base_command or "")
+    except ValueError as error:
+        raise UsageError(f"--base-command cannot be split into words: {error}") from None
+    found = benchhouse.Warehouse(warehouse).ab(
+        base,
+        head,
+        command=context.obj,
+        base_command=base_words,
+        base_env=both | old,
+        head_env=both | new,
+        build=build,
+        max_rounds=max_rounds,
+        max_time=max_time,
+        timeout=timeout,
+        machine=machine,
+        suite=suite,
+        select=select or (),
+        fail_on=fail_on or (),
+        progress=note,
+    )
+    _finish(found, (markdown, junit, json), form, everything)
+
+
+def _finish(
+    found: "benchhouse.Check", files: tuple[Path | None, ...], form: CheckFormat, everything: bool
+) -> None:
+    """Write the Markdown, JUnit and JSON files, print the check, and exit with its status."""
+    kinds = CheckFormat.MARKDOWN, CheckFormat.JUNIT, CheckFormat.JSON
+    for kind, path in zip(kinds, files, strict=True):
         if path:
             write_file(path, _document(found, kind))
     _print_check(found, form, everything)

@@ -1,11 +1,11 @@
 """Rerunning the suspect benchmarks of a check, to confirm or clear them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from benchhouse import git
-from benchhouse.ingest.convert.runs import hardware_of, has_gpus
+from benchhouse.ingest.convert.runs import hardware_of, has_gpus, machine_of
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.schema.messages import CommitId, TestResults
 from benchhouse.warehouse.analysis.check.results import Check
@@ -18,17 +18,23 @@ from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.sql.runs import RunRow, stored_messages
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command, run_command
+from benchhouse.workflows.harnesses import wanted_of
 from benchhouse.workflows.merge import only_entries
 
 Judge = Callable[[], tuple[Check, Sequence[RunRow]]]
 
 
 @dataclass
-class _Target:
-    """The suspects of one setup, each with its origin, and the run whose labels reruns copy."""
+class Target:
+    """The judged runs of one setup, and its benchmarks to rerun, each with its origin."""
 
-    original: TestResults
+    runs: list[TestResults] = field(default_factory=list)
     origins: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def original(self) -> TestResults:
+        """The run whose labels reruns copy."""
+        return self.runs[0]
 
 
 def confirm(
@@ -47,13 +53,14 @@ def confirm(
     rerun: set[str] = set()
     rounds, failed = 0, False
     while rounds < reruns and not failed and check.rerun:
-        targets = _runnable(_targets(store, policy, check, head), notes)
+        targets = runnable_targets(store, policy, _run_counts(check), head, notes).values()
         if not targets:
             break
         for target in targets:
-            _require_checkout(target.original.commit_id)
+            require_checkout(target.original.commit_id)
         wanted = {name: origin for t in targets for name, origin in t.origins.items()}
-        result = run_command(command, only=wanted)
+        only = wanted_of([run for target in targets for run in target.runs], wanted)
+        result = run_command(command, only=only)
         if result.ending.interrupted:
             raise KeyboardInterrupt
         if not result.ending.started:
@@ -61,7 +68,7 @@ def confirm(
         for target in targets:
             run = only_entries(result.run, target.origins)
             if run.entries.entry:
-                ingest(_with_labels_of(run, target.original))
+                ingest(with_labels_of(run, target.original))
         reported = wanted.keys() & {entry.name for entry in result.run.entries.entry}
         rerun, rounds, before = rerun | reported, rounds + 1, _run_counts(check)
         check, head = judge()
@@ -85,7 +92,7 @@ def _run_counts(check: Check) -> dict[SeriesKey, int]:
     return {r.key: r.runs for r in check.results if r.verdict is Verdict.SUSPECT and r.better}
 
 
-def _require_checkout(measured: CommitId) -> None:
+def require_checkout(measured: CommitId) -> None:
     """Refuse to rerun other code than was measured, which could clear a real regression."""
     judged, here = git.resolve_ref(measured.hash), git.resolve_ref("HEAD")
     if not judged:
@@ -103,29 +110,35 @@ def _require_checkout(measured: CommitId) -> None:
         raise UsageError("cannot rerun: the uncommitted edits differ from those that were measured")
 
 
-def _current_name(policy: Policy, target: _Target, name: str) -> str:
+def _current_name(policy: Policy, target: Target, name: str) -> str:
     suite = target.original.name or target.original.target or None
     return policy.new_name(suite, name)
 
 
-def _targets(
-    store: Store, policy: Policy, check: Check, head: Sequence[RunRow]
-) -> dict[Setup, _Target]:
-    suspects = {(*key.setup, key.benchmark) for key in _run_counts(check)}
+def runnable_targets(
+    store: Store,
+    policy: Policy,
+    keys: Iterable[SeriesKey],
+    head: Sequence[RunRow],
+    notes: dict[str, None],
+) -> dict[Setup, Target]:
+    """What to rerun for these series. `notes` gains a line for each that needs other hardware."""
+    suspects = {(*key.setup, key.benchmark) for key in keys}
     rows = {run.run_id: run for run in head}
-    targets: dict[Setup, _Target] = {}
+    targets: dict[Setup, Target] = {}
     stored = store.reading(lambda batches: list(stored_messages(store, batches, list(rows))))
     for run_id, wire in stored:
         run = TestResults.FromString(wire)
         setup = rows[run_id].setup
-        target = targets.setdefault(setup, _Target(run))
+        target = targets.setdefault(setup, Target())
+        target.runs.append(run)
         for entry in run.entries.entry:
             if (*setup, _current_name(policy, target, entry.name)) in suspects:
                 target.origins[entry.name] = entry.origin or target.origins.get(entry.name, "")
-    return {setup: target for setup, target in targets.items() if target.origins}
+    return _runnable({setup: own for setup, own in targets.items() if own.origins}, notes)
 
 
-def _runnable(targets: dict[Setup, _Target], notes: dict[str, None]) -> list[_Target]:
+def _runnable(targets: dict[Setup, Target], notes: dict[str, None]) -> dict[Setup, Target]:
     """Keep the targets that this host can measure. Raise if two of them share a benchmark."""
     here = hardware_of(describe_host())
     owners: dict[str, list[Setup]] = defaultdict(list)
@@ -140,7 +153,7 @@ def _runnable(targets: dict[Setup, _Target], notes: dict[str, None]) -> list[_Ta
             f"cannot tell which suite, machine, build or variant the command measures "
             f"{some(shared)} for; narrow the check with --suite, --machine or --variant"
         )
-    return [targets[setup] for setup in dict.fromkeys(setups[0] for setups in owners.values())]
+    return {setup: targets[setup] for setup, *_ in owners.values()}
 
 
 def _missing_hardware(here: Sequence[str | None], measured: Sequence[str | None]) -> str | None:
@@ -151,12 +164,12 @@ def _missing_hardware(here: Sequence[str | None], measured: Sequence[str | None]
     return None if wanted_cpu in (None, cpu) else wanted_cpu
 
 
-def _with_labels_of(run: TestResults, original: TestResults) -> TestResults:
+def with_labels_of(run: TestResults, original: TestResults) -> TestResults:
     run.name, run.target, run.run_mode = original.name, original.target, original.run_mode
     run.commit_id.CopyFrom(original.commit_id)
     run.build_configuration.CopyFrom(original.build_configuration)
     machine = original.machine_configuration
-    run.machine = original.machine or next(filter(None, hardware_of(machine)), machine.hostname)
+    run.machine = machine_of(original) or ""
     if not run.machine:  # an unnamed machine must stay unnamed, or its series would change
         run.ClearField("machine_configuration")
     for name, version in machine.software.items():  # the rerun must stay in the same variant

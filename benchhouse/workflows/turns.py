@@ -15,7 +15,7 @@ from benchhouse.ingest.runner.sampling import uncertainty_of
 from benchhouse.ingest.runner.selection import MEASURED, Wanted
 from benchhouse.ingest.runner.turns import AGAIN, ALONE, SPENT, STABLE, TOGETHER, Offer, Plan
 from benchhouse.ingest.schema.messages import BenchmarkEntry
-from benchhouse.workflows.command import Command, CommandResult
+from benchhouse.workflows.command import Command, CommandResult, run_command
 from benchhouse.workflows.pausing import Pausable, StalledError
 
 _NAMES = "base", "head"
@@ -78,6 +78,22 @@ def run_in_turns(
         return turns
     reason = "the base and the head do not fit in memory together, or cannot share a device or port"
     return Turns(whole.results, fallback=_note(reason))
+
+
+def run_whole(
+    sides: Sequence[tuple[Command, Path]],
+    only: Wanted | None,
+    rng: random.Random,
+    log: IO[bytes] | None = None,
+) -> Turns:
+    """Run (base, head) once each, one after the other, in a random order."""
+    results = {}
+    for index in rng.sample(range(2), 2):
+        command, folder = sides[index]
+        results[index] = run_command(command, only=only, folder=folder, log=log)
+        if results[index].ending.interrupted:
+            raise KeyboardInterrupt
+    return Turns((results[0], results[1]))
 
 
 def _note(reason: str) -> str:

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from benchhouse.ingest.convert.filing import FiledRun, commit_of
 from benchhouse.ingest.schema import packed_class
-from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration
+from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration, TestResults
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.store.tables import TRACE_OPTIONS
 
@@ -17,6 +17,11 @@ _GPU_SEPARATOR = " + "
 _YEAR_9999 = 253_370_764_800
 # As in "device: 0, name: Tesla T4, pci bus id: 0000:00:04.0, compute capability: 7.5".
 _DESCRIBED_MODEL = re.compile(r"\bname: ([^,]+)")
+
+
+def machine_of(run: TestResults) -> str | None:
+    machine = run.machine_configuration
+    return run.machine or next(filter(None, hardware_of(machine)), machine.hostname) or None
 
 
 def run_row(run: FiledRun) -> dict[str, Any]:
@@ -29,7 +34,7 @@ def run_row(run: FiledRun) -> dict[str, Any]:
         "suite": header.name or header.target or None,
         "commit_id": commit_of(header),
         "run_mode": header.run_mode or RunMode.CBUILD.value,
-        "machine": header.machine or gpu_model or cpu_model or machine.hostname or None,
+        "machine": machine_of(header),
         "hostname": machine.hostname or None,
         "gpu_model": gpu_model,
         "start_time": _moment(header.start_time),

@@ -71,11 +71,14 @@ def publish_shares(
     return outcomes
 
 
-def ingest_message(store: Store, run: TestResults, source: str, options: Options) -> None:
-    """Add a run that was just measured, and so is not in a file."""
-    wire = run.SerializeToString()
+def ingest_messages(
+    store: Store, runs: Iterable[TestResults], source: str, options: Options
+) -> None:
+    """Add runs that were just measured, and so are not in files."""
+    wires = [run.SerializeToString() for run in runs]
+    share = [Source(source, len(wire), piped=wire) for wire in wires]
     stager = Stager(store, current_index(store), options)
-    (staged,) = publish_shares(store, stager, [[Source(source, len(wire), piped=wire)]])
+    (staged,) = publish_shares(store, stager, [share])
     for note in staged.rejected:
         raise BenchhouseError(f"{note.path}: {note.cause}")
 

@@ -89,6 +89,7 @@ class Policy:
     min_effect: float = 0.02
     fallback_threshold: float = 0.10
     false_alarm_rate: float = 0.05
+    paired_false_alarm_rate: float = 0.01
     history: int = 60
     smallest_step: float = 0.01
     rules: tuple[Rule, ...] = ()

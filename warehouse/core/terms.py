@@ -13,6 +13,8 @@ THROTTLE_REASONS = {
 }
 # The name of the error entry for a failure that no benchmark is known to have caused.
 WHOLE_COMMAND = "(command)"
+# The most pairs that a paired test measures for one series, unless it is told otherwise.
+PAIRED_ROUNDS = 80
 # The start of the snapshot of a run whose file says that there were edits, but not which.
 UNKNOWN_EDITS = "dirty-"
 

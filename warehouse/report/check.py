@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from benchhouse.warehouse.analysis.check.caveats import SLOWDOWN
 from benchhouse.warehouse.analysis.check.replay import Replay
-from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
+from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement, Pairing
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.series import group_name
@@ -55,7 +55,24 @@ def describe(result: Judgement) -> str:
     base, head = scaled([result.base, result.head], result.unit)
     moved = f"{base} -> {head} ({percent(result.change)})" if base and head else ""
     noise = f"noise {plus_or_minus(result.noise)}" if result.noise is not None else ""
-    return "; ".join(filter(None, [moved, noise, result.reason])) or str(result.verdict)
+    return "; ".join(filter(None, [moved, noise, _why(result)])) or str(result.verdict)
+
+
+def _why(result: Judgement) -> str:
+    """The reason for a verdict, with the evidence of a paired test."""
+    parts = [result.reason]
+    if result.low is not None and result.high is not None:
+        parts.append(f"95% interval {percent(result.low)} to {percent(result.high)}")
+    if result.pairs and not result.reason:
+        parts.append(counted(result.pairs, "pair"))
+    return ", ".join(filter(None, parts))
+
+
+def _pairing(pairing: Pairing, text: Escape) -> str:
+    return (
+        f"{text(pairing.head)} against {text(pairing.base)}: {counted(pairing.rounds, 'round')} "
+        f"in {duration(pairing.seconds)}, at the cost of {pairing.suites:.1f} runs of the suite"
+    )
 
 
 def _baseline(baseline: Baseline, text: Escape) -> str:
@@ -74,7 +91,7 @@ def _sections(check: Check, *, everything: bool = False) -> list[Section]:
     def cells(result: Judgement) -> list[str]:
         base, head = scaled([result.base, result.head], result.unit)
         change = percent(result.change) if base and head else ""
-        noise, reason = plus_or_minus(result.noise), result.reason or ""
+        noise, reason = plus_or_minus(result.noise), _why(result)
         return [series_name(result), result.machine or "", base, noise, head, change, reason]
 
     def subject(position: int) -> Hashable:
@@ -87,7 +104,10 @@ def _sections(check: Check, *, everything: bool = False) -> list[Section]:
 
 def check_text(check: Check, *, everything: bool = False) -> Iterator[str]:
     runs = ", ".join(counted(number, f"{mode} run") for mode, number in check.runs.items())
-    yield for_terminal(f"commit {short_commit(check.commit_id)}: {runs}")
+    if runs:
+        yield for_terminal(f"commit {short_commit(check.commit_id)}: {runs}")
+    if check.pairing:
+        yield f"paired {_pairing(check.pairing, for_terminal)}"
     yield from (f"baseline for {_baseline(b, for_terminal)}" for b in check.baselines)
     for section in _sections(check, everything=everything):
         yield ""
@@ -116,6 +136,7 @@ def check_markdown(check: Check, limit: int = findings.COMMENT_BYTES) -> str:
         names = some(list(map(markdown_text, check.rerun)), 20)
         lines += [f"Rerun to confirm or clear: {names}", ""]
     for items in (
+        [f"Paired {_pairing(check.pairing, markdown_text)}"] if check.pairing else [],
         [markdown_text(impact_line(impact)) for impact in check.models],
         [f"Baseline for {_baseline(baseline, markdown_text)}" for baseline in check.baselines],
         [f"Note: {markdown_text(note)}" for note in check.notes],

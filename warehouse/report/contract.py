@@ -43,12 +43,13 @@ _IMPACT = Record(
 )
 CHECK = Record(
     "commit_id base_commit_id runs outcome failing_verdicts counts baselines notes rerun findings "
-    "results models blind not_run absent_suites",
+    "results models blind not_run absent_suites pairing",
+    pairing=Record("base head rounds suites seconds"),
     baselines=Record("suite machine method commit_id age_s commits runs"),
     findings=_FINDING,
     results=Record(
         f"{_SERIES} verdict change base head better noise detectable history runs method reason "
-        "fails_on_base"
+        "fails_on_base pairs low high"
     ),
     models=_IMPACT,
 )

@@ -60,9 +60,10 @@ def is_blind(result: Judgement) -> bool:
     """Whether a series that did not fail the check would have passed it if it were 10% slower."""
     if result.verdict is Verdict.NEW or (result.method and result.better is None):
         return True
+    if result.detectable is None:  # a series with history then has unbounded noise
+        return result.method is Method.HISTORY
     slowdown = 1 - 1 / (1 + SLOWDOWN) if result.better == Better.HIGHER else SLOWDOWN
-    is_dull = result.detectable is None or result.detectable > slowdown
-    return bool(result.method) and result.verdict not in ALWAYS_FAILING and is_dull
+    return result.verdict not in ALWAYS_FAILING and result.detectable > slowdown
 
 
 def rename_hints(results: Sequence[Judgement]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
 
@@ -14,6 +14,7 @@ from benchhouse.warehouse.analysis.check.caveats import caveats, is_blind, renam
 from benchhouse.warehouse.analysis.check.comparisons import Comparison, newest_runs, plan
 from benchhouse.warehouse.analysis.check.decisions import Decisions
 from benchhouse.warehouse.analysis.check.judgements import judge_series
+from benchhouse.warehouse.analysis.check.paired import Settled
 from benchhouse.warehouse.analysis.check.results import Baseline, Check, Judgement
 from benchhouse.warehouse.analysis.failures import with_failures, without_inherited
 from benchhouse.warehouse.analysis.findings import Finding, find
@@ -49,6 +50,7 @@ class Gate:
     history: History
     select: Sequence[str] = ()
     fail_on: Sequence[Verdict] = ()
+    settled: Settled = field(default_factory=Settled)
 
     def check(self, head: Sequence[RunRow], base: str | None, *, in_replay: bool = False) -> Check:
         """Judge the runs of one revision together.
@@ -61,6 +63,7 @@ class Gate:
         groups = by_group(sorted(newest, key=_by_name))
         is_change = in_replay or all(run.run_mode != RunMode.CBUILD for run in head)
         results, notes = self._results(comparisons, is_change=is_change)
+        results = [self.settled.results.get(result.key, result) for result in results]
         hints = rename_hints(results)
         ran = results if self.select or Verdict.MISSING in self.fail_on else _ran(results, notes)
         not_run, results = len(results) - len(ran), self._decided(ran, head[-1], chosen, notes)
@@ -96,7 +99,7 @@ class Gate:
             rerun=tuple(sorted(set(suspects))),
             findings=() if in_replay else self._findings(results, comparisons, newest),
             results=tuple(results),
-            blind=sum(map(is_blind, results)),
+            blind=sum(is_blind(r) or r.key in self.settled.blind for r in results),
             not_run=not_run,
             absent_suites=len(absent),
         )

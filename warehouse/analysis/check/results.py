@@ -11,6 +11,7 @@ from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 class Method(StrEnum):
     """What told a change from noise."""
 
+    PAIRED = "paired"
     HISTORY = "history"
     SAMPLES = "samples"
     THRESHOLD = "threshold"
@@ -32,6 +33,10 @@ class Judgement(SeriesRow):
     method: Method | None = None
     reason: str | None = None
     fails_on_base: bool = False
+    # From the paired test: how many pairs were measured, and a 95% interval for `change`.
+    pairs: int = 0
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +79,17 @@ class Impact:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pairing:
+    """What a paired test did. `suites` is its cost, in executions of the whole suite."""
+
+    base: str
+    head: str
+    rounds: int
+    suites: float
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Check:
     """The verdicts on one commit. `runs` counts the runs that were judged, by run mode."""
 
@@ -95,6 +111,7 @@ class Check:
     not_run: int = 0
     # How many suites and machines of the baseline have no run at all.
     absent_suites: int = 0
+    pairing: Pairing | None = None
 
     @property
     def passed(self) -> bool:

@@ -1,0 +1,136 @@
+"""Making the two sides of a paired test ready to run, without touching the user's checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from benchhouse import git
+from benchhouse.ingest.runner.process import execute, user_environment
+from benchhouse.warehouse.core.commits import short_commit
+from benchhouse.warehouse.core.errors import UsageError
+from benchhouse.warehouse.core.words import some
+from benchhouse.workflows.command import Command
+
+_LOG_LINES = 15
+_PYTHON = re.compile(r"(python|pypy)[\d.]*")
+# Prints where each package would be imported from, with the first entry of the path replaced.
+_FIND_PACKAGES = """
+import importlib.util, json, os, sys
+sys.path[0] = os.path.abspath(sys.argv[1])
+specs = {name: importlib.util.find_spec(name) for name in sys.argv[2:]}
+print(json.dumps({n: os.path.realpath(s.origin) for n, s in specs.items() if s and s.origin}))
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """`folder` is where the command runs, within `root`. `edits` names uncommitted edits."""
+
+    label: str
+    root: Path
+    folder: Path
+    command: Command
+    commit: str | None = None
+    edits: str | None = None
+
+
+@contextmanager
+def open_side(name: str | None, command: Command) -> Iterator[Side]:
+    """A git ref gets a worktree, and a folder is used in place. None is the working tree."""
+    commit = git.resolve_ref(name or "HEAD")
+    if not commit or (name and name.endswith("/")):
+        if not (folder := Path(name or ".").absolute()).is_dir():
+            raise UsageError(f"{name!r} is neither a folder nor a commit that git knows")
+        yield Side(label=name or ".", root=folder, folder=folder, command=command)
+        return
+    with git.temporary_worktree(commit) as root:
+        git.check_out(root, commit)
+        edits = None if name else _copy_edits(root)
+        label = name or "the working tree"
+        yield Side(
+            label=short_commit(commit)
+            if commit.startswith(label)
+            else f"{label} ({short_commit(commit)})",
+            root=root,
+            folder=root / git.working_prefix(),
+            command=command,
+            commit=commit,
+            edits=edits,
+        )
+
+
+def _copy_edits(worktree: Path) -> str | None:
+    """Copy changed files, and new ones that git does not ignore. Returns a name for the edits."""
+    top = git.must("rev-parse", "--show-toplevel")
+    changed = git.must("-C", top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
+    added = git.must("-C", top, "ls-files", "--others", "--exclude-standard", "-z")
+    for name in filter(None, f"{changed}\0{added}".split("\0")):
+        source, target = Path(top, name), worktree / name
+        if not target.is_dir() or target.is_symlink():
+            target.unlink(missing_ok=True)
+        if source.is_file() or source.is_symlink():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, target, follow_symlinks=False)
+    return git.local_edits()
+
+
+def build(side: Side, script: str | None) -> str | None:
+    """Run the build. If the side cannot be run, returns why, with the end of the output."""
+    if not side.folder.is_dir():
+        return f"it has no folder {side.folder.relative_to(side.root)}"
+    if not script:
+        return None
+    variables = {**user_environment(), **side.command.variables}
+    with tempfile.TemporaryFile() as log:
+        ending = execute(["sh", "-c", script], folder=side.folder, variables=variables, log=log)
+        if ending.interrupted:
+            raise KeyboardInterrupt
+        return ending.problem and "\n".join([f"the build {ending.problem}", *last_lines(log)])
+
+
+def last_lines(log: IO[bytes]) -> list[str]:
+    log.seek(0)
+    return [f"  {line}" for line in log.read().decode(errors="replace").splitlines()[-_LOG_LINES:]]
+
+
+def shared_code_warning(base: Side, head: Side) -> str | None:
+    """Warn if the project's Python packages would be imported from one place on both sides."""
+    if base.root == head.root:
+        return None
+    parents = [root / sub for root in (head.root, head.folder) for sub in ("", "src", "python")]
+    files = (path for parent in parents for path in parent.glob("*/__init__.py"))
+    names = sorted({path.parent.name for path in files if path.parent.name.isidentifier()})
+    old, new = (_origins(side, names) if names else {} for side in (base, head))
+    if not (shared := [name for name in new if old.get(name) == new[name]]):
+        return None
+    return (
+        f"both sides would import {some(shared)} from {Path(new[shared[0]]).parent}, so a change "
+        "to it cannot show; give each side its own copy, as with --env PYTHONPATH=src"
+    )
+
+
+def _origins(side: Side, names: list[str]) -> dict[str, str]:
+    """Ask the side's interpreter, with the path that its script or module would have."""
+    words, variables = side.command.arguments, {**user_environment(), **side.command.variables}
+    place = next((n for n, word in enumerate(words) if _PYTHON.fullmatch(Path(word).name)), None)
+    if place is None:  # a console script such as pytest, which has its own folder on the path
+        program = Path(shutil.which(words[0], path=variables.get("PATH")) or words[0])
+        beside = program.with_name("python")
+        python, first = str(beside) if beside.exists() else "python3", program.parent
+    else:
+        script = next((word for word in words[place + 1 :] if word.endswith(".py")), None)
+        python, first = words[place], Path(script if script and "-m" not in words else ".").parent
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        probe = [python, "-c", _FIND_PACKAGES, str(first), *names]
+        done = subprocess.run(
+            probe, cwd=side.folder, env=variables, capture_output=True, timeout=60
+        )
+        return dict(json.loads(done.stdout))
+    return {}
