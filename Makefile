@@ -57,6 +57,8 @@ bench: $(READY)
 	-$(BIN)/python benchmarks/history_cost.py
 	-$(BIN)/python benchmarks/large_warehouse.py
 	-$(BIN)/python benchmarks/timer_overhead.py
+	-$(BIN)/python benchmarks/paired_kernels.py
+	$(if $(wildcard ../shared/data),-$(BIN)/python benchmarks/paired.py ../shared/data)
 	-$(BIN)/python benchmarks/detection.py $(wildcard ../shared/data)
 
 pins:

@@ -39,7 +39,8 @@ ERROR_LINE = re.compile(r"^(?:\w+ )?error\b.*", re.IGNORECASE | re.MULTILINE)
 # place is a section that the first refers to.
 HOMES = {
     "ingest": ["ingest.md", "formats.md#csv-tables"],
-    "check": ["check.md#check", "bisect.md#confirm"],
+    "check": ["check.md#check", "bisect.md#confirm", "ab.md#check---paired"],
+    "ab": ["ab.md#ab"],
     "compare": ["check.md#compare"],
     "changes": ["check.md#changes"],
     "bisect": ["bisect.md#bisect"],

@@ -37,12 +37,13 @@ RECORDS = {
 
 
 def normalised(text):
-    """Remove the folder, file sizes and the last float digits, which vary between machines.
+    """Remove what varies between machines: the folder, sizes, durations and last float digits.
 
     The wording of ingest's messages about files is removed too, since it is not a contract.
     """
     text = re.sub(r'("cause": "|"in/\S+: ).*"', r'\1MESSAGE"', text)
     text = text.replace(str(Path.cwd()), "FOLDER")
+    text = re.sub(r'("suites": .*\s*"seconds": )[\d.]+', r"\g<1>0", text)
     if '"batches' in text:
         text = re.sub(r'("bytes\w*": )\d+', r"\g<1>0", text)
     return re.sub(r"\d+\.\d{10,}", lambda found: repr(float(f"{float(found[0]):.8g}")), text)
@@ -140,6 +141,13 @@ def test_bisect(golden):
     commits, command = make_history([1, None, 1, 2])
     options = ["--benchmark", "k", "--build", "sh build.sh"]
     golden("bisect.json", "bisect", commits[0], "main", *options, command=["--", *command])
+
+
+def test_ab(golden):
+    write(b"name,time_ms\nk,10", "old/times.csv")
+    write(b"name,time_ms\nk,11", "new/times.csv")
+    options = ["old", "new", "--machine", "gpu"]
+    golden("check.ab.json", "ab", *options, command=["--", "cp", "times.csv", "{output}"])
 
 
 def declared(record, prefix=""):

@@ -18,6 +18,7 @@ from benchhouse.ingest.convert.runs import hardware_of
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.host import describe_host
 from benchhouse.ingest.runner.process import Ending, execute, termination_as_interrupt
+from benchhouse.ingest.runner.selection import Wanted
 from benchhouse.ingest.schema.messages import BenchmarkEntry, TestResults
 from benchhouse.warehouse.analysis.bisection import (
     Bisection,
@@ -80,7 +81,7 @@ class _Measurer:
         self._key = options.key
         self._values: dict[str, list[float]] = defaultdict(list)
         self._checked_out: str | None = None
-        self._origin = ""
+        self._only: Wanted = {options.benchmark: ""}
         self._timings: dict[tuple[str | None, str | None], str] = {}
         self.skipped: dict[str, str] = {}
         self.skipped_earlier: set[str] = set()
@@ -166,13 +167,12 @@ class _Measurer:
                 if _unless_interrupted(built).problem:
                     return self._empty_run(), None, f"the build {built.problem}"
             self._checked_out = commit
-        only = {options.benchmark: self._origin}
-        result = run_command(options.command, only=only, folder=folder, log=log)
+        result = run_command(options.command, only=self._only, folder=folder, log=log)
         _unless_interrupted(result.ending)
-        run = only_entries(result.run, only)
+        run = only_entries(result.run, [options.benchmark])
         entries = run.entries.entry
         if entries and all(entry.status == BenchmarkEntry.OK for entry in entries):
-            self._origin = entries[0].origin
+            self._only = result.wanted([options.benchmark])
             if (value := self._value_of(entries[0])) is not None:
                 return run, value, ""
         return run, None, _why_no_value(options, result, run)
