@@ -86,14 +86,15 @@ def trial(suite, slowdowns, rng, *, history, disturbance=lambda n, rng: 1):
             run("git", "add", ".")
             identity = "-c", "user.name=trial", "-c", "user.email=trial@example.invalid"
             run("git", *identity, "commit", "--allow-empty", "--message=trial")
+            return run("git", "rev-parse", "HEAD").stdout.strip()
 
         run("git", "init", "--initial-branch=main")
-        commit({})
+        commits = [commit({}) for _ in range(HISTORY if history else 1)]
         run("git", "checkout", "-b", "change")
         commit(slowdowns)
         ours = sys.executable, "-m", "benchhouse"
         if history:
-            _write_history(root / "history.csv", points)
+            _write_history(root / "history.csv", commits, points)
             labels = "--suite=replay", "--machine=replay"
             run(*ours, "ingest", root / "history.csv", "--run-mode=cbuild", *labels)
             run(*ours, "run", f"--output={root}/head", *COMMAND)
@@ -103,14 +104,16 @@ def trial(suite, slowdowns, rng, *, history, disturbance=lambda n, rng: 1):
             *ours, *(("check", *base) if history else ("ab", "main")), "--format=json", *COMMAND
         )
         results = json.loads(done.stdout)["results"]
+        if any(result["verdict"] == "new" for result in results):
+            sys.exit("the check found no baseline")
         regressed = {int(r["benchmark"][1:]) for r in results if r["verdict"] == "regressed"}
         cost = sum(map(int, (root / "log").read_text().split())) / len(suite)
         return done.returncode == 1, regressed, cost
 
 
-def _write_history(path, points):
+def _write_history(path, commits, points):
     rows = (
-        f"s{n},{day:040x},2025-01-{day:02}T00:00:00Z,{value}"
+        f"s{n},{commits[day - 1]},2025-01-{day:02}T00:00:00Z,{value}"
         for day, values in enumerate(points[:HISTORY], 1)
         for n, value in enumerate(values)
     )
@@ -155,11 +158,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--suites", type=int, help="use only this many suites")
+    parser.add_argument("--only", choices=["ab", "check"], help="run only this command")
     options = parser.parse_args()
     suites, found = load_suites(options.data)[: options.suites], []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for history in (False, True):
-            for figure in figures(suites, history, pool):
+        for command in [options.only] if options.only else ["ab", "check"]:
+            for figure in figures(suites, command == "check", pool):
                 print(f"{figure.name}: {figure.value:.3g}", file=sys.stderr)
                 found.append(figure)
     report(found)

@@ -1,6 +1,7 @@
 """`ab` and `check --paired`, with a command whose timings the tests choose."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 
@@ -13,12 +14,12 @@ from benchhouse.warehouse.stats.paired import evidence, interval
 
 # Reports times.json with 0.5% noise, and logs what it ran. SCALE multiplies every time.
 BENCH = """
-import json, os, random, re, signal, sys
+import json, os, random, re, signal, sys, time
 log = os.environ["BENCH_LOG"]
 starts = len(open(log).readlines())
 if starts == int(os.environ.get("INTERRUPT_AT", -1)):
     os.kill(os.getppid(), signal.SIGINT)
-    signal.pause()
+    time.sleep(30)
 times = json.load(open("times.json"))
 names = [name for name in times if re.search((sys.argv[2:] or ["."])[0], name)]
 print(len(names), file=open(log, "a"))
@@ -92,7 +93,10 @@ def test_a_spent_budget_leaves_a_suspect(ab):
     assert ab("main", "--max-time=0.001", "--fail-on=suspect").status == 1
 
 
-def test_an_interrupt_reports_what_is_known(ab):
+def test_an_interrupt_reports_what_is_known(ab, request):
+    # A shell starts background jobs with this signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     set_times(k1=20)
     outcome = ab("main", "--env=INTERRUPT_AT=5")
     assert (outcome.status, verdicts(outcome)) == (3, {"k1": "suspect"})

@@ -112,7 +112,7 @@ def test_the_gitlab_job_keeps_the_warehouse_and_one_note(gitlab):
     for push, seconds, status, word in (
         ("p1", 2, 1, "failed"),
         ("p2", 2, 1, "failed"),
-        ("p3", 1, 0, "passed"),
+        ("p3", 1, 0, "passed, with 1 unable to show a 10% slowdown"),
     ):
         assert pipeline(push, 4, seconds, BENCH_TOKEN="token", **request) == status
         assert len(gitlab.notes) == 121
