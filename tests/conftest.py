@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A shell starts background jobs with this signal ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # An s3:// address in any test must lead no further than loopback.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL_S3="http://127.0.0.1:1")
 
@@ -32,6 +35,8 @@ def _isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, out of reach of the developer's own settings."""
     (tmp_path / ".git").mkdir()
     monkeypatch.chdir(tmp_path)
+    # With this, pytest-benchmark would measure nothing in a pytest that a test starts.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     for name in ("BENCHHOUSE_WAREHOUSE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI"):
         monkeypatch.delenv(name, raising=False)
 

@@ -1,7 +1,6 @@
 """`ab` and `check --paired`, with a command whose timings the tests choose."""
 
 import json
-import signal
 import sys
 from pathlib import Path
 
@@ -93,10 +92,7 @@ def test_a_spent_budget_leaves_a_suspect(ab):
     assert ab("main", "--max-time=0.001", "--fail-on=suspect").status == 1
 
 
-def test_an_interrupt_reports_what_is_known(ab, request):
-    # A shell starts background jobs with this signal ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+def test_an_interrupt_reports_what_is_known(ab):
     set_times(k1=20)
     outcome = ab("main", "--env=INTERRUPT_AT=5")
     assert (outcome.status, verdicts(outcome)) == (3, {"k1": "suspect"})
