@@ -36,7 +36,7 @@ from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command
 from benchhouse.workflows.confirm import require_checkout, runnable_targets, with_labels_of
 from benchhouse.workflows.merge import add_error
-from benchhouse.workflows.pairing import Budget, Pairs, has_crashed
+from benchhouse.workflows.pairing import Budget, Pairs, benchmarks_of, has_crashed
 from benchhouse.workflows.sides import Side, build, open_side, shared_code_warning
 
 _ONLY_COMMITTED = "a git ref is run in a new worktree, which lacks the files that git ignores"
@@ -256,7 +256,7 @@ def _settle(
     if not results:
         return Settled()
     series = PairedSeries(results, recent, policy)
-    pairs.settle(series, known, len({entry.name for run in known for entry in run.entries.entry}))
+    pairs.settle(series, known)
     return series.settled(first_pairs)
 
 
@@ -279,7 +279,7 @@ def _store(store: Store, pairs: Pairs, label: Callable[[TestResults], object]) -
 
 
 def _finished(check: Check, pairs: Pairs, suite: Sequence[TestResults]) -> Check:
-    size = len({entry.name for run in suite for entry in run.entries.entry})
+    size = len(benchmarks_of(suite))
     pairing = Pairing(
         base=pairs.sides[0].label,
         head=pairs.sides[1].label,

@@ -39,8 +39,8 @@ from benchhouse.warehouse.sql.session import in_session
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.workflows.command import Command, CommandResult, run_command
 from benchhouse.workflows.merge import only_entries
+from benchhouse.workflows.sides import last_lines
 
-_LOG_LINES = 15
 # A commit that explains less than this share of the range's change is not its only cause.
 _MAIN_CAUSE_SHARE = 0.5
 
@@ -133,8 +133,7 @@ class _Measurer:
         self.runs += 1
         with tempfile.TemporaryFile() as log:
             run, value, problem = self._attempt(commit, log)
-            log.seek(0)
-            output = log.read().decode(errors="replace").splitlines()[-_LOG_LINES:]
+            output = last_lines(log)
         name = short_commit(commit)
         if value is not None:
             self._add(commit, value, run.entries.entry[0].timing_method)
@@ -144,7 +143,7 @@ class _Measurer:
         elif self.values(commit):  # it has worked before, so it is not skipped
             self._progress(f"{name}: failed this time: {problem}")
         elif required:
-            lines = [f"{name} must be measured, but {problem}", *(f"  {line}" for line in output)]
+            lines = [f"{name} must be measured, but {problem}", *output]
             hint = "commands run in a new worktree, which has only the committed files"
             raise BenchhouseError("\n".join([*lines, hint]))
         else:

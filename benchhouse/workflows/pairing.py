@@ -82,15 +82,15 @@ class Pairs:
         self.executions += len(base.entries.entry) + len(head.entries.entry)
         return turns
 
-    def settle(self, series: PairedSeries, known: Sequence[TestResults], size: int) -> None:
-        """Rerun what is in doubt. `known` are earlier runs, of a suite of `size` benchmarks."""
-        runs_subsets = True
+    def settle(self, series: PairedSeries, known: Sequence[TestResults]) -> None:
+        """Rerun what is in doubt. `known` are earlier runs of the whole suite."""
+        reported = benchmarks_of(known)
+        size, runs_subsets = len(reported), True
         try:
             while names := self._next_round(series, size, runs_subsets):
                 self.progress(
                     f"round {len(self.runs) + 1}: {counted(len(names), 'benchmark')} in doubt"
                 )
-                reported = {entry.name for run in known for entry in run.entries.entry}
                 own = {name for name in reported if self.current_name(name) in names}
                 turns = self.run(wanted_of(known, own))
                 ran = len(turns.results[1].run.entries.entry)
@@ -142,9 +142,13 @@ class Pairs:
         return {key: statistics.median(row["value"] for row in same) for key, same in own.items()}
 
 
+def benchmarks_of(runs: Sequence[TestResults]) -> set[str]:
+    return {entry.name for run in runs for entry in run.entries.entry}
+
+
 def has_crashed(base: CommandResult, head: CommandResult) -> bool:
     """Whether the base stopped early, as opposed to reporting errors of single benchmarks."""
-    reported = {entry.name for entry in base.run.entries.entry}
+    reported = benchmarks_of([base.run])
     measured = {e.name for e in head.run.entries.entry if e.status == BenchmarkEntry.OK}
     is_cut_short = base.ending.problem and (not base.ending.exited or measured - reported)
     return bool(is_cut_short) or WHOLE_COMMAND in reported
