@@ -33,25 +33,32 @@ WITH main AS NOT MATERIALIZED (
         dense_rank() OVER (PARTITION BY setup ORDER BY ordinal) AS step
     FROM _placed_runs
     WHERE run_mode = 'cbuild'
-), members AS MATERIALIZED (
+), numbered AS (
     -- A `line` is one index, and its members are series.
     SELECT
         *, row_number() OVER (ORDER BY series, better) AS member,
         dense_rank() OVER (ORDER BY setup, series.metric, series.unit, better) AS line
     FROM (SELECT DISTINCT series, setup, better FROM main)
+), listed AS (
+    -- Passing the members through one list tells the planner that they are few. It would otherwise
+    -- hold all of history in memory to join the two.
+    SELECT unnest(together) AS own
+    FROM (SELECT list(struct_pack(series, setup, better, member, line)) AS together FROM numbered)
+), members AS MATERIALIZED (
+    SELECT own.series, own.setup, own.better, own.member, own.line FROM listed
 ), ranked AS (
     -- All of history passes through here. Sorting can spill to disk, which `median` cannot.
     SELECT
         member, step, value, count(*) OVER (PARTITION BY member, step) AS size,
-        row_number() OVER (PARTITION BY member, step ORDER BY value) AS place
+        row_number() OVER by_value AS place, lead(value) OVER by_value AS above
     FROM main
     JOIN steps USING (run_id)
     JOIN members ON members.series = main.series AND members.better IS NOT DISTINCT FROM main.better
+    WINDOW by_value AS (PARTITION BY member, step ORDER BY value)
 ), medians AS (
-    SELECT member, step, avg(value) AS value
+    SELECT member, step, if(size % 2 = 0, value / 2 + above / 2, value) AS value
     FROM ranked
-    WHERE 2 * place BETWEEN size AND size + 2
-    GROUP BY member, step
+    WHERE place = (size + 1) // 2
 ), moves AS (
     -- A move is the logarithm of a value over the member's previous one. After its last value, a
     -- member leaves at the step when its average interval would have brought the next.
