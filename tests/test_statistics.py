@@ -51,7 +51,7 @@ def test_running_medians_are_those_of_the_sorted_windows(rng, width, shape, gaps
     values = np.where(rng.random(shape) < gaps, np.nan, rng.normal(size=shape).round(1))
     for found, windows in (
         (arrays.median_before(values, width), arrays.preceding(values, width)),
-        (arrays.median_after(values, width), arrays.following(values, width)),
+        (arrays.median_after(values, width), arrays.preceding(values[:, ::-1], width)[:, ::-1]),
     ):
         np.testing.assert_array_equal(found, arrays.quantile(windows, 0.5))
 
@@ -121,6 +121,18 @@ def test_a_noisy_suites_threshold_grows_with_the_number_of_suites(rng):
         ).detectable[-1]
 
     assert detectable(1) < detectable(4) < detectable(40)
+
+
+def test_leaving_out_past_false_alarms_changes_no_regression(rng):
+    found = []
+    for _ in range(60):
+        history = rng.standard_t(rng.choice([2, 30]), (120, 30)) * 0.01
+        runs = rng.normal(0, 0.01, (120, rng.integers(1, 4)))
+        runs[: rng.choice([0, 1, 5, 40])] += rng.uniform(0, 0.15)
+        given = Past.of(history), runs, np.full(120, 0.02), gate.WholeCheck(0.05, 120, 1)
+        found.append((regressed := gate.score_suite(*given).regressed).any())
+        assert list(gate.find_regressed(*given).regressed) == list(regressed)
+    assert 10 < sum(found) < 50
 
 
 def test_a_larger_suite_has_a_higher_threshold(rng):

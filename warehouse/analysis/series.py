@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -38,6 +39,11 @@ class SeriesData:
     value: Floats
     flipped: list[SeriesKey]
 
+    @cached_property
+    def bounds(self) -> Integers:
+        """Where each series' values start, and where those of the last end."""
+        return np.searchsorted(self.row, np.arange(len(self.keys) + 1))
+
     def matrix(self, chosen: Flags | None = None, last: int | None = None) -> Floats:
         """The `last` of each series' `chosen` values, padded on the left with NaN."""
         return self._padded(self.value, chosen, last)
@@ -47,7 +53,7 @@ class SeriesData:
         return self._padded(self.place.astype(np.float64), chosen, last)
 
     def _padded(self, values: Floats, chosen: Flags | None, last: int | None) -> Floats:
-        bounds = np.searchsorted(self.row, np.arange(len(self.keys) + 1))
+        bounds = self.bounds
         if chosen is not None:
             positions = np.flatnonzero(chosen)
             values, bounds = values.take(positions), np.searchsorted(positions, bounds)
@@ -112,7 +118,7 @@ def series_at(found: Measurements, places: Mapping[str, int], head_from: int = 0
     keys, row, place = found.keys, found.row, place_of_run.take(found.run)
     direction, value = found.direction, found.value
     if (place_of_run < 0).any():
-        kept = place >= 0
+        kept = np.flatnonzero(place >= 0)
         row, place, direction, value = row[kept], place[kept], direction[kept], value[kept]
     firsts = np.searchsorted(row, np.arange(len(keys) + 1))
     if not (present := np.diff(firsts) > 0).all():

@@ -68,24 +68,26 @@ class SeriesRow:
 
     @property
     def key(self) -> SeriesKey:
-        return tuple.__new__(SeriesKey, _key_fields(self))
+        return tuple.__new__(SeriesKey, key_fields(self))
 
     @classmethod
     def from_columns(cls, keys: Sequence[SeriesKey], **columns: Iterable[Any]) -> list[Self]:
         """A row for each key. This is several times faster than a frozen class's constructor."""
         blank = {own.name: own.default for own in fields(cls)}
         names, rows = (*SeriesKey._fields, *columns), []
+        make, give = object.__new__, object.__setattr__
         for key, values in zip(keys, zip(*columns.values(), strict=True), strict=True):
             attributes = blank.copy()
-            attributes.update(zip(names, key + values, strict=False))
-            rows.append(row := object.__new__(cls))
-            object.__setattr__(row, "__dict__", attributes)
+            attributes.update(zip(names, key + values))  # noqa: B905 (a keyword would slow `zip`)
+            rows.append(row := make(cls))
+            give(row, "__dict__", attributes)
         return rows
 
 
 # Scripts may count columns, so the fields after `unit` are printed after all other columns.
 LATER_FIELDS = SeriesKey._fields[SeriesKey._fields.index("unit") + 1 :]
-_key_fields = attrgetter(*SeriesKey._fields)
+# A row's key as a plain tuple, which is quicker to make.
+key_fields = attrgetter(*SeriesKey._fields)
 
 
 def group_name(suite: str | None, machine: str | None) -> str:

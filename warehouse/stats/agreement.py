@@ -47,7 +47,9 @@ def with_shared_steps(
         rows = np.flatnonzero(np.bincount(grouping.group + 1)[grouping.group + 1] > 1)
         if not len(rows := rows[grouping.group[rows] >= 0]):
             continue
-        own, at = residuals[rows], places[rows]
+        own, at = (
+            (residuals, places) if len(rows) == len(values) else (residuals[rows], places[rows])
+        )
         weighted = own * own * own / CAP**2 if grouping.few_move else own
         index, index_places, groups = _indexes(weighted, at, grouping.group[rows], setups[rows])
         found = level_starts(index, _INDEX_CAP)
@@ -73,14 +75,16 @@ def _indexes(
 
     Returns them as rows, with their places and the number of each row's group.
     """
-    pairs, pair = np.unique(np.column_stack([groups, setups]), axis=0, return_inverse=True)
-    present, span = ~np.isnan(residuals), int(np.nanmax(places)) + 1
-    cells = (pair.reshape(-1, 1) * span + places)[present].astype(np.int64)
-    sizes = np.bincount(cells)
+    kinds, span = int(setups.max()) + 1, int(np.nanmax(places)) + 1
+    pairs, pair = np.unique(groups * kinds + setups, return_inverse=True)
+    cells, terms = (places + pair[:, None] * span).ravel(), residuals.ravel()
+    if (absent := np.isnan(terms)).any():
+        cells, terms = cells[~absent], terms[~absent]
+    sizes = np.bincount(numbers := cells.astype(np.int64))
     used = np.flatnonzero(sizes)
-    sums = np.bincount(cells, residuals[present])[used] / np.sqrt(sizes[used])
+    sums = np.bincount(numbers, terms)[used] / np.sqrt(sizes[used])
     index = _in_its_own_noise(padded_rows(sums, np.bincount(used // span)))
-    numbers, row = np.unique(pairs[:, 0], return_inverse=True)
+    numbers, row = np.unique(pairs // kinds, return_inverse=True)
     order = np.argsort(row[used // span] * span + used % span, kind="stable")
     lengths = np.bincount(row[used // span])
     merged = padded_rows(index[~np.isnan(index)][order], lengths)

@@ -16,7 +16,10 @@ _NARROW = 8
 
 
 def count(values: Floats) -> Integers:
-    return np.asarray(np.count_nonzero(~np.isnan(values), axis=-1))
+    found = np.full(values.shape[:-1], values.shape[-1])
+    if (absent := np.isnan(values)).any():
+        found -= np.einsum("...i->...", absent.view(np.uint8), dtype=np.int32)  # quicker than `sum`
+    return found
 
 
 def pick(values: Floats, positions: Integers) -> Floats:
@@ -90,10 +93,6 @@ def preceding(values: Floats, width: int) -> Floats:
     return sliding_window_view(padded, width, axis=1)[:, :-1]
 
 
-def following(values: Floats, width: int) -> Floats:
-    return preceding(values[:, ::-1], width)[:, ::-1]
-
-
 def narrow_median(windows: Floats) -> Floats:
     """Return the same as `median`, faster when the last axis holds only a few values."""
     ordered: list[Floats] = []
@@ -111,17 +110,20 @@ def narrow_median(windows: Floats) -> Floats:
 
 def median_before(values: Floats, width: int) -> Floats:
     """Return `median(preceding(values, width))` for a width of 3 or 5, many times faster."""
-    flat, found = values.ravel(), np.zeros(values.size)
+    flat, found = values.ravel(), np.empty(values.size)
     middle = _MIDDLE_OF[width]
     for start in range(width, len(flat), _BLOCK):
         end = min(start + _BLOCK, len(flat))
         found[start:end] = middle(*(flat[start - n : end - n] for n in range(1, width + 1)))
     medians = found.reshape(values.shape)
     # That gave NaN wherever a window has one, and a row's first windows reached into the last row.
-    if np.isnan(found).any():
-        gaps = np.nonzero(np.isnan(medians))
-        medians[gaps] = narrow_median(preceding(values, width)[gaps])
-    medians[:, :width] = narrow_median(preceding(values[:, :width], width))
+    if np.isnan(medians[:, width:]).any():
+        row, column = np.nonzero(np.isnan(medians[:, width:]))
+        windows = sliding_window_view(values, width, axis=1)
+        medians[row, column + width] = narrow_median(windows[row, column])
+    medians[:, :1] = np.nan
+    for size in range(1, min(width, values.shape[1])):
+        medians[:, size] = narrow_median(values[:, :size].copy(order="F"))
     return medians
 
 
@@ -130,7 +132,9 @@ def median_after(values: Floats, width: int) -> Floats:
 
 
 def middle_of_three(a: Floats, b: Floats, c: Floats) -> Floats:
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    middle = np.maximum(a, b)
+    np.minimum(middle, c, out=middle)
+    return np.maximum(np.minimum(a, b), middle, out=middle)
 
 
 def _middle_of_five(a: Floats, b: Floats, c: Floats, d: Floats, e: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Cause:
         likely = np.flatnonzero(self.tempered <= _IN_RANGE)
         return range(self.start + int(likely[0]), self.start + int(likely[-1]) + 1)
 
-    @property
+    @cached_property
     def end(self) -> int:
         return self.start + len(self.costs)
 
@@ -66,9 +66,10 @@ class Cause:
         return abs(self.log_sizes / len(self.members) - other.log_sizes / len(other.members))
 
     def cost_of_joining(self, other: "Cause") -> float:
-        start, end = max(self.start, other.start), min(self.end, other.end)
-        if start >= end or not self.series.isdisjoint(other.series):
+        """The two must have costs for some of the same places."""
+        if not self.series.isdisjoint(other.series):
             return math.inf
+        start, end = max(self.start, other.start), min(self.end, other.end)
         own, theirs = (c.tempered[start - c.start : end - c.start] for c in (self, other))
         return float((own + theirs).min())
 
@@ -105,6 +106,7 @@ def _merged(causes: Iterable[Cause], limit: Callable[[Cause, Cause], float]) -> 
         fits = [
             (cost + other.size_gap(cause), number)
             for number, other in enumerate(merged)
+            if other.start < cause.end and cause.start < other.end
             if (cost := other.cost_of_joining(cause)) < math.inf and cost <= limit(other, cause)
         ]
         if fits:

@@ -1,6 +1,8 @@
 """Whether new values are worse than their series' history. docs/method.md explains the rule."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -39,14 +41,35 @@ class Scores:
 
 def score_suite(past: Past, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
     """Judge one suite on one machine. Values are on a relative scale, and higher is worse."""
+    return _scores(
+        past, runs, least_rise, check, partial(thresholds.past_false_alarms, past, least_rise)
+    )
+
+
+def find_regressed(past: Past, runs: Floats, least_rise: Floats, check: WholeCheck) -> Scores:
+    """As `score_suite`, but only `regressed` and `stepped` are sure to be the same.
+
+    Past false alarms are slow to find and only raise the thresholds, so they are left out if
+    nothing is `regressed` without them.
+    """
+    none = np.empty((len(runs), 0))
+    scores = _scores(past, runs, least_rise, check, lambda _: (none, none))
+    return score_suite(past, runs, least_rise, check) if scores.regressed.any() else scores
+
+
+def _scores(
+    past: Past,
+    runs: Floats,
+    least_rise: Floats,
+    check: WholeCheck,
+    false_alarms_of: Callable[[int], tuple[Floats, Floats]],
+) -> Scores:
     noise, trimmed_noise = past.noise, past.trimmed_noise
     # Of the values before the recent ones, a baseline needs only the highest.
-    history = np.column_stack([highest(past.values[:, :-RECENT]), past.values[:, -RECENT:]])
+    history = np.array([highest(past.values[:, :-RECENT]), *past.values[:, -RECENT:].T]).T
     whole = Baseline.of(history, noise.sigma)
     run_counts = np.clip(count(runs), 1, DECISIVE_RUNS)
-    false_alarms = {
-        n: thresholds.past_false_alarms(past, least_rise, n) for n in np.unique(run_counts).tolist()
-    }
+    false_alarms = {n: false_alarms_of(n) for n in np.unique(run_counts).tolist()}
     once_in_a_check = thresholds.normal_thresholds(1 / check.series, 1, noise.uncertainty)
     suspect_threshold = np.maximum(once_in_a_check, _LEAST_SUSPECT_SCORE)
     # A check can fail twice: on the first run, and on the run that confirms a suspect.

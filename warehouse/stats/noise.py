@@ -60,7 +60,8 @@ def residuals(history: Floats, levels: tuple[Floats, Floats] | None = None) -> F
     step adds no noise. The newest value could be either, so its residual is NaN.
     """
     before, after = levels or levels_around(history)
-    return np.asarray(np.minimum(np.abs(history - before), np.abs(history - after)))
+    back, ahead = history - before, history - after
+    return np.minimum(np.abs(back, out=back), np.abs(ahead, out=ahead), out=back)
 
 
 def without_rare_outliers(residuals: Floats) -> Floats:
@@ -71,7 +72,8 @@ def without_rare_outliers(residuals: Floats) -> Floats:
 
 
 def noise_of(residuals: Floats) -> Noise:
-    return pooled_noise(np.nansum(residuals**2, axis=1), count(residuals).astype(np.float64))
+    sizes = np.fmax(residuals, 0)  # which turns NaN into 0
+    return pooled_noise(np.einsum("ij,ij->i", sizes, sizes), count(residuals).astype(np.float64))
 
 
 def pooled_noise(squares: Floats, counts: Floats) -> Noise:
@@ -82,17 +84,24 @@ def pooled_noise(squares: Floats, counts: Floats) -> Noise:
     """
     known = counts > 0
     counts = np.maximum(counts, 1)
-    own = np.log(_TO_SIGMA**2 * np.maximum(squares, 0) / counts + _FLOOR**2) / 2
     sampling = _SAMPLING_VARIANCE / counts
-    if len(own) < FEWEST_ALIKE:
-        return Noise(np.where(known, np.exp(own), np.nan), np.sqrt(sampling))
-    mean_sampling = sampling.mean(axis=0)
-    # This is kept above zero, so that a series' own estimate always has some weight.
-    between_series = np.maximum(own.var(axis=0) - mean_sampling, mean_sampling / 2)
-    weight = between_series / (between_series + sampling)
-    mean = own.mean(axis=0)
-    pooled = mean + weight * (own - mean)
-    return Noise(np.where(known, np.exp(pooled), np.nan), np.sqrt(weight * sampling))
+    # The gate passes a column for each past run, so this works in place.
+    logs = np.maximum(squares, 0) * (_TO_SIGMA**2 / counts)
+    logs += _FLOOR**2
+    np.log(logs, out=logs)
+    logs /= 2
+    if len(logs) >= FEWEST_ALIKE:
+        mean, mean_sampling = logs.mean(axis=0), sampling.mean(axis=0)
+        logs -= mean
+        variance = np.einsum("i...,i...->...", logs, logs) / len(logs)
+        # This is kept above zero, so that a series' own estimate always has some weight.
+        between_series = np.maximum(variance - mean_sampling, mean_sampling / 2)
+        weight = between_series / (between_series + sampling)
+        logs *= weight
+        logs += mean
+        sampling = weight * sampling
+    sigma = np.exp(logs, out=logs)
+    return Noise(sigma if known.all() else np.where(known, sigma, np.nan), np.sqrt(sampling))
 
 
 def noise_from_differences(history: Floats) -> Floats:

@@ -51,7 +51,7 @@ def _noise_without(errors: Floats, runs: int) -> Floats:
         return np.asarray(terms.sum(axis=1, keepdims=True) - inside)
 
     known = ~np.isnan(errors)
-    squares = np.where(known, errors**2, 0)
+    squares = np.fmax(errors, 0) ** 2
     # Usually all series have the same counts, and one row of them then stands for all.
     counts = known[:1] if (known == known[:1]).all() else known
     return pooled_noise(outside_each_window(squares), outside_each_window(counts * 1.0)).sigma

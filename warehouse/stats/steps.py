@@ -74,7 +74,8 @@ def level_starts(values: Floats, cap: float = CAP) -> Flags:
 def with_short_levels(values: Floats, starts: Flags) -> Flags:
     """Add the levels that have too few points for the search, but lie far beyond any outlier."""
     residuals = residuals_of(values, starts)
-    rows = np.flatnonzero((np.abs(residuals) > _FAR).sum(axis=1) > 1)
+    far = np.abs(residuals) > _FAR
+    rows = np.flatnonzero((far[:, 1:] & far[:, :-1]).any(axis=1))
     residuals = residuals[rows]
 
     def in_pairs(limit: Floats | float) -> Floats:

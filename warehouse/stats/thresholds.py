@@ -75,10 +75,12 @@ def past_false_alarms(past: Past, least_rise: Floats, runs: int) -> tuple[Floats
     absent = np.isnan(history)
     gaps = (shifted(absent, -n) for n in range(1, RECENT + 1))
     scorable = ~reduce(np.logical_or, gaps, np.isnan(later))
-    row, column = np.nonzero(scorable & (value - level >= least_rise[:, None]))
+    rose = np.flatnonzero(scorable & (value - level >= least_rise[:, None]))
+    row, column = np.divmod(rose, max(value.shape[1], 1))
     came_down = later[row, column] < (level[row, column] + value[row, column]) / 2
     cells = row, column = row[came_down], column[came_down]
-    high = highest(history[row[:, None], column[:, None] + np.arange(RECENT)])
+    firsts = row * history.shape[1] + column
+    high = reduce(np.fmax, (history.take(firsts + n) for n in range(RECENT)))
     highest_ever = _highest_outside(history, row, column + RECENT, runs)
     scores = np.zeros(value.shape)
     scores[cells] = Baseline(level[cells], high, highest_ever, sigma[cells]).score(value[cells])

@@ -1,6 +1,6 @@
 """Turning scores into verdicts, for all the series of a check at once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,22 +56,26 @@ class Judged:
 
 def judge(evidence: Evidence, false_alarm_rate: float) -> Judged:
     """Give each series a verdict. Each needs at least one value in its history, and one run."""
-    values = np.hstack([evidence.history, evidence.runs])
-    scaled = evidence.sign[:, None] * relative_scale(values)
+    scaled = evidence.sign[:, None] * relative_scale(np.hstack([evidence.history, evidence.runs]))
     by_history = count(evidence.history) >= FEWEST_RUNS
     members = (by_history & (evidence.group == n) for n in np.unique(evidence.group[by_history]))
     suites = [(rows, Past.of(scaled[rows, : evidence.history.shape[1]])) for rows in members]
     check = gate.WholeCheck(false_alarm_rate, int(by_history.sum()), len(suites))
-    worse = _judge_worse(evidence, scaled, suites, check)
+    worse = _judge_worse(evidence, scaled, suites, check, gate.score_suite)
     # An improvement is what would be a regression if the other direction were the bad one.
     mirrored = ((rows, past.mirrored()) for rows, past in suites)
-    better = _judge_worse(replace(evidence, sign=-evidence.sign), -scaled, mirrored, check)
+    opposite = replace(evidence, sign=-evidence.sign)
+    better = _judge_worse(opposite, -scaled, mirrored, check, gate.find_regressed)
     worse.verdict[better.verdict == Verdict.REGRESSED] = Verdict.IMPROVED
     return worse
 
 
 def _judge_worse(
-    evidence: Evidence, scaled: Floats, suites: Iterable[tuple[Flags, Past]], check: gate.WholeCheck
+    evidence: Evidence,
+    scaled: Floats,
+    suites: Iterable[tuple[Flags, Past]],
+    check: gate.WholeCheck,
+    score: Callable[[Past, Floats, Floats, gate.WholeCheck], gate.Scores],
 ) -> Judged:
     """Look only for changes for the worse. `suites` has the series that have enough history."""
     history, runs, sign = evidence.history, evidence.runs, evidence.sign[:, None]
@@ -88,7 +92,7 @@ def _judge_worse(
         verdict, detectable, by_samples = _by_threshold(evidence, base, margin)
     for rows, past in suites:
         least = evidence.min_effect[rows]
-        scores = gate.score_suite(past, new[rows], np.log1p(least), check)
+        scores = score(past, new[rows], np.log1p(least), check)
         base[rows] = np.where(scores.stepped, history[rows, -1], base[rows])
         side = evidence.sign[rows]
         agreed, majority = (

@@ -1,6 +1,6 @@
 """Running the gate over stored history, to see how it would have behaved."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
@@ -18,7 +18,7 @@ from benchhouse.warehouse.analysis.history import (
 from benchhouse.warehouse.analysis.measurements import read_measurements
 from benchhouse.warehouse.analysis.tabular import Tabular
 from benchhouse.warehouse.core.errors import NotFoundError
-from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
+from benchhouse.warehouse.core.series import SeriesRow, key_fields
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.sql.runs import RunRow
 
@@ -55,7 +55,7 @@ class Replay(Tabular):
 def replay(gate: Gate, last: int, progress: Callable[[int, int], None] | None) -> Replay:
     points = list(by_point(newest_points(gate.history.main, last)).values())
     commits = []
-    newest: dict[SeriesKey, Judgement] = {}
+    newest: dict[Hashable, Judgement] = {}
     for done, check in enumerate(_checks(gate, points), 1):
         if check.outcome is not Outcome.NOTHING_TO_JUDGE:
             commits.append(
@@ -63,7 +63,8 @@ def replay(gate: Gate, last: int, progress: Callable[[int, int], None] | None) -
                     commit_id=check.commit_id, outcome=check.outcome, counts=check.counts
                 )
             )
-        newest |= {result.key: result for result in check.results if result.method}
+        judged = [result for result in check.results if result.method]
+        newest.update(zip(map(key_fields, judged), judged, strict=True))
         if progress:
             progress(done, len(points))
     if not commits:

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise, takewhile
 
 from benchhouse.warehouse.analysis.history import numbered
@@ -94,6 +94,7 @@ def gather(
     return groups
 
 
+@lru_cache(maxsize=2**16)
 def family_of(name: str) -> str:
     return _DIGITS.sub("", _AFTER_FAMILY.split(name, 1)[0])
 

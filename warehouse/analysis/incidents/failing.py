@@ -77,5 +77,6 @@ def _move(track: Track, size: float, last: int, first: int) -> Move:
         places=places,
         span=places,
         start=places.start,
-        costs=np.zeros(len(places)),
+        costs=np.zeros(1),
+        widths=len(places),
     )

@@ -80,7 +80,7 @@ def _causes(
             families[move.key.benchmark],
             abs(move.size),
             move.start,
-            move.costs,
+            move.costs.repeat(move.widths),
         )
         for move in moves
     ]

@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -43,8 +43,9 @@ _END_OF_A_DRIFT = 2
 class Move:
     """A step or the start of a failure. Sizes are logarithms, and positive if for the worse.
 
-    `costs` are those of the places from `start` on, and `places` are where its own series puts it.
-    `span` covers the two levels that it joins. `key` has the timing method after it.
+    `costs` are those of the gaps between its series' values from `start` on, and `widths` has the
+    number of places in each gap. `places` are where its own series puts it. `span` covers the two
+    levels that it joins. `key` has the timing method after it.
     """
 
     track: Track
@@ -56,6 +57,7 @@ class Move:
     span: range
     start: int
     costs: Floats
+    widths: Integers | int
     before: float | None = None
     after: float | None = None
     previous_timing_method: str | None = None
@@ -173,15 +175,16 @@ def _moves(
             places=range(min(last + 1, first), first + 1),
             span=range(*spans[n]),
             start=int(edges[0]) + 1,
-            costs=np.repeat(costs[n, possible], np.diff(edges)),
+            costs=costs[n, possible],
+            widths=np.diff(edges),
             before=float(measured.before[n]),
             after=float(measured.after[n]),
             previous_timing_method=old.timing_method,
             advantage_of_a_slope=float(slopes[n]),
         )
         if move.new_method or first == last:
-            exact = np.zeros(len(move.places))
-            move = replace(move, start=move.places.start, costs=exact, advantage_of_a_slope=-np.inf)
+            move.start, move.costs, move.widths = move.places.start, np.zeros(1), len(move.places)
+            move.advantage_of_a_slope = -np.inf
         yield move
 
 

@@ -57,7 +57,7 @@ class Tracks:
 def _track_numbers(data: SeriesData, rows: Integers) -> Integers:
     """Series that differ only in timing method share a track, unless they ran side by side."""
     numbers = np.full(len(data.keys), -1)
-    edges = np.searchsorted(data.row, np.arange(len(data.keys) + 1))
+    edges = data.bounds.tolist()
     tracks: list[Integers] = []
     alike: dict[SeriesKey, list[int]] = defaultdict(list)
     for row in sorted(rows.tolist(), key=lambda row: data.place[edges[row]]):

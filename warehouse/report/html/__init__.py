@@ -38,7 +38,8 @@ def render_page(contents: Callable[[PageLimits], dict[str, Any]], largest: PageL
 
 def _as_script_text(data: dict[str, Any]) -> str:
     """Return ASCII JSON with `<` escaped, so that no name in it can close the script element."""
-    text = json.dumps(data, separators=(",", ":"))
-    if "NaN" in text or "Infinity" in text:  # JSON has neither, so a round trip makes them null.
-        text = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+    try:
+        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    except ValueError:  # JSON has no NaN or infinity, so a round trip makes them null.
+        return _as_script_text(json.loads(json.dumps(data), parse_constant=lambda _: None))
     return text.replace("<", "\\u003c").replace(">", "\\u003e")
