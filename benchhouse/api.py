@@ -94,6 +94,7 @@ class Warehouse:
         and `progress` do not apply.
         """
         from benchhouse.ci import ci_labels
+        from benchhouse.commit_messages import subject_warnings
         from benchhouse.git import GitRefused, ancestry_of, descriptions_of, mainline, pinned
         from benchhouse.ingest.mainline import Mainline
         from benchhouse.ingest.pipeline.local import ingest_here
@@ -142,7 +143,7 @@ class Warehouse:
         summary = summarize(outcomes)
         warnings += unsteady_name_warnings(self._store, {r for s in outcomes for r in s.results})
         if commits := ancestry_of({commit for staged in outcomes for commit in staged.commits}):
-            record_commits(self._store, commits, descriptions_of)
+            warnings += subject_warnings(record_commits(self._store, commits, descriptions_of))
         if summary.added and (warning := self._merge()):
             warnings.append(warning)
         return replace(summary, warnings=(*warnings, *summary.warnings))
@@ -381,11 +382,13 @@ class Warehouse:
         words = arguments if isinstance(arguments, str) else _several(arguments)
         return Command(arguments=words, timeout=timeout, keep_env=self._settings.keep_env)
 
-    def _add(self, source: str, run: TestResults) -> None:
+    def _add(self, source: str, run: TestResults) -> list[str]:
         from benchhouse.ingest.pipeline.local import ingest_messages
 
-        ingest_messages(self._store, [run], source, Options(keep_env=self._settings.keep_env))
+        options = Options(keep_env=self._settings.keep_env)
+        notes = ingest_messages(self._store, [run], source, options)
         self._merge()
+        return notes
 
     def replay(
         self,

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from benchhouse.warehouse.core.commits import Description
+from benchhouse.warehouse.core.commits import Commit, Description, short_commit
 from benchhouse.warehouse.core.escape import printable
-from benchhouse.warehouse.core.secrets import without_secrets
+from benchhouse.warehouse.core.secrets import REDACTED, secrets_warning, without_secrets
 
 _LONGEST = 300
 _GITHUB_MERGE = re.compile(r"Merge pull request #([0-9]{1,9}) from ")
@@ -32,6 +32,12 @@ def describe(author: str, addresses: Iterable[str], subject: str, body: str) -> 
         others = " ".join(word for word in author.split() if "@" not in word)
         author = others or author.lstrip("@").partition("@")[0]
     return Description(subject[:_LONGEST], author[:_LONGEST], number)
+
+
+def subject_warnings(commits: Iterable[Commit]) -> list[str]:
+    changed = [own.commit_id for own in commits if REDACTED in (own.subject or "")]
+    places = [f"the subject of {short_commit(commit)}" for commit in changed]
+    return [secrets_warning(places)] if places else []
 
 
 def _title_and_number(subject: str, body: str) -> tuple[str, int | None]:

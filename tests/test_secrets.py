@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import add, encode, history, make_run, rows, stored, write
+from bisecting import make_history
+from support import add, encode, git, git_commit, history, make_run, rows, stored, write
 
+from benchhouse import BenchmarkEntries
 from benchhouse.commit_messages import describe
 from benchhouse.ingest.pipeline import known_files, local, staging
 from benchhouse.warehouse.core.secrets import without_secrets
@@ -91,8 +93,9 @@ def holds_the_secret(warehouse):
 
 def test_no_table_holds_a_secret_and_the_warning_says_where_they_were(warehouse):
     path = write(run_with_secrets(), f"in/token={SECRET}")
-    (warning,) = warehouse.ingest(path, tags={"mirror": ADDRESS}).warnings
-    assert "what looks like a secret was replaced with <redacted> in name, " in warning
+    fields, name = warehouse.ingest(path, tags={"mirror": ADDRESS}).warnings
+    assert "what looks like a secret was replaced with <redacted> in name, " in fields
+    assert name.endswith("in the file's name") and SECRET not in fields + name
     assert not holds_the_secret(warehouse)
     (run,) = stored(warehouse)
     assert run.run_configuration.argument == ["bench", "--token", "<redacted>", "--n", "4"]
@@ -116,7 +119,7 @@ def test_a_run_that_was_stored_with_a_secret_is_replaced_even_after_an_interrupt
     path = write(content)
     with monkeypatch.context() as patch:
         patch.setattr(known_files, "READERS_VERSION", 1)
-        patch.setattr(staging, "runs_without_secrets", lambda runs, wires: [])
+        patch.setattr(staging, "runs_without_secrets", lambda runs, decoded: [])
         warehouse.ingest(path)
     assert holds_the_secret(warehouse)
     with monkeypatch.context() as patch:
@@ -139,6 +142,48 @@ def test_the_file_that_run_writes_holds_no_secret(cli):
     outcome = cli("run", "-o", "out", "--", sys.executable, "-c", "pass", "--token", SECRET)
     assert "replaced with <redacted> in argument" in outcome.err
     assert SECRET.encode() not in Path(outcome.out.strip()).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        {"entry": [{"name": f"a --token {SECRET}"}]},
+        {"entry": [{"name": "a", "extras": {"api_key": {"string_value": "abcdefgh"}}}]},
+        {"entry": [{"name": "a", "metrics": [{"name": ADDRESS}]}]},
+        {"entry": [{"name": "a", "op_info": {"op": ADDRESS}}]},
+        {"entry": [{"name": "a"}], "machine_configuration": {"hostname": ADDRESS}},
+        {"entry": [{"name": "a"}], "traces": [{"events": [{"name": ADDRESS}]}]},
+    ],
+)
+def test_a_secret_in_the_entries_alone_is_found(warehouse, entries):
+    run = make_run({"b": 1})
+    run.entries.MergeFrom(BenchmarkEntries(**entries))
+    (warning,) = warehouse.ingest(write(run)).warnings
+    assert "replaced with <redacted>" in warning and not holds_the_secret(warehouse)
+
+
+@pytest.mark.parametrize("command", ["ab", "bisect", "check"])
+def test_a_command_that_stores_what_it_measured_says_that_it_redacted(cli, warehouse, command):
+    git("init", "--initial-branch=main")
+    commits, measure = make_history([1, 1, 1, 1.12])
+    add(warehouse, *(make_run({"k": 1}, commit=c, day=n + 1) for n, c in enumerate(commits[:3])))
+    add(warehouse, make_run({"k": 1.12}, commit=commits[3], day=4))
+    given = {
+        "ab": ["./", "./", "--max-rounds=1"],
+        "bisect": ["HEAD~", "HEAD", "--benchmark=k", "--max-runs=2"],
+        "check": ["--reruns=1"],
+    }
+    outcome = cli(command, *given[command], "--", *measure, "--token", SECRET)
+    assert outcome.out.count("was replaced with <redacted> in argument") == 1
+    assert not holds_the_secret(warehouse)
+
+
+def test_a_redacted_commit_subject_is_named_once(warehouse):
+    git("init", "--initial-branch=main")
+    commit = git_commit(f"Use --token {SECRET}")
+    first, again = (warehouse.ingest(write(make_run({"a": n}, commit=commit))) for n in (1, 2))
+    assert first.warnings[0].endswith(f"<redacted> in the subject of {commit[:10]}")
+    assert not again.warnings and not holds_the_secret(warehouse)
 
 
 def test_notes_and_commit_subjects_hold_no_secret(cli, warehouse):

@@ -340,8 +340,8 @@ def _store(
                 entry.extras[EXTRA].string_value = text
     try:
         if runs and store.exists():
-            keep_env = pairs.sides[1].command.keep_env
-            ingest_messages(store, runs, "<paired>", Options(keep_env=keep_env))
+            options = Options(keep_env=pairs.sides[1].command.keep_env)
+            pairs.notes |= dict.fromkeys(ingest_messages(store, runs, "<paired>", options))
     except (BenchhouseError, OSError) as error:  # the verdicts do not depend on it
         pairs.notes[f"the runs were not stored: {error}"] = None
 

@@ -104,7 +104,7 @@ class _Measurer:
         self,
         options: BisectOptions,
         open_worktree: Callable[[Command], Side],
-        ingest: Callable[[TestResults], None],
+        ingest: Callable[[TestResults], Sequence[str]],
         progress: Callable[[str], None],
     ) -> None:
         self._options, self._ingest, self._progress = options, ingest, progress
@@ -309,7 +309,7 @@ class _Measurer:
         run.build_configuration.mode = self._options.build_mode or ""
         ours = Labels(commit=commit, run_mode=RunMode.CULPRIT.value, tags={"bisection": self._key})
         apply_labels(run, ours.over(self._options.labels))
-        self._ingest(run)
+        self.notes |= dict.fromkeys(self._ingest(run))
 
 
 def _why_no_value(options: BisectOptions, result: CommandResult, own: TestResults) -> str:
@@ -328,7 +328,7 @@ def bisect(
     policy: Policy,
     ends: tuple[str, str],
     options: BisectOptions,
-    ingest: Callable[[TestResults], None],
+    ingest: Callable[[TestResults], Sequence[str]],
     progress: Callable[[str], None],
 ) -> Bisection:
     """Find the commit between the two `ends` at which a benchmark changed."""

@@ -43,7 +43,7 @@ def confirm(
     judge: Judge,
     command: Command,
     reruns: int,
-    ingest: Callable[[TestResults], None],
+    ingest: Callable[[TestResults], Iterable[str]],
 ) -> Check:
     """Judge a commit, then rerun its suspects and judge it again, up to `reruns` times."""
     if reruns < 1:
@@ -67,7 +67,7 @@ def confirm(
         for target in targets:
             run = only_entries(result.run, target.origins)
             if run.entries.entry:
-                ingest(with_labels_of(run, target.original))
+                notes |= dict.fromkeys(ingest(with_labels_of(run, target.original)))
         reported = wanted.keys() & {entry.name for entry in result.run.entries.entry}
         rerun, rounds, before = rerun | reported, rounds + 1, _run_counts(check)
         check, head = judge()

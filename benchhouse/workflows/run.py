@@ -12,7 +12,7 @@ from benchhouse import git
 from benchhouse.ci import ci_labels
 from benchhouse.ingest.convert.filing import apply_labels
 from benchhouse.ingest.convert.run_modes import presubmit_warning, why_presubmit
-from benchhouse.ingest.convert.secrets import redact_secrets, secrets_warning
+from benchhouse.ingest.convert.secrets import redact_secrets
 from benchhouse.ingest.export import write_whole
 from benchhouse.ingest.options import Labels
 from benchhouse.ingest.runner.gpus import has_unnamed_gpu
@@ -21,6 +21,7 @@ from benchhouse.ingest.schema.messages import BuildConfiguration, TestResults
 from benchhouse.settings import load_settings
 from benchhouse.warehouse.core.commits import same_commit, short_commit
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.secrets import secrets_warning
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.workflows.command import Command, run_command
 

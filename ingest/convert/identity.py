@@ -10,6 +10,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 
 from benchhouse.ingest.convert.columns import Columns, Indices, Nested, as_array, decode, validity
 from benchhouse.ingest.schema import Field, is_map, is_repeated, packed_class
-from benchhouse.ingest.schema.bulk import columnar_fields, split_bulk
+from benchhouse.ingest.schema.bulk import columnar_fields, is_ignored, split_bulk
 
 _HEX_DIGITS = 32
 
@@ -81,7 +82,7 @@ def _canonical_value(value: Any) -> Any:
 
 def _feed_columns(hashes: list[Any], path: str, columns: Columns, bounds: Indices) -> None:
     """Add columns to the hashes. Run `i` has the rows from `bounds[i]` to `bounds[i + 1]`."""
-    for field in columnar_fields(columns.descriptor):
+    for field in filterfalse(is_ignored, columnar_fields(columns.descriptor)):
         label = f"{path}/{field.number}"
         column = columns[field.name]
         if not isinstance(column, Nested):

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from benchhouse.ingest.convert.filing import FiledRun, commit_of
 from benchhouse.ingest.schema import packed_class
 from benchhouse.ingest.schema.messages import GPUInfo, MachineConfiguration, TestResults
-from benchhouse.warehouse.core.secrets import without_secrets
+from benchhouse.warehouse.core.secrets import secrets_warning, without_secrets
 from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.store.tables import TRACE_OPTIONS
 
@@ -70,7 +70,7 @@ def run_row(run: FiledRun) -> dict[str, Any]:
 
 
 def run_warnings(run: FiledRun, row: dict[str, Any]) -> list[str]:
-    warnings = []
+    warnings = [] if row["source"] == run.source else [secrets_warning(["the file's name"])]
     if row["run_mode"] not in list(RunMode):
         warnings.append(f"run mode {row['run_mode']!r} is not cbuild, so it forms no history")
     if row["base_commit_id"] and not run.header.run_mode:

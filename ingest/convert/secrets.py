@@ -2,22 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchhouse.ingest.convert.columns import as_array
+from benchhouse.ingest.convert.columns import Columns, Nested, as_array
 from benchhouse.ingest.convert.filing import FiledRun
 from benchhouse.ingest.schema import is_map, is_repeated
 from benchhouse.ingest.schema.bulk import split_bulk
 from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.secrets import HINT, REDACTED, is_secret, without_secrets
-from benchhouse.warehouse.core.words import some
-
-
-def secrets_warning(places: Sequence[str]) -> str:
-    return f"what looks like a secret was replaced with {REDACTED} in {some(places)}"
 
 
 def redact_secrets(run: TestResults) -> list[str]:
@@ -26,12 +22,16 @@ def redact_secrets(run: TestResults) -> list[str]:
 
 
 def runs_without_secrets(
-    runs: Sequence[FiledRun], wires: pa.BinaryArray
+    runs: Sequence[FiledRun], decoded: Columns
 ) -> Iterator[tuple[int, FiledRun, list[str]]]:
     """Yield the position of each run that holds a secret, its redacted form, and the places.
 
-    Visiting a run's texts is slow, so all the serialized runs are searched for a hint first.
+    Visiting a run's texts is slow, so the serialized runs are searched for a hint first. Their
+    entries repeat the same few texts, and are left out of that search if none of those has a hint.
     """
+    distinct = pa.chunked_array([texts.unique() for texts in _texts(decoded)], pa.binary())
+    in_bulk = _has_hint(distinct.combine_chunks()).true_count
+    wires = as_array([run.wire if in_bulk else run.header.SerializeToString() for run in runs])
     for position in pc.indices_nonzero(_has_hint(wires)).to_pylist():
         run = runs[position]
         message, bulk = split_bulk(run.wire)
@@ -42,6 +42,16 @@ def runs_without_secrets(
                 message.fingerprint += REDACTED
             wire = b"".join([message.SerializeToString(deterministic=True), *bulk])
             yield position, replace(run, wire=wire, header=split_bulk(wire)[0]), places
+
+
+def _texts(column: Columns | Nested | pa.Array) -> Iterator[pa.Array]:
+    """Every column of text or of serialized messages that is not empty, as bytes."""
+    if isinstance(column, Columns):
+        yield from chain.from_iterable(map(_texts, column.fields.values()))
+    elif isinstance(column, Nested):
+        yield from _texts(column.items)
+    elif column.type in (pa.string(), pa.binary()) and column.buffers()[2]:
+        yield column.view(pa.binary())
 
 
 def _has_hint(wires: pa.BinaryArray) -> pa.BooleanArray:

@@ -12,6 +12,7 @@ from benchhouse.ingest.pipeline.staging import SHARE_BYTES, Stager
 from benchhouse.ingest.pipeline.summary import Staged, replaced_runs
 from benchhouse.ingest.schema.messages import TestResults
 from benchhouse.warehouse.core.errors import BenchhouseError
+from benchhouse.warehouse.core.secrets import WARNING_START
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, current_index, stage_removal
 
@@ -73,14 +74,15 @@ def publish_shares(
 
 def ingest_messages(
     store: Store, runs: Iterable[TestResults], source: str, options: Options
-) -> None:
-    """Add runs that were just measured, and so are not in files."""
+) -> list[str]:
+    """Add runs that were just measured, and so are not in files. Returns the notes on secrets."""
     wires = [run.SerializeToString() for run in runs]
     share = [Source(source, len(wire), content=wire) for wire in wires]
     stager = Stager(store, current_index(store), options)
     (staged,) = publish_shares(store, stager, [share])
     for note in staged.rejected:
         raise BenchhouseError(f"{note.path}: {note.cause}")
+    return [note.cause for note in staged.warnings if note.cause.startswith(WARNING_START)]
 
 
 def _staged(stager: Stager, shares: list[list[Source]], jobs: int) -> Generator[Staged, None, None]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchhouse.ingest.convert.columns import as_array
+from benchhouse.ingest.convert.columns import as_array, decode
 from benchhouse.ingest.convert.filing import FiledRun, commit_of, file_run
 from benchhouse.ingest.convert.identity import identify
 from benchhouse.ingest.convert.redaction import AllowList
@@ -73,7 +73,7 @@ class Filer:
         It is hashed only if its commit and run mode are stored.
         """
         if (commit_of(run.header), run.header.run_mode or RunMode.CBUILD) in self._stored:
-            redacted = runs_without_secrets([run], as_array([run.wire]))
+            redacted = runs_without_secrets([run], decode(as_array([run.wire])))
             for run_id in identify([run.wire, *(own.wire for _, own, _ in redacted)]):
                 if run_id in self._index and not self._index[run_id].removed:
                     yield run_id

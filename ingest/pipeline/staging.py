@@ -1,17 +1,17 @@
 """Staging one share of an ingest: turning some files into batches that are not yet published."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence, Set
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from benchhouse.ingest.convert import convert
-from benchhouse.ingest.convert.columns import as_array, decode
+from benchhouse.ingest.convert.columns import Columns, as_array, decode
 from benchhouse.ingest.convert.filing import FiledRun, commit_of
 from benchhouse.ingest.convert.identity import identify, run_ids
 from benchhouse.ingest.convert.runs import run_warnings
-from benchhouse.ingest.convert.secrets import runs_without_secrets, secrets_warning
+from benchhouse.ingest.convert.secrets import runs_without_secrets
 from benchhouse.ingest.convert.shared_names import shared_name_warnings
 from benchhouse.ingest.options import Labels, Options
 from benchhouse.ingest.pipeline import archives
@@ -23,6 +23,7 @@ from benchhouse.ingest.pipeline.sources import Source, load
 from benchhouse.ingest.pipeline.summary import NO_COMMIT, FileNote, Staged
 from benchhouse.ingest.readers import registry
 from benchhouse.ingest.readers.reading import NotResults, Reading, Rejected
+from benchhouse.warehouse.core.secrets import secrets_warning, without_secrets
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.index import Filed, runs_table
 
@@ -148,11 +149,11 @@ class Stager:
             self._parse(source, data)  # only a file that holds results has to fit the pattern
             raise
 
-    def _redact(self, runs: list[FiledRun], wires: pa.BinaryArray, staged: Staged) -> bool:
+    def _redact(self, runs: list[FiledRun], bulk: Columns, staged: Staged) -> bool:
         """Swap the runs that hold secrets for their redacted forms. Returns whether any did."""
-        redacted = list(runs_without_secrets(runs, wires))
+        redacted = list(runs_without_secrets(runs, bulk))
         for position, run, places in redacted:
-            staged.warnings.append(FileNote(run.source, secrets_warning(places)))
+            staged.warnings.append(FileNote(without_secrets(run.source), secrets_warning(places)))
             (run_id,) = identify([runs[position].wire])
             if run_id in self._index and not self._index[run_id].removed:
                 staged.superseded[run_id] = FileNote(run.source, UNREDACTED)
@@ -162,10 +163,9 @@ class Stager:
     def _stage_new(
         self, runs: list[FiledRun], also_present: Container[str], staged: Staged
     ) -> None:
-        wires = as_array([run.wire for run in runs])
-        if self._redact(runs, wires, staged):
-            wires = as_array([run.wire for run in runs])
-        bulk = decode(wires)
+        wires, bulk = _decoded(runs)
+        if self._redact(runs, bulk, staged):
+            wires, bulk = _decoded(runs)
         new: dict[str, FiledRun] = {}
         for run_id, run in zip(run_ids([run.header for run in runs], bulk), runs, strict=True):
             staged.run_ids.add(run_id)
@@ -180,17 +180,21 @@ class Stager:
         if not new:
             return
         if len(new) < len(runs):
-            wires = as_array([run.wire for run in new.values()])
-            bulk = decode(wires)
+            wires, bulk = _decoded(new.values())
         rows, tables = convert(list(new.values()), list(new), wires, bulk)
         tables["runs"] = runs_table(rows, self._index)
         staged.batches.append(self.store.stage({name: [table] for name, table in tables.items()}))
         staged.results.update((row["run_id"], row["result_count"]) for row in rows)
         for run, row in zip(new.values(), rows, strict=True):
             warnings = run_warnings(run, row) + ([] if row["commit_id"] else [NO_COMMIT])
-            staged.warnings += [FileNote(run.source, warning) for warning in warnings]
+            staged.warnings += [FileNote(row["source"], warning) for warning in warnings]
         for run_id, warning in shared_name_warnings(tables["results"]):
             staged.warnings.append(FileNote(new[run_id].source, warning))
+
+
+def _decoded(runs: Iterable[FiledRun]) -> tuple[pa.BinaryArray, Columns]:
+    wires = as_array([run.wire for run in runs])
+    return wires, decode(wires)
 
 
 def _note_present(runs: Mapping[str, Filed], staged: Staged) -> None:

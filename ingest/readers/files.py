@@ -39,7 +39,7 @@ class File:
     name: str = ""
     archive: Mapping[Path, bytes] | None = None
 
-    @property
+    @cached_property
     def is_document(self) -> bool:
         return suffix_of(self.name) in DOCUMENT_SUFFIXES
 

@@ -153,7 +153,8 @@ def _read_text(data: bytes, file: File, forced: MessageType | None) -> Reading:
 
 
 def _read_json_or_csv(file: File, suffix: str, forced: MessageType | None) -> Reading | None:
-    reader = None if forced else next((r for r in READERS if r.recognises(file)), None)
+    is_ours = forced or (not traces.READER.recognises(file) and json_format.is_a_run(file.top))
+    reader = None if is_ours else next((r for r in READERS if r.recognises(file)), None)
     if reader is None:
         return json_format.read(file.text, file.json, forced) if file.json else None
     is_table = reader is generic_csv.READER

@@ -27,15 +27,20 @@ OPAQUE_TYPES = ("tensorflow.OpInfo", "tensorflow.OpPerformance")
 def columnar_fields(descriptor: Descriptor) -> list[Field]:
     if descriptor.full_name == TestResults.DESCRIPTOR.full_name:
         return [descriptor.fields_by_name[name] for name in BULK_FIELDS]
-    if descriptor.full_name == BenchmarkEntries.DESCRIPTOR.full_name:
-        return [descriptor.fields_by_name["entry"]]
     return sorted(descriptor.fields, key=lambda field: field.number)
 
 
 def nested_type(field: Field) -> Descriptor | None:
     """The message type of a field whose contents become columns of their own."""
     nested: Descriptor | None = field.message_type
-    return None if nested is None or nested.full_name in OPAQUE_TYPES else nested
+    is_opaque = nested is None or nested.full_name in OPAQUE_TYPES or is_ignored(field)
+    return None if is_opaque else nested
+
+
+def is_ignored(field: Field) -> bool:
+    """Whether a field has a meaning only in a report file, and none inside a TestResults."""
+    message, _, name = field.full_name.rpartition(".")
+    return bool(message == BenchmarkEntries.DESCRIPTOR.full_name and name != "entry")
 
 
 def _flat_name(descriptor: Descriptor) -> str:

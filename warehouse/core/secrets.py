@@ -5,9 +5,13 @@ rules are narrow, because redacting part of a benchmark's name can join two seri
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
+from benchhouse.warehouse.core.words import some
+
 REDACTED = "<redacted>"
+WARNING_START = f"what looks like a secret was replaced with {REDACTED} in "
 
 # A secret's name ends with one of these.
 _WORDS = (
@@ -57,6 +61,10 @@ HINT = (
     rf"(?i:{_WORDS})(?:[^a-z_\x11]|$)|{_SHAPES}|://[^\s/:]*:|{_SIGNATURE}|Bearer |PRIVATE KEY-----"
 ).replace(r"\b", "")
 _HINT = re.compile(HINT)
+
+
+def secrets_warning(places: Sequence[str]) -> str:
+    return WARNING_START + some(places)
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -35,10 +35,11 @@ def _joined(one: Commit, other: Commit) -> Commit:
 
 def record_commits(
     store: Store, commits: Iterable[Commit], describe: Describe | None = None
-) -> None:
-    """Store the commits that are new, and the descriptions that the stored ones lack."""
+) -> list[Commit]:
+    """Store and return the commits that are new, or that gained a description."""
     stored = store.reading(lambda batches: read_commits(store, batches))
     ancestry = Ancestry(stored, commits, describe)
     ancestry.fill_descriptions()
     if new := [commit for name, commit in ancestry.commits.items() if stored.get(name) != commit]:
         store.publish(store.stage({"commits": [commits_table(new)]}))
+    return new

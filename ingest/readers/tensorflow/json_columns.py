@@ -36,7 +36,7 @@ def encode_entries(entries: Any) -> bytes | None:
         return None
     try:
         run = _structs([{"entries": entries}], TestResults.DESCRIPTOR)
-    except (_Unusual, ValueError, KeyError, OverflowError, pa.ArrowException):
+    except (_Unusual, TypeError, ValueError, KeyError, OverflowError, pa.ArrowException):
         return None
     handler = arrow_handler(TestResults.DESCRIPTOR)
     wire: bytes = handler.record_batch_to_array(pa.RecordBatch.from_struct_array(run))[0].as_py()
@@ -53,7 +53,6 @@ def _require(values: list[Any], *allowed: type) -> set[type]:
 def _structs(objects: list[Any], descriptor: Descriptor) -> pa.StructArray:
     if descriptor.full_name == "google.protobuf.DoubleValue":
         return pa.StructArray.from_arrays([_scalars(objects, descriptor.fields[0])], ["value"])
-    _require(objects, dict)
     is_one_choice = all(field.containing_oneof for field in descriptor.fields)
     if is_one_choice and max(map(len, objects), default=0) > 1:
         raise _Unusual
@@ -63,7 +62,8 @@ def _structs(objects: list[Any], descriptor: Descriptor) -> pa.StructArray:
         field = fields_by_spelling(descriptor)[key]
         if field.name in columns:
             raise _Unusual
-        column = _column(list(map(dict.get, objects, repeat(key))), field)
+        values = list(map(dict.get, objects, repeat(key)))  # a TypeError unless all are objects
+        column = _column(values, field)
         maybe_null = field.full_name == METRIC_VALUE and column.null_count
         if maybe_null and None in map(dict.get, objects, repeat(key), repeat(0)):
             raise _Unusual
@@ -113,8 +113,7 @@ def _lists(lengths: Iterable[int], items: pa.Array) -> pa.Array:
 
 def _scalars(values: list[Any], field: Field) -> pa.Array:
     if field.type == FieldDescriptor.TYPE_STRING:
-        _require(values, str, _NONE)
-        return pa.array(values, pa.string())
+        return pa.array(values, pa.string())  # Arrow refuses JSON's other types.
     if field.type == FieldDescriptor.TYPE_DOUBLE:
         if str in _require(values, float, int, str, _NONE):
             values = [_NON_FINITE[v] if type(v) is str else v for v in values]

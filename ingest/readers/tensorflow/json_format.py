@@ -55,11 +55,16 @@ def read(text: bytes, documents: Documents, forced: MessageType | None) -> Readi
     return reading
 
 
+def is_a_run(item: dict[str, Any]) -> bool:
+    """Whether an object has the entries of a TestResults, which no other format has."""
+    entries = item.get("entries")
+    return isinstance(entries, dict) and "entry" in entries
+
+
 def type_of(item: Any, forced: MessageType | None) -> MessageType | None:
     if not isinstance(item, dict):
         return None
-    entries = item.get("entries")
-    if isinstance(entries, dict) and "entry" in entries:
+    if is_a_run(item):
         return runs.checked_type(MessageType.TEST_RESULTS, forced)
     present = {key: value for key, value in item.items() if value is not None}
     messages = {key for key, value in present.items() if _holds_objects(value)}
