@@ -13,7 +13,8 @@ from rich.cells import cell_len
 
 from benchhouse.warehouse.core.series import SeriesKey, SeriesRow
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import clipped, terminal_names
+from benchhouse.warehouse.report.findings import terminal_names
+from benchhouse.warehouse.report.markup import clipped
 from benchhouse.warehouse.report.rows import aligned, in_full, render_rows, terminal_width
 from benchhouse.warehouse.report.shortening import shortened
 

@@ -16,6 +16,7 @@ from support import ROOT, add, git, git_commit, make_run, write
 
 from benchhouse import Warehouse
 from benchhouse.cli import app
+from benchhouse.warehouse.sql.files import named_queries
 
 AWKWARD = (
     "::error::x ##[error]y <img src=x> @someone [a](//b.c) **z** `|\\| \x1b[31m\u202e\x85\r'\""
@@ -38,8 +39,14 @@ def run(day, machine, *, slow=False, **fields):
     entry = {"wall_time": 1 + slow, "metrics": [metric], "timing_method": AWKWARD}
     entry |= {"parameters": {AWKWARD: AWKWARD}, "op_info": {"op": AWKWARD}, "flops": 1}
     broken = {"status": "ERROR", "status_message": AWKWARD} if slow else {"wall_time": 1}
+    tensor = {"dtype": "DT_FLOAT", "shape": {"dim": [{"size": 1}, {"size": 4}]}}
+    relu = {"op": "Relu", "inputs": [tensor], "outputs": [tensor]}
+    sweep = {
+        f"{AWKWARD}/n={n}": {"wall_time": n, "op_info": relu | {"algorithm": f"{AWKWARD}{n}"}}
+        for n in (1, 2)
+    }
     return make_run(
-        {A: entry, B: broken, label: 1},
+        {A: entry, B: broken, label: 1, **sweep},
         commit=commit(day),
         day=day,
         suite=AWKWARD,
@@ -59,6 +66,7 @@ def prepared(tmp_path_factory):
         Path(".git").mkdir()
         warehouse = Warehouse("bench-warehouse")
         add(warehouse, *(run(day, m, slow=day > 12) for day in range(1, 21) for m in (A, B)))
+        add(warehouse, run(22, A, mode="presubmit"))
         write(run(21, A, slow=True), f"files/{FILE_NAME}.pb")
         write(b"{", f"files/{FILE_NAME}.json")
         tensor = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 4])
@@ -74,6 +82,15 @@ def incident(prepared):
     return prepared[1]
 
 
+PARAMETERS = {
+    "history": [f"benchmark={A}"],
+    "compare_commits": [f"base={commit(12)}", f"head={commit(13)}"],
+    "compare_kernels": [f"base={commit(22)}", f"head={commit(22)}"],
+    "compare_machines": [f"base={A}", f"head={B}"],
+    "best_configuration": ["over=n"],
+    "scaling": ["over=n"],
+    "drift": [f"since={commit(1)}"],
+}
 COMMANDS = {
     "ingest": ["ingest", "files"],
     "compare": ["compare", commit(12), commit(13)],
@@ -85,12 +102,11 @@ COMMANDS = {
     "digest": ["incidents", "--digest"],
     "ack": ["ack", "ID", "--note", AWKWARD],
     "sql": ["sql", "SELECT benchmark, * FROM results LIMIT 3"],
-    "history": ["query", "history", f"benchmark={A}"],
-    "matrix": ["query", "machine_matrix"],
-    "index": ["query", "suite_index"],
+    **{q.name: ["query", q.name, *PARAMETERS.get(q.name, ())] for q in named_queries()},
     "info": ["info"],
     "remove": ["remove", "--dry-run", "--commit", commit(1)],
     "model": ["model", "layers", "model.onnx"],
+    "bound": ["model", "bound", "model.onnx"],
     "export": ["export", "-o", FILE_NAME, "--commit", commit(1)],
     "ab": ["ab", "./", "./", "--max-rounds=1", "--", *MEASURE],
     "bisect": ["bisect", "HEAD~", "HEAD", "--max-runs=2", f"--benchmark={A}", "--", *MEASURE],

@@ -35,6 +35,8 @@ CASE WHEN base = head THEN 0.0 ELSE (head - base) / nullif(abs(base), 0) END;
 -- These store a set of ordinals as bits, 60 to a row, so that years of history fit in memory.
 CREATE OR REPLACE MACRO _block(ordinal) AS ordinal // 60;
 CREATE OR REPLACE MACRO _bit(ordinal) AS 1::BIGINT << (ordinal % 60);
+CREATE OR REPLACE MACRO _ordinals(block, bits) AS
+list_filter(range(60 * block, 60 * block + 60), lambda n: (bits & _bit(n)) <> 0);
 
 -- The newest `most` points of each series. The measurements need a column `stretch`, and the points
 -- are counted separately for each value of it.

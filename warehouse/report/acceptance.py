@@ -2,12 +2,12 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator
 
 from benchhouse.warehouse.analysis.check.results import Check
 from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.core.verdicts import Verdict
+from benchhouse.warehouse.report.markup import code_block
 
 # A finding's pattern may also match benchmarks that did not move. This many are named instead.
 _MOST_NAMED = 5
@@ -27,13 +27,12 @@ def how_to_accept(check: Check, limit: int) -> str:
 
 
 def _markdown(entries: list[str], left_out: int) -> str:
-    toml = "\n\n".join(entries)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", toml))])
+    toml = code_block("\n\n".join(entries), "toml")
     advice = (
         "If this is intended, add these lines to `benchhouse.toml` in this change, and say why."
     )
     more = f"\n{left_out:,} more did not fit; use wider patterns.\n" if left_out else ""
-    return f"\n{advice} They apply to this change only.\n\n{fence}toml\n{toml}\n{fence}\n{more}"
+    return f"\n{advice} They apply to this change only.\n\n{toml}\n{more}"
 
 
 def _entries(check: Check, finding: Finding) -> Iterator[str]:

@@ -8,7 +8,7 @@ from benchhouse.warehouse.core.units import percent, scaled
 from benchhouse.warehouse.core.verdicts import verdict_of_change
 from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import prose
+from benchhouse.warehouse.report.markup import prose
 
 
 def bisection_lines(found: Bisection, form: Format) -> Iterator[str]:

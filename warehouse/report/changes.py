@@ -10,7 +10,8 @@ from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.units import change_text, scaled
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import findings
-from benchhouse.warehouse.report.findings import Escape, Namer, Section, markdown_text, series_name
+from benchhouse.warehouse.report.findings import Namer, Section, series_name
+from benchhouse.warehouse.report.markup import Escape, markdown_text
 
 _HEADER = ("benchmark", "machine", "before", "after", "change")
 _RIGHT = (False, False, True, True, True)

@@ -14,8 +14,9 @@ from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted, duration, some
 from benchhouse.warehouse.report import Format, findings
 from benchhouse.warehouse.report.acceptance import how_to_accept
-from benchhouse.warehouse.report.findings import Escape, Namer, Section, markdown_text, series_name
+from benchhouse.warehouse.report.findings import Namer, Section, series_name
 from benchhouse.warehouse.report.impact import impact_line
+from benchhouse.warehouse.report.markup import Escape, markdown_text
 from benchhouse.warehouse.report.rows import render_rows
 
 # A workflow looks for this marker to find and update its own pull request comment.

@@ -10,7 +10,8 @@ from benchhouse.warehouse.core.series import group_name
 from benchhouse.warehouse.core.verdicts import Outcome, Verdict
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report.check import check_text, describe, totals
-from benchhouse.warehouse.report.findings import clipped, headline, series_name, title
+from benchhouse.warehouse.report.findings import headline, series_name, title
+from benchhouse.warehouse.report.markup import clipped
 from benchhouse.warehouse.report.rows import in_full
 
 SUMMARY_BYTES = 2**20

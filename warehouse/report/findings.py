@@ -3,28 +3,31 @@
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from zlib import crc32
 
 from benchhouse.warehouse.analysis.findings import Finding
 from benchhouse.warehouse.analysis.history import grouped
-from benchhouse.warehouse.core.escape import for_markdown, for_terminal
+from benchhouse.warehouse.core.escape import for_terminal
 from benchhouse.warehouse.core.series import SeriesRow
 from benchhouse.warehouse.core.units import percent
 from benchhouse.warehouse.core.words import counted, some
-from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.rows import aligned, markdown_table, names_in, terminal_width
-from benchhouse.warehouse.report.shortening import beginning, shortened
+from benchhouse.warehouse.report.markup import (
+    LONGEST_TEXT,
+    Escape,
+    clipped,
+    markdown_table,
+    markdown_text,
+)
+from benchhouse.warehouse.report.rows import aligned, names_in, terminal_width
+from benchhouse.warehouse.report.shortening import shortened
 
 # GitHub refuses a comment over 65,536 characters. This is in bytes, and leaves room to add to it.
 COMMENT_BYTES = 65_000
 ROWS_IN_A_TERMINAL = 10
-_LONGEST_TEXT = 200
 # With less space than this, a long name is put on a line of its own.
 _NAME_WIDTH = 56
 # A metric that moved in less than this share of a finding's benchmarks is reported separately.
 _SHARE_TO_FOLD = 0.9
 
-Escape = Callable[[str], str]
 Namer = Callable[[SeriesRow], str]
 
 
@@ -72,25 +75,6 @@ def folded(sections: Sequence[Section], subject: Callable[[int], Hashable]) -> l
         replace(sections[lead], repeats=tuple(findings[n] for n in sorted(repeats[lead])))
         for lead in sorted(repeats, key=lambda lead: min([lead, *repeats[lead]]))
     ]
-
-
-def clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
-    """Cut a long text. At the default length it may be a name, so a checksum keeps it distinct."""
-    if len(text) <= longest:
-        return text
-    checksum = crc32(text.encode(errors="backslashreplace"))
-    mark = f" #{checksum:08x}" if longest == _LONGEST_TEXT else ""
-    return beginning(text, longest - 3 - len(mark)) + "..." + mark
-
-
-def markdown_text(text: str) -> str:
-    return for_markdown(clipped(text), in_table=False)
-
-
-def prose(lines: Iterable[str], form: Format) -> Iterator[str]:
-    """Escape lines for a terminal, or make them a Markdown list."""
-    for line in lines:
-        yield f"- {markdown_text(line)}" if form is Format.MARKDOWN else for_terminal(line)
 
 
 def series_name(row: SeriesRow) -> str:
@@ -201,8 +185,8 @@ def fitted_markdown(
     last findings are left out.
     """
     columns = names_in(row for section in sections for row in section.rows)
-    too_long = (frozenset(text for text in own if len(text) > _LONGEST_TEXT) for own in columns)
-    short = [shortened(own, _LONGEST_TEXT) for own in too_long]
+    too_long = (frozenset(text for text in own if len(text) > LONGEST_TEXT) for own in columns)
+    short = [shortened(own, LONGEST_TEXT) for own in too_long]
     sections = [
         replace(s, rows=[[short[n].get(c, c) for n, c in enumerate(row)] for row in s.rows])
         for s in sections
@@ -236,7 +220,7 @@ def _markdown_section(
         lines += [f"Also changed: {some([markdown_text(line) for line in context])}", ""]
     rows = section.rows[:most]
     used = [n for n in range(len(header)) if any(row[n] for row in rows)]
-    cells = [[for_markdown(row[n]) for n in used] for row in (header, *rows)]
+    cells = [[row[n] for n in used] for row in (header, *rows)]
     lines += markdown_table(cells, [right[n] for n in used])
     if len(section.rows) > most:
         lines += ["", f"{counted(len(section.rows) - most, 'more row')} did not fit."]

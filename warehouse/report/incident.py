@@ -12,13 +12,13 @@ from benchhouse.warehouse.analysis.incidents.results import (
     State,
 )
 from benchhouse.warehouse.core.commits import short_commit
-from benchhouse.warehouse.core.escape import as_code, for_terminal
 from benchhouse.warehouse.core.units import change_text, percent, scaled
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import clipped, markdown_text, series_name
+from benchhouse.warehouse.report.findings import series_name
 from benchhouse.warehouse.report.impact import impact_line
+from benchhouse.warehouse.report.markup import as_command, clipped, escaped, list_item
 
 _MOST_COMMITS, _MOST_CONTEXT = 5, 2
 _LONGEST_SUBJECT = 80
@@ -26,8 +26,9 @@ _LONGEST_SUBJECT = 80
 _WORTH_SAYING = 0.15
 
 
-def escaped(text: str, form: Format) -> str:
-    return markdown_text(text) if form is Format.MARKDOWN else for_terminal(clipped(text))
+def short_text(text: str, form: Format) -> str:
+    """An incident has few lines, so a long text is cut in a terminal too."""
+    return escaped(clipped(text), form)
 
 
 def _linked(text: str, address: str | None, form: Format) -> str:
@@ -39,26 +40,28 @@ def _linked(text: str, address: str | None, form: Format) -> str:
 def _range(span: CommitRange, form: Format) -> str:
     if span.commit_id == span.previous_commit_id:
         nights = f"the runs of {span.previous_time:%Y-%m-%d} and {span.time:%Y-%m-%d}"
-        return f"{nights} on {escaped(short_commit(span.commit_id), form)}"
-    return escaped(f"{short_commit(span.previous_commit_id)}..{short_commit(span.commit_id)}", form)
+        return f"{nights} on {short_text(short_commit(span.commit_id), form)}"
+    return short_text(
+        f"{short_commit(span.previous_commit_id)}..{short_commit(span.commit_id)}", form
+    )
 
 
 def _subject(incident: Incident, form: Format, short: Callable[[str], str]) -> str:
     names = list(dict.fromkeys(row.benchmark for row in incident.series))
     if len(names) == 1 or len(incident.title.strip("*")) > 1:
-        title = escaped(short(incident.title), form) + (
+        title = short_text(short(incident.title), form) + (
             f" ({len(names):,} benchmarks)" if len(names) > 1 else ""
         )
     else:
-        title = f"{escaped(short(names[0]), form)} and {len(names) - 1:,} more"
-    metric = "" if incident.metric == "wall_time" else f"{escaped(incident.metric, form)} of "
+        title = f"{short_text(short(names[0]), form)} and {len(names) - 1:,} more"
+    metric = "" if incident.metric == "wall_time" else f"{short_text(incident.metric, form)} of "
     machines, suites = incident.machines, {row.suite for row in incident.series}
     where = counted(len(machines), "machine") if len(machines) > 1 else machines[0]
     suite = suites.pop() if len(suites) == 1 else counted(len(suites), "suite")
     return " ".join(
         [metric + title]
-        + ([f"in {escaped(suite, form)}"] if suite else [])
-        + ([f"on {escaped(where, form)}"] if where else [])
+        + ([f"in {short_text(suite, form)}"] if suite else [])
+        + ([f"on {short_text(where, form)}"] if where else [])
     )
 
 
@@ -136,7 +139,7 @@ def _series(row: IncidentSeries, name: str, form: Format) -> str:
     parts = []
     if row.before is not None:
         values = scaled([row.before, row.after, row.latest], row.unit)
-        before, after, latest = (escaped(value, form) for value in values)
+        before, after, latest = (short_text(value, form) for value in values)
         parts += [
             f"{before} to {after} ({change_text(row.before, row.change)})",
             f"latest {latest}",
@@ -145,9 +148,9 @@ def _series(row: IncidentSeries, name: str, form: Format) -> str:
     parts += [] if row.still_measured else ["no longer measured"]
     if row.reason:
         parts.append(
-            ("message: " if row.state is not State.ACCEPTED else "") + escaped(row.reason, form)
+            ("message: " if row.state is not State.ACCEPTED else "") + short_text(row.reason, form)
         )
-    return ": ".join(filter(None, [escaped(name, form), ", ".join(parts)]))
+    return ": ".join(filter(None, [short_text(name, form), ", ".join(parts)]))
 
 
 def _all_series(incident: Incident, form: Format) -> Iterator[str]:
@@ -170,9 +173,9 @@ def _worst_series(incident: Incident, form: Format) -> str:
 
 
 def _commit(commit: Candidate, form: Format) -> str:
-    words = [escaped(short_commit(commit.commit_id), form)]
-    words += [escaped(clipped(commit.subject, _LONGEST_SUBJECT), form)] if commit.subject else []
-    words += [f"by {escaped(commit.author, form)}"] if commit.author else []
+    words = [short_text(short_commit(commit.commit_id), form)]
+    words += [short_text(clipped(commit.subject, _LONGEST_SUBJECT), form)] if commit.subject else []
+    words += [f"by {short_text(commit.author, form)}"] if commit.author else []
     if commit.link:
         words.append(f"[pull request]({commit.link})" if form is Format.MARKDOWN else commit.link)
     return " ".join(words)
@@ -188,12 +191,12 @@ def _where_to_look(incident: Incident, form: Format, *, in_full: bool) -> Iterat
     if in_full or len(commits) <= _MOST_COMMITS:
         yield from (f"commit {_commit(commit, form)}" for commit in commits)
     for lines in incident.context, list(map(impact_line, incident.models)):
-        shown = [escaped(line, form) for line in lines[: None if in_full else _MOST_CONTEXT]]
+        shown = [short_text(line, form) for line in lines[: None if in_full else _MOST_CONTEXT]]
         if len(shown) < len(lines):
             shown[-1] += f", and {len(lines) - len(shown):,} more"
         yield from shown
     if (command := incident.bisect) and incident.state is not State.RECOVERED:
-        yield as_code(command) if form is Format.MARKDOWN else for_terminal(command)
+        yield as_command(command, form)
 
 
 def state_lines(incident: Incident, form: Format) -> Iterator[str]:
@@ -204,7 +207,7 @@ def state_lines(incident: Incident, form: Format) -> Iterator[str]:
         share = f"; {back:,} of {len(incident.series):,} series back" if back else ""
         yield f"partly recovered{when}{share}"
     if incident.note:
-        yield f"note: {escaped(incident.note, form)}"
+        yield f"note: {short_text(incident.note, form)}"
 
 
 def _details(incident: Incident, form: Format, *, in_full: bool) -> Iterator[str]:
@@ -221,10 +224,6 @@ def in_detail(incident: Incident, form: Format, *, in_full: bool = False) -> lis
     return [list_item(headline(incident, form), form), *(indent + line for line in details)]
 
 
-def list_item(line: str, form: Format) -> str:
-    return f"- {line}" if form is Format.MARKDOWN else line
-
-
 def in_brief(incident: Incident, form: Format) -> str:
-    note = f"; note: {escaped(incident.note, form)}" if incident.note else ""
+    note = f"; note: {short_text(incident.note, form)}" if incident.note else ""
     return list_item(headline(incident, form) + note, form)

@@ -14,7 +14,8 @@ from benchhouse.warehouse.core.series import SeriesKey, group_name
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.core.words import counted, duration, some
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.incident import escaped, in_brief, in_detail, is_gain, list_item
+from benchhouse.warehouse.report.incident import in_brief, in_detail, is_gain, short_text
+from benchhouse.warehouse.report.markup import list_item
 
 SCREEN_LINES = 60
 # If not all open incidents fit, this share of the lines goes to the first ones in detail.
@@ -24,14 +25,14 @@ _MOST_BRIEF, _MOST_NOTES = 2, 3
 
 def _names(keys: Sequence[SeriesKey], form: Format, *, everything: bool) -> str:
     labels = (k.benchmark + f" {k.metric}" * (k.metric != "wall_time") for k in keys)
-    names = [escaped(name, form) for name, _ in Counter(labels).most_common()]
+    names = [short_text(name, form) for name, _ in Counter(labels).most_common()]
     return some(names, len(names) if everything else 2)
 
 
 def _silence(silence: Silence, form: Format) -> str:
     usual = f", usually every {duration(silence.usual_s)}" if silence.usual_s else ""
     name = (not silence.suite and silence.machine) or group_name(silence.suite, silence.machine)
-    return f"{escaped(name, form)} (last run {silence.last_run:%Y-%m-%d}{usual})"
+    return f"{short_text(name, form)} (last run {silence.last_run:%Y-%m-%d}{usual})"
 
 
 def _footer(found: Incidents, form: Format, *, everything: bool) -> Iterator[str]:
@@ -45,7 +46,7 @@ def _footer(found: Incidents, form: Format, *, everything: bool) -> Iterator[str
     if (keys := found.never_passed) and not found.is_digest:
         yield f"failing since the first run: {_names(keys, form, everything=everything)}"
     notes = found.notes if everything else found.notes[-_MOST_NOTES:]
-    yield from (f"note: {escaped(note, form)}" for note in notes)
+    yield from (f"note: {short_text(note, form)}" for note in notes)
 
 
 def category_of(incident: Incident) -> str:

@@ -10,8 +10,8 @@ from benchhouse.warehouse.core.words import counted, some
 from benchhouse.warehouse.models.bound import Bound, MachineBound
 from benchhouse.warehouse.models.layers import Layer, Role, Shapes, Survey
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.findings import prose
 from benchhouse.warehouse.report.impact import impact_line
+from benchhouse.warehouse.report.markup import prose
 from benchhouse.warehouse.report.rows import render_rows
 
 _MOST_UNMATCHED = 30

@@ -20,7 +20,6 @@ from typing import Any
 
 from benchhouse.warehouse.core.commits import short_commit
 from benchhouse.warehouse.core.escape import (
-    for_markdown,
     for_spreadsheet,
     for_terminal,
     without_commands,
@@ -34,6 +33,7 @@ from benchhouse.warehouse.report.columns import (
     lines_of_rows,
     rule,
 )
+from benchhouse.warehouse.report.markup import markdown_table
 
 Row = Sequence[Any]
 Cells = Sequence[Sequence[str]]
@@ -56,12 +56,11 @@ def render_rows(
     if form is Format.JSON:
         return _json(columns, rows)
     rows = list(rows)
-    escape = for_markdown if form is Format.MARKDOWN else for_terminal
-    cells = [[escape(_readable(value)) for value in row] for row in (columns, *rows)]
+    cells = [list(map(_readable, row)) for row in (columns, *rows)]
     is_numeric = [any(type(row[i]) in _NUMBERS for row in rows) for i in range(len(columns))]
     if form is Format.MARKDOWN:
         return markdown_table(cells, is_numeric)
-    return _text_table(cells, is_numeric, sentences)
+    return _text_table([list(map(for_terminal, row)) for row in cells], is_numeric, sentences)
 
 
 def render_record(record: Mapping[str, Any], form: Format) -> Iterator[str]:
@@ -210,12 +209,6 @@ def _narrowed(column: Column, most: int) -> Column:
     if not column.right and len(set(short)) == len(set(column.texts)):
         column = replace(column, texts=short)
     return replace(column, least=max(min(column.width // 2, most), NARROWEST_NAME))
-
-
-def markdown_table(cells: Sequence[Sequence[str]], right: Sequence[bool]) -> Iterator[str]:
-    """Render escaped cells as a table whose header is the first row."""
-    rule = ["---:" if flush else "---" for flush in right]
-    return (f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
 
 def _plain(value: Any) -> Any:

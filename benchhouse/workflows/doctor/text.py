@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
 
-from benchhouse.warehouse.core.escape import for_markdown, for_terminal
 from benchhouse.warehouse.core.units import percent, scaled
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
-from benchhouse.warehouse.report.rows import aligned, markdown_table, render_record
+from benchhouse.warehouse.report.markup import escaped, list_item, markdown_table
+from benchhouse.warehouse.report.rows import aligned, render_record
 from benchhouse.workflows.doctor.results import (
     TOLERATED_SECONDS,
     TOLERATED_SHARE,
@@ -22,7 +22,6 @@ _MICROSECONDS = 1e6
 
 def diagnosis_lines(found: Diagnosis, form: Format) -> Iterator[str]:
     in_markdown = form is Format.MARKDOWN
-    escape, bullet = (for_markdown, "- ") if in_markdown else (for_terminal, "")
     yield from render_record(found.detected, form)
     if found.timers:
         limit = f"{TOLERATED_SHARE:.0%} or {TOLERATED_SECONDS * _MICROSECONDS:g} \u00b5s"
@@ -37,8 +36,8 @@ def diagnosis_lines(found: Diagnosis, form: Format) -> Iterator[str]:
         yield from ["```"] * in_markdown
     yield ""
     for kind, lines in (("not checked", found.unchecked), ("warning", found.warnings)):
-        yield from (f"{bullet}{kind}: {escape(line)}" for line in lines)
-    yield bullet + counted(len(found.warnings), "warning")
+        yield from (list_item(f"{kind}: {escaped(line, form)}", form) for line in lines)
+    yield list_item(counted(len(found.warnings), "warning"), form)
 
 
 def _error_table(readings: list[Reading], in_markdown: bool) -> Iterator[str]:

@@ -12,11 +12,11 @@ from benchhouse.warehouse.analysis.compare.results import (
     SideInfo,
 )
 from benchhouse.warehouse.core.commits import short_commit
-from benchhouse.warehouse.core.escape import for_markdown, for_terminal
 from benchhouse.warehouse.core.units import PREFIXES, STANDARD_METRICS, percent, scaled
 from benchhouse.warehouse.core.words import counted, some
-from benchhouse.warehouse.report.findings import markdown_text
-from benchhouse.warehouse.report.rows import aligned, markdown_table
+from benchhouse.warehouse.report import Format
+from benchhouse.warehouse.report.markup import escaped, list_item, markdown_table
+from benchhouse.warehouse.report.rows import aligned
 from benchhouse.warehouse.report.shortening import shortened
 from benchhouse.warehouse.stats.difference import FEWEST_FOR_A_RANK_TEST
 
@@ -38,13 +38,17 @@ _NAME_WIDTH, _LABEL_WIDTH, _LONGEST_UNIT = 30, 24, 7
 class Page:
     """Lays out unescaped text, for a terminal or as Markdown."""
 
-    markdown: bool
+    form: Format
+
+    @property
+    def markdown(self) -> bool:
+        return self.form is Format.MARKDOWN
 
     def line(self, text: str) -> str:
-        return markdown_text(text) if self.markdown else for_terminal(text)
+        return escaped(text, self.form)
 
     def item(self, lead: str, text: str) -> str:
-        return f"{'- ' * self.markdown}{lead}{self.line(text)}"
+        return list_item(lead + self.line(text), self.form)
 
     def table(
         self,
@@ -55,16 +59,13 @@ class Page:
     ) -> Iterator[str]:
         """The first row is the header. A column that is empty below it is left out."""
         used = [n for n in range(len(right)) if any(row[n] for row in cells[1:]) or cells[0][n]]
-        escape = for_markdown if self.markdown else for_terminal
-        rows = [[escape(row[n]) for n in used] for row in cells]
-        right, headings = [right[n] for n in used], headings or {}
-        if not self.markdown:
-            lines = {n: f"{'' if n == 1 else chr(10)}{escape(t)}:" for n, t in headings.items()}
-            wrapping = [used.index(n) for n in sentences if n in used]
-            return aligned(rows, right, name_width=_NAME_WIDTH, headings=lines, sentences=wrapping)
-        for number in sorted(headings, reverse=True):
-            rows.insert(number, [f"**{escape(headings[number])}**", *[""] * (len(used) - 1)])
-        return markdown_table(rows, right)
+        rows, right = [[row[n] for n in used] for row in cells], [right[n] for n in used]
+        if self.markdown:
+            return markdown_table(rows, right, headings)
+        rows = [list(map(self.line, row)) for row in rows]
+        lines = {n: "\n" * (n != 1) + f"{self.line(text)}:" for n, text in (headings or {}).items()}
+        wrapping = [used.index(n) for n in sentences if n in used]
+        return aligned(rows, right, name_width=_NAME_WIDTH, headings=lines, sentences=wrapping)
 
 
 def side_lines(comparison: Comparison, page: Page) -> Iterator[str]:

@@ -14,14 +14,14 @@ from benchhouse.warehouse.core.units import change_text, is_rate, is_time
 from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.compare import parts
-from benchhouse.warehouse.report.findings import clipped
+from benchhouse.warehouse.report.markup import clipped
 
 _MOST_MEANS, _MOST_MOVES, _MOST_FAILURES, _MOST_NOTES = 10, 5, 3, 4
 _LONGEST_REASON = 80
 
 
 def summary_lines(comparison: Comparison, form: Format) -> Iterator[str]:
-    page = parts.Page(markdown=form is Format.MARKDOWN)
+    page = parts.Page(form)
     titles = dict(
         zip((h.label for h in comparison.heads), parts.titles(comparison)[1:], strict=True)
     )

@@ -18,6 +18,7 @@ from benchhouse.warehouse.core.words import counted
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.compare import parts
 from benchhouse.warehouse.report.findings import COMMENT_BYTES, largest_that_fits
+from benchhouse.warehouse.report.markup import list_item
 
 _SUPERSCRIPTS = "\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _LEGEND = (
@@ -45,7 +46,7 @@ def comparison_lines(
     if hidden := len({row.key for row in comparison.results} - {row.key for row in shown}):
         absent.append(f"{counted(hidden, 'row')} without a change not shown")
     if form is not Format.MARKDOWN:
-        return _Tables(comparison, parts.Page(markdown=False)).render(lines, absent)
+        return _Tables(comparison, parts.Page(Format.TABLE)).render(lines, absent)
     ranks = [
         max((row.has_moved or bool(row.reason), row.size) for row in n.values()) for n in lines
     ]
@@ -56,7 +57,7 @@ def comparison_lines(
         notes = (
             [*absent, f"{cut} with smaller changes did not fit"] if kept < len(lines) else absent
         )
-        tables = _Tables(comparison, parts.Page(markdown=True))
+        tables = _Tables(comparison, parts.Page(Format.MARKDOWN))
         return "\n".join(tables.render([lines[n] for n in sorted(ranked[:kept])], notes))
 
     return iter(text(largest_that_fits(len(lines), COMMENT_BYTES, text)).split("\n"))
@@ -98,7 +99,7 @@ class _Tables:
         if self.usual and lines:
             legend = _UNTESTED_LEGEND if self.usual is Basis.NONE else _LEGEND
             closing[:0] = [legend, parts.EVIDENCE[self.usual]]
-        closing = [f"{'- ' * self.page.markdown}{line}" for line in closing]
+        closing = [list_item(line, self.page.form) for line in closing]
         closing += [self.page.item("note: ", note) for note in (*self.comparison.notes, *notes)]
         yield from ["", *closing] if closing else []
 

@@ -19,7 +19,6 @@ from benchhouse.warehouse.core.units import PREFIXES
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.core.words import duration
 from benchhouse.warehouse.models.bound import Bound
-from benchhouse.warehouse.report.findings import clipped
 from benchhouse.warehouse.report.html.findings import Findings, revision_name
 from benchhouse.warehouse.report.html.packing import PageLimits, packed, rounded
 from benchhouse.warehouse.report.html.series import (
@@ -29,6 +28,7 @@ from benchhouse.warehouse.report.html.series import (
     SeriesTable,
     short_names,
 )
+from benchhouse.warehouse.report.markup import clipped
 from benchhouse.warehouse.stats.difference import FEWEST_FOR_A_RANK_TEST
 
 _INDEX_FIELDS = ("suite", "machine", "metric", "unit", "better", "build_mode", "variant")

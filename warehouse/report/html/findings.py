@@ -14,12 +14,13 @@ from benchhouse.warehouse.core.terms import RunMode
 from benchhouse.warehouse.core.verdicts import outcome_of
 from benchhouse.warehouse.report import Format
 from benchhouse.warehouse.report.check import summary, why
-from benchhouse.warehouse.report.findings import clipped, headline
+from benchhouse.warehouse.report.findings import headline
 from benchhouse.warehouse.report.html.packing import rounded
 from benchhouse.warehouse.report.html.series import LONGEST_REASON, Data, Positions
 from benchhouse.warehouse.report.impact import impact_line
 from benchhouse.warehouse.report.incident import headline_parts, state_lines
 from benchhouse.warehouse.report.incidents import category_of
+from benchhouse.warehouse.report.markup import clipped
 from benchhouse.warehouse.sql.runs import RunRow
 
 _MOST_COMMITS = 50

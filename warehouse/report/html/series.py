@@ -15,8 +15,8 @@ from benchhouse.warehouse.core.policy import Policy
 from benchhouse.warehouse.core.series import SeriesKey, Setup
 from benchhouse.warehouse.core.units import STANDARD_METRICS
 from benchhouse.warehouse.core.verdicts import Verdict
-from benchhouse.warehouse.report.findings import clipped
 from benchhouse.warehouse.report.html.packing import PageLimits, out_of_range, packed, rounded
+from benchhouse.warehouse.report.markup import clipped
 from benchhouse.warehouse.report.shortening import shortened
 from benchhouse.warehouse.stats.arrays import Floats, Integers
 
