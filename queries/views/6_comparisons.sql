@@ -14,10 +14,18 @@ WITH tried AS NOT MATERIALIZED (
         coalesce(max(revision_ordinal) FILTER (status = 'ok') = max(revision_ordinal), false) AS is_ok
     FROM tried
     GROUP BY setup, benchmark
-), sizes AS (
-    SELECT setup, revision_ordinal, count(DISTINCT benchmark) AS size
+), revisions AS (
+    -- Bits make each benchmark count once for a revision, in far less memory than DISTINCT.
+    SELECT setup, _block(revision_ordinal) AS block, bit_or(_bit(revision_ordinal)) AS bits
     FROM tried
     WHERE commit_id IS NOT NULL AND benchmark <> '(command)'
+    GROUP BY setup, benchmark, block
+), sizes AS (
+    SELECT setup, revision_ordinal, sum(size) AS size
+    FROM (
+        SELECT setup, size, unnest(_ordinals(block, bits)) AS revision_ordinal
+        FROM (SELECT setup, block, bits, count(*) AS size FROM revisions GROUP BY ALL)
+    )
     GROUP BY setup, revision_ordinal
 ), whole AS (
     SELECT setup, max(revision_ordinal) AS last_whole

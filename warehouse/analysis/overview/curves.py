@@ -1,7 +1,8 @@
 """The scaling curves of the report: benchmarks that differ only in one numeric parameter."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.analysis.overview.points import Points
@@ -32,15 +33,22 @@ def find_curves(session: Session, points: Points, values: Values) -> list[Curve]
     runs = {r.run_id: n for setup, n in lasts for r in points.runs[n] if r.setup == setup}
     of_benchmark = grouped(newest, SeriesKey.of_whole_benchmark)
     named = session.run(internal("numeric_parameters"), runs=runs).fetchall()
+
+    @cache
+    def measured_with(fields: tuple[Any, ...]) -> list[tuple[SeriesKey, float]]:
+        """The query gives one series of a benchmark. This adds the others that are as new."""
+        lead = session.policy.renamed(SeriesKey(*fields))
+        keys = of_benchmark[lead.of_whole_benchmark()] if lead in newest else ()
+        return [(key, newest[key][1]) for key in keys if newest[key][0] == newest[lead][0]]
+
     found: dict[frozenset[SeriesKey], Curve] = {}
     for over in [*(name for (name,) in named[:_MOST_PARAMETERS]), None]:
         curves = defaultdict(list)
-        rows = session.run(internal("sweep_points"), {"over": over}, runs=runs).fetchall()
-        for *fields, name, x in rows:
-            lead = session.policy.renamed(SeriesKey(*fields))
-            for key in of_benchmark[lead.of_whole_benchmark()] if lead in newest else ():
-                if newest[key][0] == newest[lead][0]:
-                    curves[name, key.suite, key[2:]].append((x, key, newest[key][1]))
+        table = session.run(internal("sweep_points"), {"over": over}, runs=runs).to_arrow_table()
+        *fields, names, xs = table.to_pydict().values()
+        for series, name, x in zip(zip(*fields, strict=True), names, xs, strict=True):
+            for key, value in measured_with(series):
+                curves[name, key.suite, key[2:]].append((x, key, value))
         for (name, *_), members in curves.items():
             if len({x for x, _, _ in members}) > 1:
                 found.setdefault(

@@ -81,7 +81,7 @@ class Values:
 
     def on_main(self, key: SeriesKey) -> Integers:
         places = self.tracks[key].places
-        return places[: np.searchsorted(places, self._points.main_count)]
+        return places[: places.searchsorted(self._points.main_count)]
 
     def stopped(self, timeline: Timeline) -> list[SeriesKey]:
         recent = ((key, self.on_main(key)[-POINTS_FOR_A_RHYTHM:].tolist()) for key in self.tracks)

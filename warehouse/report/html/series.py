@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -33,8 +34,11 @@ class Positions:
 
     def __init__(self, keys: Sequence[SeriesKey]) -> None:
         self._own = {key: position for position, key in enumerate(keys)}
+
+    @cached_property
+    def _of_benchmark(self) -> dict[SeriesKey, int]:
         by_metric = sorted(self._own.items(), key=lambda item: item[0].metric == _TIME)
-        self._of_benchmark = {key.of_whole_benchmark(): position for key, position in by_metric}
+        return {key.of_whole_benchmark(): position for key, position in by_metric}
 
     def of(self, key: SeriesKey) -> int | None:
         if key in self._own or key.metric not in ("", _TIME):
@@ -114,7 +118,7 @@ class SeriesTable:
         names = {name: n for n, name in enumerate(dict.fromkeys(k.benchmark for k in keys))}
         setups = {setup: number for number, setup in enumerate(axes)}
         windows = [self._window(key, axes.get(key.setup)) for key in keys]
-        runs = np.concatenate([[], *(own for _, _, own in windows)])
+        runs = np.concatenate([NO_TRACK.runs, *(own for _, _, own in windows)])
         samples = [thinned(self._samples.get(key, np.empty(0)), limits.samples) for key in keys]
         judged = [self._judged.get(key) for key in keys]
         proposed = [self._proposed.get(key) for key in keys]
@@ -174,14 +178,16 @@ class SeriesTable:
             "markers": [[n, own.changes] for n, own in zip(places, at, strict=True) if own.changes],
         }
 
-    def _window(self, key: SeriesKey, axis: Integers | None) -> tuple[int, Floats, Floats]:
+    def _window(self, key: SeriesKey, axis: Integers | None) -> tuple[int, Floats, Integers]:
         """Return a series' first column on its axis, and its values and runs from there."""
         places, values, runs = self._tracks.get(key, NO_TRACK)
+        if axis is not None and len(places) == len(axis) and places[0] == axis[0]:
+            return 0, values, runs
         if axis is None or not len(columns := np.searchsorted(axis, places[places >= axis[0]])):
-            return 0, np.empty(0), np.empty(0)
+            return 0, NO_TRACK.values, NO_TRACK.runs
         if (size := columns[-1] - columns[0] + 1) == len(columns):
-            return int(columns[0]), values[-size:], runs[-size:].astype(np.float64)
-        window, counts = np.full(size, np.nan), np.zeros(size)
+            return int(columns[0]), values[-size:], runs[-size:]
+        window, counts = np.full(size, np.nan), np.zeros(size, np.int64)
         window[columns - columns[0]] = values[-len(columns) :]
         counts[columns - columns[0]] = runs[-len(columns) :]
         return int(columns[0]), window, counts
