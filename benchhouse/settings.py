@@ -41,7 +41,8 @@ class Settings:
             raise UsageError(f"{path}: write s3://bucket/prefix, as text and not as a Path")
         if "://" in path:
             raise UsageError(f"{path}: a warehouse must be a folder, or s3://bucket/prefix")
-        return Path(path).expanduser().absolute()
+        # A Path would drop the ./ that keeps a folder named ~ from meaning the home folder.
+        return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def load_settings() -> Settings:

@@ -118,3 +118,8 @@ def test_a_wrong_setting_is_named(cli, text, words):
     outcome = cli("info")
     assert outcome.status == 2
     assert outcome.err.startswith(f"error: {path}: {words}")
+
+
+def test_a_folder_named_like_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", str(home := Path("home").absolute()))
+    assert (Warehouse("./~").path, Warehouse("~/w").path) == (Path.cwd() / "~", home / "w")

@@ -325,3 +325,15 @@ def test_a_long_table_is_split_as_a_short_one_is(monkeypatch, odd):
     expected = read(text)
     monkeypatch.setattr(delimited, "_END_CHARACTERS", 40)
     assert read(text) == expected
+
+
+@pytest.mark.parametrize("columns", ["base,head", "p50,p99"])
+def test_unlike_columns_of_one_metric_are_not_pooled(columns):
+    def read(columns, **options):
+        text = f"benchmark,metric,{columns}\nmm,time_ms,1.0,1.2\n".encode()
+        return registry.read(text, "t.csv", table=TableOptions(**options)).runs[0].wire
+
+    with pytest.raises(Rejected, match=f"each of {columns.replace(',', ', ')}; choose one"):
+        read(columns, values=[columns])
+    (entry,) = benchhouse.TestResults.FromString(read("run1,run2", values=["run*"])).entries.entry
+    assert entry.samples == pytest.approx([0.001, 0.0012])

@@ -24,7 +24,7 @@ _IS_TROUBLED: WeakKeyDictionary[Session, dict[str, bool]] = WeakKeyDictionary()
 
 class Failures(NamedTuple):
     """`recovered` names the benchmarks that failed and later passed. `errored` has the keys of
-    those that reported an error, as opposed to a bad value. `skipped` has the reasons for skips.
+    those that reported an error, as opposed to a bad value. `skipped` has the messages of skips.
     `voided` has the failures that the skips of a zero or NaN are, if the baseline had a value.
     """
 
@@ -191,7 +191,7 @@ def _failures(
         if not is_selected:
             continue
         if status == Status.SKIPPED:
-            skipped[whole] = f"skipped: {message}" if message else "skipped"
+            skipped[whole] = message or ""
             # `last` is NULL if no run of these measured the benchmark.
             if last is not False and is_broken_value(message or ""):
                 voided[whole] = replace(blank, reason=message)
@@ -203,8 +203,9 @@ def _failures(
             reason = _broken(value, low, high)
             by_key[key] = replace(by_key.get(key, blank), verdict=Verdict.FAILED, reason=reason)
     # A benchmark that errored gets one row, not one for each of its metrics.
+    reasons = {whole: f"skipped: {text}" if text else "skipped" for whole, text in skipped.items()}
     kept = [
-        replace(result, reason=skipped.get(key.of_whole_benchmark()))
+        replace(result, reason=reasons.get(key.of_whole_benchmark()))
         if result.verdict is Verdict.MISSING
         else result
         for key, result in by_key.items()

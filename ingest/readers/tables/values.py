@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from benchhouse.ingest.readers import building, names
 from benchhouse.ingest.readers.files import File
+from benchhouse.ingest.readers.reading import Rejected
 from benchhouse.ingest.readers.tables import outcomes
 from benchhouse.ingest.readers.tables.cells import name_and_unit
 from benchhouse.ingest.readers.tables.layout import Layout, ValueColumn
@@ -19,6 +21,7 @@ from benchhouse.warehouse.core.words import some
 # With no unit at all, a throughput would be taken for MB/s.
 _UNSTATED = "unstated"
 EMPTY = "no value"
+_RUN_NUMBER = re.compile(r"^(|run|rep|repeat|repetition|trial|sample|iteration|value)_?\d+$")
 _ROW_ROLES = ("metric", "unit", "better", "message")
 
 
@@ -70,6 +73,8 @@ class Contents:
         for row in dict.fromkeys(firsts):
             stated = [self._cells[role][row] for role in ("metric", "unit", "better")]
             values = [value_of(own, own.column.units[row], *stated) for own in self._layout.values]
+            if stated[0]:
+                self._refuse_pooling(values)
             contents[row] = self._content(row, values)
         kinds = dict.fromkeys(value.kind for own in contents.values() for value in own.values)
         for metric in sorted(self._in_seconds & {kind.metric for kind in kinds}):
@@ -79,6 +84,17 @@ class Contents:
             one = "has no unit; --unit gives it one"
             file.warn(f"{some(unknown)} {'have no unit; see --unit' if unknown[1:] else one}")
         return list(map(contents.__getitem__, firsts))
+
+    def _refuse_pooling(self, values: Sequence[Value]) -> None:
+        """Several columns of one metric become its samples, which suits only numbered runs."""
+        headers: dict[Kind, dict[str, str]] = defaultdict(dict)
+        for (column, *_), value in zip(self._layout.values, values, strict=True):
+            headers[value.kind][_RUN_NUMBER.sub(r"\1", column.bare)] = column.header
+        for own in (list(own.values()) for own in headers.values() if len(own) > 1):
+            raise Rejected(
+                f"a row names one metric, but has a value for it in each of {some(own)}; "
+                "choose one of those columns with --value"
+            )
 
     def _content(self, row: int, values: Sequence[Value]) -> Content:
         if self._is_extra(row, values[0].kind):

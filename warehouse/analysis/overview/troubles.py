@@ -36,7 +36,7 @@ def find_troubles(session: Session, points: Points) -> list[Trouble]:
     for place, run in enumerate(points.firsts):
         if not (own := failures.get((run.run_mode, run.point))):
             continue
-        kinds = [(key, True, text.partition(": ")[2]) for key, text in own.skipped.items()]
+        kinds = [(key, True, message) for key, message in own.skipped.items()]
         for result in own.results:
             whole = result.key.of_whole_benchmark()
             key = whole if whole in own.errored else result.key
