@@ -608,9 +608,10 @@ class Warehouse:
     def verify(self) -> Verification:
         """Read every file, checking checksums, row counts and run ids."""
         from benchhouse.ingest.convert.identity import identify
+        from benchhouse.warehouse.sql.session import error_in_reading
         from benchhouse.warehouse.store.verification import verify
 
-        return verify(self._store, identify)
+        return verify(self._store, error_in_reading, identify)
 
     def compact(self) -> Compaction:
         """Merge batches, and free the space of removed and doubled runs and of leftovers."""

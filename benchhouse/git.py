@@ -22,6 +22,7 @@ from benchhouse.commit_messages import describe
 from benchhouse.ingest.mainline import USUAL_NAMES, Mainline
 from benchhouse.warehouse.core.commits import SHORTEST_HASH, Commit, Description
 from benchhouse.warehouse.core.errors import BenchhouseError, UsageError
+from benchhouse.warehouse.core.secrets import without_secrets
 
 EDITS = "edits-"
 # The limit on the ancestry that one call reads. It covers years of most projects' history.
@@ -107,7 +108,8 @@ def commit_time(commit: str) -> int:
 
 
 def subject(commit: str) -> str | None:
-    return git("log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+    text = git("log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+    return text and without_secrets(text)
 
 
 def local_edits() -> str | None:

@@ -59,6 +59,12 @@ def hot_night(rng):
     return slowing(values, 1.07)
 
 
+def hot_spell(rng):
+    values, start = normal(rng), rng.integers(10, 54)
+    values[:, start : start + rng.integers(2, 6)] += 0.15
+    return slowing(values, 1.07)
+
+
 def frequent_hot_nights(rng):
     values = normal(rng)
     return slowing(values + 0.1 * (rng.random(values.shape[1]) < 0.1), 1.3)
@@ -93,6 +99,7 @@ SCENARIOS = {
     "after its own outlier, 10% slower": own_outlier,
     "after another's outlier, 10% slower": another_series_outlier,
     "after a hot night, 7% slower": hot_night,
+    "after 2 to 5 hot nights, 7% slower": hot_spell,
     "frequent hot nights, 30% slower": frequent_hot_nights,
     "beside wild series, 5% slower": wild_series,
     "outliers, 30 series 10% slower": many_at_once,
@@ -107,7 +114,9 @@ def verdicts(history, runs):
     policy, size = Policy(), len(history)
     values = np.column_stack([history, np.median(runs, axis=1)])
     outliers = outlying_points(values, np.indices(history.shape)[1], policy.min_effect)
-    history = np.delete(history, [point for point, _, unlike in outliers if unlike], axis=1)
+    history = np.delete(
+        history, [n for spell, _, unlike in outliers if unlike for n in spell], axis=1
+    )
     rest = (np.full(size, each) for each in (1.0, 0, policy.min_effect, policy.fallback_threshold))
     no_samples = np.full((size, 1), np.nan)
     evidence = Evidence(np.exp(history), np.exp(runs), no_samples, no_samples, *rest)

@@ -8,6 +8,7 @@ import pytest
 from support import FIXTURES, add, full_run, history, make_run, rows, whole_days, write
 
 from benchhouse import Warehouse, WarehouseError
+from benchhouse.warehouse.sql import session
 from benchhouse.warehouse.store import compaction
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.folder import Folder
@@ -114,6 +115,16 @@ def test_a_flipped_bit_in_any_byte_is_named_or_changes_nothing(warehouse):
             assert str(error).startswith(f"{path}: ")
         path.write_bytes(sound)
     assert bytes(unnoticed) == b"benchhouse-crc32"
+
+
+def test_verify_has_duckdb_read_the_files_that_lack_a_checksum(regressed, monkeypatch):
+    older = Warehouse(shutil.copytree(FIXTURES / "release-ca10b53" / "warehouse", "older"))
+    assert not older.verify().problems
+    # Which flips in a footer DuckDB alone refuses depends on its version, so this forces a refusal.
+    monkeypatch.setattr(session, "internal", lambda name: "SELECT error('bad footer ' || $file)")
+    problems = older.verify().problems
+    assert problems and all(".parquet: damaged: " in line and "footer" in line for line in problems)
+    assert not regressed.verify().problems
 
 
 def test_a_file_of_an_earlier_release_is_checked_by_its_pages():

@@ -253,3 +253,18 @@ def test_shards_of_uncommitted_edits_are_judged_together_and_the_last_try_counts
     assert verdicts(warehouse.check("c20")) == {"a": "regressed", "b": "regressed"}
     add(warehouse, dirty({"b": 1}, 2))
     assert verdicts(warehouse.check("c20")) == {"a": "regressed", "b": "unchanged"}
+
+
+def test_the_proposed_acceptance_covers_only_the_machine_that_moved(cli, warehouse):
+    for machine, slowdown in (("a100", 1.3), ("h100", 1)):
+        add(warehouse, *noisy_history({"a##[": 1}, machine=machine))
+        add(warehouse, proposal({"a##[": slowdown}, machine=machine))
+        add(warehouse, proposal({"a##[": 1.3}, machine=machine, commit="both"))
+    assert "machine" not in tomllib.loads(pasted(cli, "both"))["accept"][0]
+    Path("benchhouse.toml").write_text(pasted(cli, "pr"))
+    check = Warehouse().check("both")
+    assert {r.machine: r.verdict for r in check.results} == {
+        "a100": "accepted",
+        "h100": "regressed",
+    }
+    assert any('still has the reason "SAY WHY"' in note for note in check.notes)

@@ -301,3 +301,16 @@ def test_incidents_and_steps_join_with_the_views(warehouse):
     expected = [("c40", incident.id, 3), ("c70", None, 3)]
     assert warehouse.connect(incidents=True).sql(steps).fetchall() == expected
     assert warehouse.sql("WITH steps AS (SELECT 7) FROM steps").fetchall() == [(7,)]
+
+
+def test_a_runner_that_cools_does_not_undo_an_earlier_step_of_the_same_size(warehouse):
+    causes = Cause("gemm", 1.1, 20), Cause("", 1.2, 40, 60), Cause("gemm", 1.1, 60)
+    ingest_fleet(warehouse, *causes, names=MANY, machines=ONE_MACHINE)
+    (first,) = (own for own in warehouse.incidents().incidents if own.commit_id == "c20")
+    assert {row.state for row in first.series} == {"open"}
+
+
+def test_tiny_steps_on_another_machine_do_not_join_a_large_one(warehouse):
+    causes = Cause("", 1.1, 40, machines=("a",)), Cause("gemm", 1.005, 40, machines=("b",))
+    ingest_fleet(warehouse, *causes, names=MANY, machines={"a": (1, 0), "b": (1, 0)}, noise=0.001)
+    assert [incident.machines for incident in warehouse.incidents().incidents] == [("a",)]

@@ -35,6 +35,12 @@ def test_a_small_file_that_expands_to_millions_of_items(warehouse, start, item, 
     assert f"it has more than {cause}, which is the limit" in refusal(warehouse, data, "big.gz")
 
 
+def test_too_many_samples_in_text_are_refused_before_they_are_parsed(warehouse, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_SAMPLES", 20)
+    text = b'entry { name: "a" ' + b"samples: x " * 21 + b"}"
+    assert "more than 20 samples" in refusal(warehouse, text, "r.pbtxt")
+
+
 @pytest.mark.parametrize("encoding", ["binary", "json", "text"])
 @pytest.mark.parametrize(("limit", "cause"), [("ENTRIES", "entries"), ("SAMPLES", "samples")])
 def test_the_limits_on_one_run(warehouse, monkeypatch, encoding, limit, cause):

@@ -12,6 +12,7 @@ import pytest
 from support import FIXTURES, add, make_run, rows
 
 from benchhouse import Selection
+from benchhouse.warehouse.sql.session import error_in_reading
 from benchhouse.warehouse.store import tables
 from benchhouse.warehouse.store.batches import Store
 from benchhouse.warehouse.store.compaction import compact
@@ -150,7 +151,7 @@ def test_files_that_an_older_release_leaves_when_it_compacts_are_only_leftovers(
     batch = add_grown_batch(store)
     for table in tables.SCHEMAS.keys() - {"remarks", "notices", "triage"}:
         (older.path / table / f"{batch}.parquet").unlink()
-    found = verify(store)
+    found = verify(store, error_in_reading)
     assert (found.problems, len(found.leftovers)) == ((), 2)
     assert notes(store, "remarks") == []
 

@@ -25,18 +25,26 @@ def history(warehouse, hot, **last):
     add(warehouse, *runs)
 
 
-@pytest.mark.parametrize("hot", [[10], [28], [15, 16]])
+@pytest.mark.parametrize(
+    "hot", [[10], [28], [15, 16], [15, 16, 17], [15, 16, 17, 18], [27, 28, 29]]
+)
 def test_a_slowdown_is_caught_after_a_bad_day(warehouse, hot):
     history(warehouse, hot)
     add(warehouse, proposal(times(99, **{"k/0": 1.05})), proposal(times(98), commit="same"))
     check = warehouse.check("pr")
     assert verdicts(check) == dict.fromkeys(NAMES, "unchanged") | {"k/0": "regressed"}
-    assert [note.split(" (+1")[0] for note in check.notes] == [
-        f"s on gpu moved as a whole at c{day}" for day in hot
-    ]
+    when = f"from c{hot[0]} to c{hot[-1]}" if hot[1:] else f"at c{hot[0]}"
+    assert [note.split(" (+1")[0] for note in check.notes] == [f"s on gpu moved as a whole {when}"]
     assert all(note.endswith("left out of the baseline") for note in check.notes)
     assert {result.history for result in check.results} == {30 - len(hot)}
     assert warehouse.check("same").passed
+
+
+def test_a_spell_that_has_just_ended_still_counts_when_the_suite_is_slow_again(warehouse):
+    history(warehouse, [27, 28, 29])
+    add(warehouse, proposal(times(99, 1.12)))
+    check = warehouse.check("pr")
+    assert check.passed and "may be the runner again" in check.notes[0]
 
 
 def test_a_bad_day_still_counts_when_the_whole_suite_is_slow_again(warehouse):

@@ -7,10 +7,23 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from bisecting import make_history
-from support import add, encode, git, git_commit, history, make_run, rows, stored, write
+from support import (
+    add,
+    encode,
+    git,
+    git_commit,
+    history,
+    make_run,
+    proposal,
+    rows,
+    stored,
+    verdicts,
+    write,
+)
 
-from benchhouse import BenchmarkEntries
+from benchhouse import BenchmarkEntries, GPUInfo, Selection
 from benchhouse.commit_messages import describe
+from benchhouse.ingest.convert import runs
 from benchhouse.ingest.pipeline import known_files, local, staging
 from benchhouse.warehouse.core.secrets import without_secrets
 
@@ -37,6 +50,9 @@ ADDRESS = f"https://user:{SECRET}@example.invalid/x"
         ("serve/token={}/batch=4", SECRET),
         ("https://{}@example.invalid", "ghp_" + "a1" * 18),
         ("401 for {}.", "hf_" + "aB" * 17),
+        ("a?b=x%20{}", "ghp_" + "a1" * 18),
+        ("line\\nrun_{}", "ghp_" + "a1" * 18),
+        ('"bench \\"--token {}\\" -v"', SECRET),
         ("key {}", "AKIA" + "A1" * 8),
         ("-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----", f"{SECRET}\nAAAA\n"),
     ],
@@ -119,7 +135,7 @@ def test_a_run_that_was_stored_with_a_secret_is_replaced_even_after_an_interrupt
     path = write(content)
     with monkeypatch.context() as patch:
         patch.setattr(known_files, "READERS_VERSION", 1)
-        patch.setattr(staging, "runs_without_secrets", lambda runs, decoded: [])
+        patch.setattr(staging, "runs_without_secrets", lambda *arguments: [])
         warehouse.ingest(path)
     assert holds_the_secret(warehouse)
     with monkeypatch.context() as patch:
@@ -151,6 +167,8 @@ def test_the_file_that_run_writes_holds_no_secret(cli):
         {"entry": [{"name": "a", "extras": {"api_key": {"string_value": "abcdefgh"}}}]},
         {"entry": [{"name": "a", "metrics": [{"name": ADDRESS}]}]},
         {"entry": [{"name": "a", "op_info": {"op": ADDRESS}}]},
+        {"entry": [{"name": "a", "op_info": {"attr": {"password": {"s": SECRET.encode()}}}}]},
+        {"entry": [{"name": "a", "op_info": {"attr": {"a": {"list": {"s": [ADDRESS.encode()]}}}}}]},
         {"entry": [{"name": "a"}], "machine_configuration": {"hostname": ADDRESS}},
         {"entry": [{"name": "a"}], "traces": [{"events": [{"name": ADDRESS}]}]},
     ],
@@ -160,6 +178,40 @@ def test_a_secret_in_the_entries_alone_is_found(warehouse, entries):
     run.entries.MergeFrom(BenchmarkEntries(**entries))
     (warning,) = warehouse.ingest(write(run)).warnings
     assert "replaced with <redacted>" in warning and not holds_the_secret(warehouse)
+
+
+def test_a_trace_and_a_packed_message_are_redacted_and_stay_readable(warehouse):
+    trace = {"traceEvents": [], "HF_TOKEN": SECRET, "command": f'sh -c "a --token {SECRET}"'}
+    run = make_run({"a": 1}, traces=[{"chrome_json": json.dumps(trace).encode()}])
+    run.machine_configuration.device_info.add().Pack(GPUInfo(model="H100", uuid=ADDRESS))
+    warehouse.ingest(write(run))
+    assert not holds_the_secret(warehouse)
+    assert json.loads(stored(warehouse)[0].traces[0].chrome_json)["HF_TOKEN"] == "<redacted>"
+    assert rows(warehouse, "SELECT gpu_model FROM runs") == [("H100",)]
+
+
+@pytest.mark.parametrize("start", ["gen/token=", f"gen/token={SECRET}"])
+def test_redaction_never_joins_benchmarks(warehouse, start):
+    times = {f"{start}prefill": 1, f"{start}decode": 1, f"{start}sampling": 1}
+    add(warehouse, *history(*[times] * 10), proposal(times | {f"{start}decode": 3}))
+    found = verdicts(warehouse.check("pr"))
+    assert sorted(found.values()) == ["regressed", "unchanged", "unchanged"]
+    assert not holds_the_secret(warehouse)
+    assert SECRET in start or found.keys() == times.keys()
+
+
+def test_removing_a_run_erases_a_secret_that_an_earlier_release_kept_in_its_files_name(
+    warehouse, monkeypatch
+):
+    path = write(make_run({"a": 1}), f"in/token={SECRET}")
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "without_secrets", str)
+        warehouse.ingest(path)
+    assert holds_the_secret(warehouse)
+    warehouse.remove(Selection(commit="c1"))
+    warehouse.ingest(path)
+    warehouse.compact()
+    assert (warehouse.info().runs, holds_the_secret(warehouse)) == (1, False)
 
 
 @pytest.mark.parametrize("command", ["ab", "bisect", "check"])

@@ -33,6 +33,13 @@ def check_nested_text(text: bytes) -> None:
         refuse_over(MOST_VALUES, text.count(b","), "values")
 
 
+def check_text_format(text: bytes) -> None:
+    """Its parser is slow, and a file has one run, so samples are counted by their separators."""
+    check_nested_text(text)
+    if len(text) > MOST_SAMPLES:
+        refuse_over(MOST_SAMPLES, max(map(text.count, (b"samples", b","))), "samples in one run")
+
+
 def check_lines(text: bytes) -> None:
     if len(text) > MOST_LINES:
         refuse_over(MOST_LINES, max(text.count(b"\n"), text.count(b"\r")), "lines")

@@ -11,6 +11,8 @@ from benchhouse.warehouse.core.units import Better
 
 # The noise of a series is estimated only if it has this many runs of history.
 FEWEST_RUNS = 8
+# The reason in the acceptances that a report proposes, which the user is to replace.
+NO_REASON = "SAY WHY"
 # The fields of a series that an entry decides, and that a rename can join.
 ENTRY_FIELDS = ("benchmark", "timing_method")
 

@@ -6,7 +6,7 @@ rules are narrow, because redacting part of a benchmark's name can join two seri
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from benchhouse.warehouse.core.words import some
 
@@ -24,7 +24,9 @@ _MODELS_TOKEN = re.compile(
     r"(?i:(?:\b|_)(?:per|first|last|next|inter|input|output|max|min|num|start|stop|end|[be]os|pad"
     r"|unk|mask|sep|cls|special|image)[_ -]?token\Z)|(?:Per|First|Output)Token\Z"
 )
-_SHORTEST = 6
+# A named value that is shorter is a setting. In the name of a series, a value is most often a word,
+# as in `token=decode`, and must be as long as a real token.
+SHORTEST, SHORTEST_IN_A_NAME = 6, 16
 _NUMBER = re.compile(r"[-+]?\d[\d.]*(?:e[-+]?\d+)?[a-z]{0,3}(?:/.*)?", re.IGNORECASE)
 # The tokens of services that benchmarks and CI jobs commonly use, which need no name beside them.
 _SHAPES = (
@@ -33,7 +35,7 @@ _SHAPES = (
     r"|sk-(?:proj-[\w-]{20,}|ant-[\w-]{20,}|[A-Za-z0-9]{32,})|nvapi-[\w-]{20,}|pypi-AgE[\w-]{20,}"
     r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
 )
-_SHAPE = re.compile(rf"(?<![\w-])(?:{_SHAPES})")
+_SHAPE = re.compile(rf"(?:(?<![^\W_])|(?<=%[0-9A-F]{{2}})|(?<=\\[nrt]))(?:{_SHAPES})")
 _MODEL = re.compile(r"hf_(?:[A-Z][a-z]{2,})+")  # as TorchBench names them
 _SIGNATURE = r"[?&](?:sig|key|[Xx]-\w+-[Ss]ignature)="
 # Each of these keeps its first group, and loses the rest of its match.
@@ -52,7 +54,7 @@ _ASSIGNMENT = re.compile(
     rf"""(?<![\w-])(?P<name>(?P<option>--?)?[\w-]{{0,64}}?(?:{_WORDS}))
     (?:["']?[ ]?=[ ]?|["']:[ ]*|:[ ]+|(?(option)[ ]+(?!-)|(?!)))
     (?P<quote>["'])?(?:(?:bearer|basic|token)[ ])?
-    (?P<value>(?(quote)[^"'\n]+|(?:(?!/\w+[=:]\w)[^\s"'&,;()\[\]{{}}])+))""",
+    (?P<value>(?(quote)(?:(?!\\")[^"'\n])+|(?:(?!/\w+[=:]\w|\\")[^\s"'&,;()\[\]{{}}])+))""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Whatever holds a secret matches this, in Python and in RE2, and so does a serialized message that
@@ -67,24 +69,25 @@ def secrets_warning(places: Sequence[str]) -> str:
     return WARNING_START + some(places)
 
 
-def is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str, shortest: int = SHORTEST) -> bool:
     """Whether a name and its value suggest a secret. A short value, or a count, is a setting."""
-    if len(value) < _SHORTEST or not _NAME.search(name) or _MODELS_TOKEN.search(name):
+    if len(value) < shortest or not _NAME.search(name) or _MODELS_TOKEN.search(name):
         return False
     return "passw" in name.lower() or not _NUMBER.fullmatch(value)
 
 
 @lru_cache(maxsize=2**14)
-def without_secrets(text: str) -> str:
+def without_secrets(text: str, shortest: int = SHORTEST) -> str:
     if not _HINT.search(text):
         return text
     for pattern in _AFTER_A_PREFIX:
         text = pattern.sub(rf"\1{REDACTED}", text)
-    text = _ASSIGNMENT.sub(_without_value, text)
+    text = _ASSIGNMENT.sub(partial(_without_value, shortest), text)
     return _SHAPE.sub(lambda found: found[0] if _MODEL.fullmatch(found[0]) else REDACTED, text)
 
 
-def _without_value(found: re.Match[str]) -> str:
-    if found["value"].startswith(REDACTED) or not is_secret(found["name"], found["value"]):
+def _without_value(shortest: int, found: re.Match[str]) -> str:
+    name, value = found["name"], found["value"]
+    if value.startswith(REDACTED) or not is_secret(name, value, shortest):
         return found[0]
     return found[0].removesuffix(found["value"]) + REDACTED

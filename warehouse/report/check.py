@@ -50,6 +50,10 @@ def _blind_spots(check: Check) -> str:
 def summary(check: Check) -> str:
     if check.passed:
         return f"{totals(check)}; {_blind_spots(check)}"
+    if check.absent_suites and Verdict.MISSING in check.failing_verdicts:
+        return (
+            f"{totals(check)}; {counted(check.absent_suites, 'suite')} of the baseline had no run"
+        )
     is_explained = any(check.counts[verdict] for verdict in check.failing_verdicts)
     return totals(check) + ("" if is_explained or not check.notes else "; the notes say why")
 

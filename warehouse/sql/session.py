@@ -328,11 +328,25 @@ def in_session(
         raise WarehouseError(f"{store.root}: {error}") from error
     except duckdb.Error as error:
         # DuckDB does not always name the file that it could not read.
-        if problems := verify(store).problems:
+        if problems := verify(store, error_in_reading).problems:
             raise WarehouseError(problems[0]) from error
         if session is None:
             raise WarehouseError(f"{store.root}: {error}") from error
         raise UsageError(str(error)) from error
+
+
+def error_in_reading(path: Path) -> str | None:
+    """Why DuckDB cannot read a Parquet file, if it cannot."""
+    import duckdb
+
+    if not can_be_pattern(path):
+        return None
+    with connect() as connection:
+        try:
+            connection.execute(internal("every_value"), {"file": glob.escape(str(path))}).fetchall()
+        except duckdb.Error as error:
+            return str(error).partition("\n")[0]
+    return None
 
 
 def null_columns(relation: duckdb.DuckDBPyRelation) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 # A step undoes an earlier one as a whole if their sizes differ by at most this share.
 _SAME_SIZE = 0.1
-_MOSTLY_THE_SAME = 0.5
+_MOSTLY_THE_SAME, _NEARLY_THE_SAME = 0.5, 0.9
 
 
 @dataclass
@@ -35,8 +35,10 @@ def balances(
         earlier = [n for n in reversed(range(number)) if found[n].left * size < 0]
         shared = {n: overlap(n, number) for n in earlier}
         earlier.sort(key=lambda n: -shared[n] if shared[n] >= _MOSTLY_THE_SAME else 0)
-        gaps = {n: abs(found[n].left + size) for n in earlier}
-        alike = [n for n in earlier if gaps[n] <= _SAME_SIZE * abs(size) + noise / 2]
+        # A size can match by chance, which is likely if another step had nearly the same series.
+        least = _MOSTLY_THE_SAME if max(shared.values(), default=0) >= _NEARLY_THE_SAME else 0
+        gaps = {n: abs(found[n].left + size) for n in earlier if shared[n] >= least}
+        alike = [n for n in gaps if gaps[n] <= _SAME_SIZE * abs(size) + noise / 2]
         rest, closest = size, min(gaps.values(), default=0)
         for n in [*[n for n in alike if gaps[n] <= closest + 2 * noise][:1], *earlier]:
             if paid := min(rest, -found[n].left, key=abs):

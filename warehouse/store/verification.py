@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from benchhouse.warehouse.core.errors import WarehouseError
 from benchhouse.warehouse.store.batches import Store
+from benchhouse.warehouse.store.checksum import matches_checksum
 from benchhouse.warehouse.store.index import filed_rows
 from benchhouse.warehouse.store.tables import ROW_COUNTS, TRIAGE, dependent_tables
 
 # Computes the run id of each message. The caller supplies it, since only `ingest` knows the schema.
 Identify = Callable[[Sequence[bytes]], list[str]]
+# Reads a file as queries do, and returns the error if that fails.
+Query = Callable[[Path], str | None]
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,12 @@ class Verification:
     leftovers: tuple[str, ...]
 
 
-def verify(store: Store, identify: Identify | None = None) -> Verification:
+def verify(store: Store, query: Query, identify: Identify | None = None) -> Verification:
     def check(batches: list[str]) -> Verification:
         # Newest first, since those are the small ones that any ingest may merge meanwhile.
-        problems = [line for batch in batches[::-1] for line in _problems(store, batch, identify)]
+        problems = [
+            line for batch in batches[::-1] for line in _problems(store, batch, query, identify)
+        ]
         if problems and not store.still_published(batches):
             raise FileNotFoundError  # it was compacted meanwhile, so make `reading` retry
         problems += store.lost_runs_files(batches)
@@ -35,12 +41,12 @@ def verify(store: Store, identify: Identify | None = None) -> Verification:
     return store.reading(check)
 
 
-def _problems(store: Store, batch: str, identify: Identify | None) -> Iterator[str]:
+def _problems(store: Store, batch: str, query: Query, identify: Identify | None) -> Iterator[str]:
     expected: dict[str, Counter[str]] = {}
     for table in ("runs", *dependent_tables()):
         path = store.path(table, batch)
         try:
-            store.local(table, store.holding(table, [batch]), fresh=True)
+            copies = store.local(table, store.holding(table, [batch]), fresh=True)
             if table == "runs":
                 expected = _expected_rows(store, batch)
                 continue
@@ -51,6 +57,9 @@ def _problems(store: Store, batch: str, identify: Identify | None) -> Iterator[s
                     f"{path}: damaged: run {run_id} has {found[run_id]} rows, "
                     f"not {expected[table][run_id]}"
                 )
+            # An earlier release's file has no checksum of its footer, and only DuckDB may mind.
+            elif copies and matches_checksum(copies[0]) is None and (cause := query(copies[0])):
+                yield f"{path}: damaged: {cause}"
         except FileNotFoundError:
             yield f"{path}: missing from its batch"
         except WarehouseError as error:

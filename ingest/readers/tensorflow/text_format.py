@@ -42,7 +42,7 @@ def read(text: bytes, forced: MessageType | None) -> Reading | None:
     familiar = bool(first and first[1].decode() in _ALL_FIELDS)
     if not familiar and not sign:
         return None
-    limits.check_nested_text(text)
+    limits.check_text_format(text)
     source = decode(text).replace("\r\n", "\n").replace("\r", "\n")
     if not first and (start := _FIRST_KNOWN_LINE.search(source)):
         # TensorFlow prints to stdout, after its logs. Blank lines preserve the line numbers.

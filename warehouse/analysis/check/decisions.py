@@ -9,7 +9,7 @@ from benchhouse.warehouse.analysis.check.baseline import BaselineRuns
 from benchhouse.warehouse.analysis.check.results import Judgement
 from benchhouse.warehouse.analysis.history import History
 from benchhouse.warehouse.core.commits import is_among
-from benchhouse.warehouse.core.policy import Acceptance, matching
+from benchhouse.warehouse.core.policy import NO_REASON, Acceptance, matching
 from benchhouse.warehouse.core.series import Group, Pattern
 from benchhouse.warehouse.core.verdicts import Verdict
 from benchhouse.warehouse.sql.runs import RunRow
@@ -72,6 +72,8 @@ class Decisions:
         for mute in self._policy.mutes:
             if self._today > mute.until:
                 yield f"the mute of {mute.pattern} expired on {mute.until}"
+        if any(acceptance.reason == NO_REASON for acceptance in self._policy.acceptances):
+            yield f'an acceptance in the settings still has the reason "{NO_REASON}"'
         # A mistyped rename leaves new series, so only then is an idle one worth naming.
         if any(result.verdict is Verdict.NEW for result in results):
             for rename in self._policy.renames:

@@ -7,7 +7,7 @@ relevant to a new run in which much of the suite moved the same way, and is set 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, takewhile
 
 import numpy as np
 
@@ -24,8 +24,10 @@ from benchhouse.warehouse.stats.arrays import (
     Integers,
     count,
     grouped_median,
+    highest,
     median,
     middle_of_three,
+    padded_rows,
     relative_scale,
 )
 from benchhouse.warehouse.stats.noise import (
@@ -49,14 +51,16 @@ class OutlierRun:
 
     @property
     def note(self) -> str:
-        run = self.runs[0]
+        first, last = (short_commit(self.runs[n].revision) for n in (0, -1))
+        which = "that commit is" if first == last else "those commits are"
         effect = (
-            "that commit is left out of the baseline"
+            f"{which} left out of the baseline"
             if self.set_aside
             else "a like move in one run may be the runner again"
         )
+        when = f"at {first}" if first == last else f"from {first} to {last}"
         return (
-            f"{group_name(*run.group)} moved as a whole at {short_commit(run.revision)} "
+            f"{group_name(*self.runs[0].group)} moved as a whole {when} "
             f"({percent(self.rise)}) and recovered, so {effect}"
         )
 
@@ -79,28 +83,38 @@ def find_outlier_runs(
             continue
         values = relative_scale(np.column_stack([history[rows], new[rows]]))
         points = point_at[np.fmax(places[rows], 0).astype(np.int64)]
-        for point, shift, unlike in outlying_points(values, points, policy.min_effect):
-            runs = [run for run in past if run.group == group and numbers[run.point] == point]
+        for spell, shift, unlike in outlying_points(values, points, policy.min_effect):
+            runs = [run for run in past if run.group == group and numbers[run.point] in spell]
             found.append(OutlierRun(runs, float(np.expm1(shift)), unlike))
     return found
 
 
 def outlying_points(
     values: Floats, points: Integers, min_effect: float
-) -> Iterator[tuple[int, float, bool]]:
-    """Yield each outlying point, its shift, and whether the new values are unlike it.
+) -> Iterator[tuple[list[int], float, bool]]:
+    """Yield each spell of outlying points, its shift, and whether the new values are unlike it.
 
     `values` is on a relative scale, and ends with the new values. `points` numbers the others.
     """
-    points, shifts = _shifts(values[:, :-1], points)
+    history = values[:, :-1]
+    before, after = levels_around(history)
+    found, shifts = _medians(history - middle_of_three(before, after, history), points)
     ordinary = float(np.quantile(np.abs(shifts), ORDINARY)) if len(shifts) else 0
-    outlying = np.abs(shifts) >= max(min_effect, CLEAR_SHIFT * ordinary)
-    if np.count_nonzero(outlying) > MOST_RARE_OUTLIERS:
+    outlying = np.flatnonzero(np.abs(shifts) >= max(min_effect, CLEAR_SHIFT * ordinary))
+    spells: list[tuple[list[int], float]] = []
+    for n in sorted(outlying.tolist(), key=lambda n: -abs(shifts[n])):
+        if not any(found[n] in spell for spell, _ in spells):
+            if len(spells) == MOST_RARE_OUTLIERS:
+                return
+            spells.append((_spell(history, points, found.tolist(), n, shifts[n]), shifts[n]))
+    if not spells:
         return
-    now = values[:, -1] - median(values[:, -RECENT - 1 : -1])
-    for point, shift in zip(points[outlying], shifts[outlying], strict=True):
+    left_out = np.isin(points, [point for spell, _ in spells for point in spell])
+    usual = padded_rows(history[~left_out], (~left_out).sum(axis=1))[:, -RECENT:]
+    now = values[:, -1] - median(usual)
+    for spell, shift in sorted(spells):
         middle, upper = np.nanquantile(np.sign(shift) * now, [0.5, _NORMAL_SHARE])
-        yield point, shift, bool(middle < max(min_effect / 2, ordinary) and upper < abs(shift) / 2)
+        yield spell, shift, bool(middle < max(min_effect / 2, ordinary) and upper < abs(shift) / 2)
 
 
 def set_aside(
@@ -118,18 +132,29 @@ def _long_enough(history: Floats) -> Flags:
     return count(history) >= FEWEST_RUNS + MOST_RARE_OUTLIERS
 
 
-def _shifts(history: Floats, points: Integers) -> tuple[Integers, Floats]:
-    """The points that ran most of the suite, and the median move of each beyond both neighbours.
+def _spell(history: Floats, points: Integers, known: list[int], n: int, shift: float) -> list[int]:
+    """The point `known[n]`, with its neighbours at which the suite was at the same level.
 
-    The newest point has no later neighbour, and might hold a real step, so it gets none.
+    In a spell of several points, only some lie far from the levels both before and after them.
     """
-    before, after = levels_around(history)
-    rises = history - middle_of_three(before, after, history)
+    there = highest(np.where(points == known[n], history, np.nan))
+    found, gaps = _medians(history - there[:, None], points)
+    alike = set(found[np.abs(gaps) < abs(shift) / 2].tolist()).__contains__
+    earlier, later = takewhile(alike, known[:n][::-1]), takewhile(alike, known[n + 1 :])
+    return sorted([*earlier, known[n], *later])
+
+
+def _medians(rises: Floats, points: Integers) -> tuple[Integers, Floats]:
+    """The points at which most of the suite has a rise, and the median rise at each.
+
+    The newest point has no rise beyond both its neighbours, so it is never outlying. It might hold
+    a real step.
+    """
     if (points == points[0]).all() and (np.diff(points[0]) > 0).all():  # Each column is a point.
         found, shifts, sizes = points[0], median(rises.T.copy()), count(rises.T)
     else:
         known = ~np.isnan(rises)
         found, shifts = grouped_median(points[known], rises[known])
         sizes = np.bincount(points[known])[found]
-    whole = 2 * sizes > len(history)
+    whole = 2 * sizes > len(rises)
     return found[whole], shifts[whole]

@@ -67,6 +67,7 @@ def find_incidents(timeline: Timeline) -> Incidents:
         if group.kind is not Kind.FAILURE:
             steps += (_step(move, group, owner.get(move), timeline) for move in group.moves)
     flips = (move for group in groups if group.kind is Kind.NOISE for move in group.moves)
+    flips = (move for move in flips if abs(move.size) >= history.policy.min_effect)
     noisy = {*moves.noisy, *(move.track.key for move in flips if _is_recent(move, timeline))}
     return Incidents(
         incidents=tuple(incidents),
@@ -102,6 +103,11 @@ def _members(group: Group, acceptances: Acceptances) -> list[_Member]:
     large = [member for member, share in zip(members, shares, strict=True) if share >= 1]
     if 2 * len(large) < len(members):
         members = large
+    elif len(large) < len(members):
+        # Tiny steps on a machine that has no large one may only coincide with the others.
+        moved = {row.machine for row, _ in compress(members, leading(shares))}
+        pairs = zip(members, shares, strict=True)
+        members = [member for member, share in pairs if share >= 1 or member[0].machine in moved]
     return sorted(members, key=_precedence)
 
 
