@@ -55,6 +55,12 @@ def test_the_limit_on_runs(warehouse, monkeypatch):
     assert "more than 1 runs" in refusal(warehouse, b"name,time_s,commit\na,1,b\na,1,c\n", "t.csv")
 
 
+def test_a_header_that_is_too_long_is_refused_as_such(warehouse):
+    header = ",".join(["name", *(f"column_{number}_ms" for number in range(20_000))])
+    table = f"{header}\na{',1' * 20_000}\n".encode()
+    assert refusal(warehouse, table, "t.csv") == "its header does not end within the first 256 KiB"
+
+
 def test_a_large_run_of_the_usual_kind_is_within_the_limits():
     entry = make_run({"gemm/n=8": {"wall_time": 1, "samples": [0.5, 0, 1e-3] * 300}}).entries
     limits.check_wire(delimited(2, entry.SerializeToString() * 2000))

@@ -49,6 +49,7 @@ ADDRESS = f"https://user:{SECRET}@example.invalid/x"
         ('{{"apiKey": "{}", "n": 4}}', SECRET),
         ("serve/token={}/batch=4", SECRET),
         ("https://{}@example.invalid", "ghp_" + "a1" * 18),
+        ("git clone https://{}@example.invalid/a", "q7" * 26),
         ("401 for {}.", "hf_" + "aB" * 17),
         ("a?b=x%20{}", "ghp_" + "a1" * 18),
         ("line\\nrun_{}", "ghp_" + "a1" * 18),
@@ -76,6 +77,7 @@ def test_a_secret_is_replaced_and_the_rest_is_kept(warehouse, template, secret):
         "key=float32[4096] signature=matmul_f16_f16_f32",
         "docker://ubuntu:22.04@sha256:0123456789abcdef",
         "http://localhost:8000/models/m@main git@example.invalid:a/b ssh://git@example.invalid:22",
+        "https://the-name-of-a-rather-large-organisation@example.invalid/a",
         "task-0123456789abcdef0123456789abcdef",
     ],
 )
@@ -244,3 +246,9 @@ def test_notes_and_commit_subjects_hold_no_secret(cli, warehouse):
     assert "stored as: see https://user:<redacted>@" in outcome.err
     assert not holds_the_secret(warehouse)
     assert describe("a", [], f"Use --token {SECRET}", "").subject == "Use --token <redacted>"
+
+
+def test_the_refusal_of_a_file_does_not_quote_its_secret(warehouse):
+    text = json.dumps({"startTime": ADDRESS, "entries": {"entry": [{"name": "a"}]}})
+    (note,) = warehouse.ingest(write(text.encode(), "r.json")).rejected
+    assert "https://user:<redacted>@" in note.cause

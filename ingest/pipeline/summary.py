@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from benchhouse.warehouse.core.secrets import SHORTEST_IN_A_NAME, without_secrets
+
 NO_COMMIT = "no commit, so comparisons by commit will miss it; see --commit and --path-pattern"
 
 
@@ -13,6 +15,11 @@ class FileNote:
 
     path: str
     cause: str
+
+    def __post_init__(self) -> None:
+        # A parser's message can quote the file, and CI keeps its logs. A short value is left, since
+        # messages have phrases such as "unexpected token: entries".
+        object.__setattr__(self, "cause", without_secrets(self.cause, SHORTEST_IN_A_NAME))
 
 
 @dataclass

@@ -37,6 +37,7 @@ _SHAPES = (
 )
 _SHAPE = re.compile(rf"(?:(?<![^\W_])|(?<=%[0-9A-F]{{2}})|(?<=\\[nrt]))(?:{_SHAPES})")
 _MODEL = re.compile(r"hf_(?:[A-Z][a-z]{2,})+")  # as TorchBench names them
+_TOKEN_AS_USER = r"[A-Za-z0-9]{32,256}"
 _SIGNATURE = r"[?&](?:sig|key|[Xx]-\w+-[Ss]ignature)="
 # Each of these keeps its first group, and loses the rest of its match.
 _AFTER_A_PREFIX = [
@@ -44,6 +45,7 @@ _AFTER_A_PREFIX = [
     for pattern in (
         # Neither a port nor a container image's tag is a password.
         r"(://[^\s/:\[]{0,256}:)(?!\d+[/?,])[^\s\"'@]{1,2048}(?:@[^\s\"'@/]{1,64})*(?=@(?!sha256:))",
+        rf"(://){_TOKEN_AS_USER}(?=:?@(?!sha256:))",
         rf"({_SIGNATURE})[\w%.~+/=-]{{16,}}",
         r"(Bearer )[\w.~+/=-]{16,}",
         r"(PRIVATE KEY-----\s*)[^-\s][^-]{15,}",
@@ -60,7 +62,8 @@ _ASSIGNMENT = re.compile(
 # Whatever holds a secret matches this, in Python and in RE2, and so does a serialized message that
 # holds it. The byte 0x11 follows the name of a metric.
 HINT = (
-    rf"(?i:{_WORDS})(?:[^a-z_\x11]|$)|{_SHAPES}|://[^\s/:]*:|{_SIGNATURE}|Bearer |PRIVATE KEY-----"
+    rf"(?i:{_WORDS})(?:[^a-z_\x11]|$)|{_SHAPES}|://(?:[^\s/:]*:|\w{{32}})|{_SIGNATURE}"
+    "|Bearer |PRIVATE KEY-----"
 ).replace(r"\b", "")
 _HINT = re.compile(HINT)
 

@@ -41,8 +41,11 @@ class Delimited(Table):
 
     def load(self) -> None:
         source, width = _cleaned(decode(self.text)), len(self.headers)
-        below = "".join(source.split("\n", self.header_line)[self.header_line :])
-        bulk, below = self._split_in_bulk(below)
+        lines = source.split("\n", self.header_line)
+        if len("\n".join(lines[: self.header_line]).encode()) > _SAMPLE_BYTES:
+            raise Rejected(f"its header does not end within the first {_SAMPLE_BYTES // 1024} KiB")
+        bulk, below = self._split_in_bulk("".join(lines[self.header_line :]))
+        del lines
         self.lines = list(range(self.header_line + 1, self.header_line + 1 + len(bulk[0])))
         rows = list(_rows(below, self.delimiter, width, self.header_line + len(self.lines)))
         if rows and not source.rstrip(" ").endswith("\n"):
