@@ -34,7 +34,7 @@ def bisect_without_storing(good, command, build=None, metric="wall_time", max_ru
         resume=False,
     )
     store = Store(Path("unused"))
-    return bisect(store, Policy(), (good, "main"), options, lambda run: None, lambda line: None)
+    return bisect(store, Policy(), (good, "main"), options, lambda run: [], lambda line: None)
 
 
 class SimulatedBench:

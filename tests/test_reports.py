@@ -109,10 +109,10 @@ def test_a_headline_says_when_its_pattern_fits_benchmarks_that_did_not_move(cli,
     assert "(2 series, but not 5 other such benchmarks," in cli("check", "--commit", "pr").out
 
 
-def test_a_failure_that_no_verdict_explains_points_to_the_notes(cli, warehouse):
+def test_a_failure_that_no_verdict_explains_names_its_cause(cli, warehouse):
     add(warehouse, make_run(), make_run(machine="other"), proposal({"a": 1}))
     text = cli("check", "--commit", "pr", "--fail-on", "missing").out
-    assert text.endswith("failed: 1 unchanged; the notes say why\n")
+    assert text.endswith("failed: 1 unchanged; 1 suite of the baseline had no run\n")
 
 
 def test_notes_name_a_changed_method_and_runs_that_disagree(warehouse):
