@@ -1,5 +1,6 @@
 """What `incidents` finds in generated fleets."""
 
+import math
 import random
 
 import pytest
@@ -167,6 +168,61 @@ def test_ten_small_steps_are_one_drift_with_their_whole_size(warehouse, after):
     drift, *others = sorted(warehouse.incidents().incidents, key=lambda own: own.kind)
     assert (drift.kind, drift.change) == ("drift", pytest.approx(1.01**10 - 1, abs=0.015))
     assert [(own.kind, own.commit_id) for own in others] == [("step", "c150")] * len(after)
+
+
+def drifting(warehouse, *others, machines=ONE_MACHINE):
+    """A tenth more over the commits 40 to 67, in series of unequal and heavy-tailed noise."""
+
+    def unequal_noise(row, commit):
+        rng, scale = random.Random(str(row)), (0.003, 0.003, 0.008, 0.02)[len(row["benchmark"]) % 4]
+        row["value"] *= 1 + scale * rng.gauss(0, 1) / math.sqrt(rng.gammavariate(2.5, 0.4))
+
+    stairs = [Cause("gemm", 1.01, commit) for commit in range(40, 70, 3)]
+    names = [f"{name}{'x' * (number % 4)}" for number, name in enumerate(MANY)]
+    fleet = {"names": names, "machines": machines, "noise": 1e-6, "edit": unequal_noise}
+    found = ingest_fleet(warehouse, *stairs, *others, **fleet).incidents().incidents
+    drift, *steps = sorted(found, key=lambda own: own.kind)
+    assert (drift.kind, drift.change) == ("drift", pytest.approx(0.105, abs=0.015))
+    assert 30 <= int(drift.previous_commit_id[1:]) < 40 and 67 <= int(drift.commit_id[1:]) < 78
+    return [(own.state, own.kind, own.commit_id, own.change) for own in steps]
+
+
+@pytest.mark.parametrize("machines", [ONE_MACHINE, dict.fromkeys("abcd", (1, 0))])
+def test_a_drift_between_two_flat_periods_is_one_incident_with_its_range(warehouse, machines):
+    assert drifting(warehouse, machines=machines) == []
+
+
+@pytest.mark.parametrize("names", ["gemm", ("gemm/0", "gemm/4")])
+def test_a_step_in_a_drift_has_its_own_size(warehouse, names):
+    found = drifting(warehouse, Cause(names, 1.08, 53))
+    assert found == [("open", "step", "c53", pytest.approx(0.08, abs=0.015))]
+
+
+def test_a_step_between_flat_levels_keeps_its_size_while_its_family_drifts(warehouse):
+    early = [Cause("gemm/0", 1.004, commit) for commit in range(10, 30)]
+    others = [Cause(("gemm/1", "gemm/2"), 1.004, commit) for commit in range(10, 85)]
+    fleet = {"names": MANY, "machines": ONE_MACHINE, "noise": 0.003}
+    ingest_fleet(warehouse, *early, *others, Cause("gemm/0", 1.15, 55), **fleet)
+    (step,) = (own for own in warehouse.incidents().incidents if own.commit_id == "c55")
+    assert (step.kind, step.change) == ("step", pytest.approx(0.15, abs=0.01))
+
+
+def test_a_hot_spell_in_a_drift_is_not_blamed_for_it(warehouse):
+    found = drifting(warehouse, Cause("", 1.09, 52, 55))
+    assert found == [("recovered", "step", "c52", pytest.approx(0.09, abs=0.01))]
+
+
+def test_what_stays_slow_after_a_hot_spell_is_an_incident_of_its_own(warehouse):
+    causes = Cause("", 1.2, 40, 45), Cause("conv/7", 1.2, 45)
+    ingest_fleet(warehouse, *causes, names=MANY, machines=ONE_MACHINE)
+    found = warehouse.incidents().incidents
+    assert [(own.state, len(own.series)) for own in found] == [("open", 1), ("recovered", 99)]
+
+
+def test_a_few_benchmarks_that_moved_too_do_not_hide_what_most_share(warehouse, cli):
+    causes = Cause("gemm", 1.5, 40, machines=("a", "b")), Cause("conv/7", 1.2, 40)
+    ingest_fleet(warehouse, *causes, names=MANY, machines=dict.fromkeys("abc", (1, 0)))
+    assert ": gemm/* (25 benchmarks) on a, b, and 1 other benchmark\n" in cli("incidents").out
 
 
 def test_an_improvement_is_listed_but_needs_no_attention(warehouse, cli):

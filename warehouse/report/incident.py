@@ -1,8 +1,9 @@
 """Rendering one incident, as a line or with its details."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
+from benchhouse.warehouse.analysis.findings.grouping import alike_majority, name_pattern
 from benchhouse.warehouse.analysis.incidents.results import (
     Candidate,
     CommitRange,
@@ -21,7 +22,7 @@ from benchhouse.warehouse.report.impact import impact_line
 from benchhouse.warehouse.report.markup import as_command, clipped, escaped, list_item
 
 _MOST_COMMITS, _MOST_CONTEXT = 5, 2
-_LONGEST_SUBJECT = 80
+_LONGEST_SUBJECT, _LONGEST_LIST = 80, 20
 # A recovery of less than this share of an incident is not mentioned.
 _WORTH_SAYING = 0.15
 
@@ -47,22 +48,35 @@ def _range(span: CommitRange, form: Format) -> str:
 
 
 def _subject(incident: Incident, form: Format, short: Callable[[str], str]) -> str:
+    """Name what most series share, so that a few that moved beside them do not hide it."""
     names = list(dict.fromkeys(row.benchmark for row in incident.series))
-    if len(names) == 1 or len(incident.title.strip("*")) > 1:
-        title = short_text(short(incident.title), form) + (
-            f" ({len(names):,} benchmarks)" if len(names) > 1 else ""
-        )
+    alike = set(alike_majority(names))
+    alike = alike if names[0] in alike else set(names)
+    rows, pattern = [row for row in incident.series if row.benchmark in alike], name_pattern(alike)
+    if len(alike) == 1 or len(pattern.strip("*")) > 1:
+        title = short_text(short(pattern), form)
+        title += f" ({len(alike):,} benchmarks)" if len(alike) > 1 else ""
     else:
-        title = f"{short_text(short(names[0]), form)} and {len(names) - 1:,} more"
+        title = f"{short_text(short(names[0]), form)} and {len(alike) - 1:,} more"
     metric = "" if incident.metric == "wall_time" else f"{short_text(incident.metric, form)} of "
-    machines, suites = incident.machines, {row.suite for row in incident.series}
-    where = counted(len(machines), "machine") if len(machines) > 1 else machines[0]
-    suite = suites.pop() if len(suites) == 1 else counted(len(suites), "suite")
-    return " ".join(
-        [metric + title]
-        + ([f"in {short_text(suite, form)}"] if suite else [])
-        + ([f"on {short_text(where, form)}"] if where else [])
+    suite, where = (
+        _few({r.suite for r in rows}, "suite"),
+        _few({r.machine for r in rows}, "machine"),
     )
+    others = len(names) - len(alike)
+    return (
+        f"{metric}{title}"
+        + (f" in {short_text(suite, form)}" if suite else "")
+        + (f" on {short_text(where, form)}" if where else "")
+        + (f", and {counted(others, 'other benchmark')}" if others else "")
+    )
+
+
+def _few(names: Set[str | None], noun: str) -> str:
+    """The names if they are short enough for a headline, and otherwise their number."""
+    listed = ", ".join(sorted(filter(None, names)))
+    fits = len(names) == 1 or (None not in names and len(listed) <= _LONGEST_LIST)
+    return listed if fits else counted(len(names), noun)
 
 
 def _is_partly_back(incident: Incident) -> bool:

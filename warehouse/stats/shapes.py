@@ -4,6 +4,7 @@ All values are in standard deviations. Each function has one result for each ste
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -26,13 +27,20 @@ _WANDER = 1 / 6
 # How many points on each side of a step show its shape.
 _SURROUNDINGS = 60
 _IS_NEW = np.arange(2 * _SURROUNDINGS) >= _SURROUNDINGS
+_OFFSETS = np.arange(2 * _SURROUNDINGS) - _SURROUNDINGS + 0.5
+# How far each ramp reaches before and after a step. A shorter one is two steps, and not a drift.
+_REACHES, _SHORTEST_RAMP = (2, 4, 6, 9, 13, 19, 28, 40, _SURROUNDINGS), 12
+_RAMPS = np.array([pair for pair in product(_REACHES, repeat=2) if sum(pair) >= _SHORTEST_RAMP])
+_SLOPES = (-_RAMPS[:, :1] < _OFFSETS) & (_RAMPS[:, 1:] > _OFFSETS)
+# Of so many ramps, one fits noise a little better than a step does.
+_COST_OF_A_BEND = 1.5
 _LEAST_COST = 0.5
 # A step is noise if the series has at least two other stays at the new level, and the step's own
 # stay is at most this many times as long as the second longest of those, and about twice the
 # longest.
 _ORDINARY_STAY = 4
 RECENT_POINTS, _FEWEST_FLIPS, _SHARE_BETWEEN_LEVELS = 40, 5, 0.05
-_NEWEST_POINTS = 7
+_NEWEST_POINTS, _NEAREST_POINTS = 7, 3
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,6 @@ class Surroundings:
         near = around(values, steps, _SURROUNDINGS)
         own = ((offset == 0) | (offset == -1)) & ~np.isnan(near)
         return cls(near, own, steps.before[:, None], steps.after[:, None])
-
-    def own_range(self, places: Floats, steps: Steps) -> Integers:
-        """The first place of the old level, and the one after the last of the new level."""
-        own = np.where(self.own, around(places, steps, _SURROUNDINGS), np.nan)
-        return np.column_stack([lowest(own), highest(own) + 1]).astype(np.int64)
 
     def position_costs(self) -> Floats:
         """What moving the step by -REACH to REACH points adds to the capped squared residuals.
@@ -92,20 +95,32 @@ class Surroundings:
             cost(self.own & _IS_NEW, self.after, self.before),
         ]
 
-    def advantage_of_a_slope(self) -> Floats:
-        """How much better one straight line fits the two levels' values than the step does."""
-        x = np.arange(2 * _SURROUNDINGS) - _SURROUNDINGS
+    def best_ramp(self) -> tuple[Floats, Flags]:
+        """Fit the two levels' values with a ramp: a straight line between two flat parts.
+
+        Returns how much better the best ramp fits than the step does, and the points on its slope.
+        """
         level = np.where(~_IS_NEW, self.before, self.after)
-        y = np.where(self.own, level + np.clip(self.values - level, -CAP, CAP), np.nan)
+        y = np.where(self.own, level + np.clip(self.values - level, -CAP, CAP), 0)
+        own = self.own.astype(np.float64)
+        sizes = own.sum(axis=1, keepdims=True)
+        y -= own * y.sum(axis=1, keepdims=True) / sizes
 
-        def centred(values: Floats, chosen: Flags) -> Floats:
-            own = np.where(chosen, values, np.nan)
-            return np.asarray(np.nan_to_num(own - np.nanmean(own, axis=1, keepdims=True)))
+        def explained(shapes: Floats) -> Floats:
+            """What a least-squares fit of each shape takes off the sum of squares."""
+            spread = np.inner(own, shapes**2) - np.inner(own, shapes) ** 2 / sizes
+            return np.asarray(np.inner(y, shapes) ** 2 / spread)
 
-        step = sum((centred(y, self.own & side) ** 2).sum(axis=1) for side in (~_IS_NEW, _IS_NEW))
-        dx, dy = centred(x.astype(np.float64), self.own), centred(y, self.own)
-        line = (dy**2).sum(axis=1) - (dx * dy).sum(axis=1) ** 2 / (dx**2).sum(axis=1)
-        return np.asarray(step - line)
+        ramps = explained(np.clip(_OFFSETS, -_RAMPS[:, :1], _RAMPS[:, 1:]))
+        ramps -= _COST_OF_A_BEND * (_RAMPS < _SURROUNDINGS).sum(axis=1)
+        step = explained(np.sign(_OFFSETS)[None])[:, 0]
+        return ramps.max(axis=1) - step, self.own & _SLOPES[ramps.argmax(axis=1)]
+
+    def approaches(self) -> Floats:
+        """How far the values rose from the old level to the step, and from it to the new level."""
+        near = np.where(self.own, self.values, np.nan)[:, np.abs(_OFFSETS) < _NEAREST_POINTS]
+        last, first = (median(side)[:, None] for side in np.hsplit(near, 2))
+        return np.hstack([last - self.before, self.after - first])
 
     def is_flip(self) -> Flags:
         """Whether the series often moves between these two levels, for stays of about this long."""
@@ -133,6 +148,12 @@ def around(matrix: Floats, steps: Steps, reach: int) -> Floats:
     columns = steps.column[:, None] + np.arange(-reach, reach)
     inside = np.clip(columns, 0, matrix.shape[1] - 1)
     return np.where(columns == inside, matrix[steps.row[:, None], inside], np.nan)
+
+
+def range_of(chosen: Flags, places: Floats, steps: Steps) -> Integers:
+    """The first place of the chosen points around each step, and the one after their last."""
+    own = np.where(chosen, around(places, steps, _SURROUNDINGS), np.nan)
+    return np.column_stack([lowest(own), highest(own) + 1]).astype(np.int64)
 
 
 def two_level_gap(values: Floats) -> Floats:

@@ -19,6 +19,7 @@ from benchhouse.warehouse.sql.session import Session
 _MOST_FAMILIES = 3
 # Two changes whose sizes differ by this factor, with none in between, have different causes.
 _GAP = 2.5
+_NEARLY_ALL = 0.9
 _AFTER_FAMILY, _DIGITS = re.compile(r"[/\[<(]"), re.compile(r"\d+")
 _SEPARATORS = re.compile(r"([/_.,:<>\[\]() -]+)")
 
@@ -123,6 +124,21 @@ def _by_size(members: list[int], changes: Sequence[float | None]) -> list[list[i
             groups.append([])
         groups[-1].append(position)
     return groups
+
+
+def alike_majority(names: Sequence[str]) -> list[str]:
+    """Leave out the few names that keep the others from sharing a longer start.
+
+    Those are up to a tenth of the names, or under half if the names share no start at all.
+    """
+    starts = Counter(start for name in names for start in accumulate(_SEPARATORS.split(name)))
+    del starts[""]
+    common = [start for start, size in starts.items() if size >= _NEARLY_ALL * len(names)]
+    if not common:
+        most = max(starts.values(), default=0)
+        common = [start for start, size in starts.items() if size == most > len(names) / 2]
+    longest = max(common, key=len, default="")
+    return [name for name in names if name.startswith(longest)]
 
 
 def name_pattern(names: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 from benchhouse.warehouse.analysis.history import grouped
+from benchhouse.warehouse.analysis.incidents.drift import drifts
 from benchhouse.warehouse.analysis.incidents.moves import Move
 from benchhouse.warehouse.analysis.incidents.results import Kind
 from benchhouse.warehouse.analysis.incidents.timeline import Timeline
@@ -15,8 +16,8 @@ from benchhouse.warehouse.stats.causes import Evidence, find_causes, leading
 
 # A group is noise if more than this share of its steps are ordinary flips of their series.
 _MOSTLY_FLIPS = 2 / 3
-_PAUSE_IN_A_DRIFT = 5  # places
 _WHOLE, _FEWEST_FOR_A_WHOLE = 0.6, 5
+_FEW_OF_A_MACHINE = 0.05
 Measured = Mapping[tuple[Setup, str], Integers]
 
 
@@ -40,7 +41,7 @@ def group_moves(
     groups: list[Group] = []
     for (kind, *_), own in grouped(moves, _class_of).items():
         if kind is Kind.DRIFT:
-            groups += _drifts(own, families)
+            groups += (Group(kind, drift.moves, drift.places) for drift in drifts(own, families))
         else:
             groups += _causes(own, families, _whole_machines(own, measured), timeline)
     return _with_undirected_joined(groups, families)
@@ -86,34 +87,21 @@ def _causes(
     ]
     for members, places in find_causes(evidence, len(timeline.points), has_one_cause):
         own = [moves[member] for member in members]
-        # If the large steps are over and small ones stay, those had a cause of their own.
-        large = compress(own, leading([abs(move.size) for move in own]))
-        if not any(_stays(move) or move.is_recovery for move in large):
+        machines = frozenset(machine for place in places for machine in whole.get(place, ()))
+        # Steps that stay had a cause of their own if the large ones are over, or if a whole machine
+        # moved and nearly all of it came back.
+        large = list(compress(own, leading([abs(move.size) for move in own])))
+        lasting = sum(_stays(move) or move.is_recovery for move in large)
+        if lasting <= (_FEW_OF_A_MACHINE * len(large) if machines else 0):
             yield from _causes(list(filter(_stays, own)), families, whole, timeline)
             own = [move for move in own if not _stays(move)]
         kinds = [move.kind for move in own if move.kind is not Kind.NOISE]
         is_noise = 1 - len(kinds) / len(own) > _MOSTLY_FLIPS
-        machines = frozenset(machine for place in places for machine in whole.get(place, ()))
         yield Group(Kind.NOISE if is_noise else kinds[0], own, places, machines)
 
 
 def _stays(move: Move) -> bool:
     return bool(move.left) and move.track.still_measured
-
-
-def _drifts(moves: Sequence[Move], families: Mapping[str, str]) -> Iterator[Group]:
-    """One group for each period in which a family drifted."""
-    for own in grouped(moves, lambda move: families[move.key.benchmark]).values():
-        periods: list[Group] = []
-        for move in sorted(own, key=lambda move: move.span.start):
-            period = Group(Kind.DRIFT, [move], move.span[1:])
-            if periods and move.span.start < periods[-1].places.stop + _PAUSE_IN_A_DRIFT:
-                periods[-1].moves.append(move)
-                stop = max(periods[-1].places.stop, move.span.stop)
-                periods[-1].places = range(periods[-1].places.start, stop)
-            else:
-                periods.append(period)
-        yield from periods
 
 
 def _is_over(group: Group) -> bool:

@@ -1,7 +1,5 @@
 """The steps of every series, each with what became of it."""
 
-import statistics
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -19,7 +17,6 @@ from benchhouse.warehouse.stats import shapes
 from benchhouse.warehouse.stats.agreement import Grouping, with_shared_steps
 from benchhouse.warehouse.stats.arrays import Flags, Floats, Integers, count, quantile
 from benchhouse.warehouse.stats.steps import (
-    CAP,
     FEWEST_POINTS,
     Steps,
     level_starts,
@@ -32,11 +29,6 @@ from benchhouse.warehouse.stats.steps import (
 
 # Two levels that are closer than this are no problem for a check.
 _LEAST_FLIP = 0.05
-# A step that fits this much better than a slope is a step, even in the middle of a drift.
-_CLEARLY_A_STEP = 10
-# The first and last steps of a drift are at most this many times as large as its typical step, and
-# as the largest distance that noise explains.
-_END_OF_A_DRIFT = 2
 
 
 @dataclass(eq=False, kw_only=True)
@@ -45,7 +37,9 @@ class Move:
 
     `costs` are those of the gaps between its series' values from `start` on, and `widths` has the
     number of places in each gap. `places` are where its own series puts it. `span` covers the two
-    levels that it joins. `key` has the timing method after it.
+    levels that it joins, and `ramp` is the part of those that changes if it is taken for a drift.
+    `approaches` are the parts of `size` that came before and after the values next to it. `key`
+    has the timing method after it.
     """
 
     track: Track
@@ -61,7 +55,9 @@ class Move:
     before: float | None = None
     after: float | None = None
     previous_timing_method: str | None = None
-    advantage_of_a_slope: float = -np.inf
+    ramp: range = range(0)
+    advantage_of_a_ramp: float = -np.inf
+    approaches: tuple[float, float] = (0, 0)
     is_recovery: bool = False
     undone_by: "Move | None" = field(default=None, repr=False)
     reason: str | None = None
@@ -88,9 +84,6 @@ def find_moves(timeline: Timeline) -> Moves:
     for data, rows in series_in_parts(session, timeline.place_of_run, policy, policy.judges):
         if len(rows):
             _search(Tracks.of(data, rows), timeline, moves)
-    families = wide_families({key.benchmark for key in moves.keys})
-    _mark_drift(moves.found, families, len(timeline.points))
-    _mark_ends_of_drift(moves.found, families)
     return moves
 
 
@@ -156,9 +149,10 @@ def _moves(
     tracks: Tracks, known: dict[int, Track], values: Floats, starts: Flags, steps: Steps
 ) -> Iterator[Move]:
     measured, near = steps_at(tracks.values, starts), shapes.Surroundings.of(values, starts, steps)
-    costs, slopes, flips = near.position_costs(), near.advantage_of_a_slope(), near.is_flip()
+    costs, flips = near.position_costs(), near.is_flip()
+    (advantages, sloping), approaches = near.best_ramp(), near.approaches()
     places = shapes.around(tracks.places, steps, shapes.REACH + 1)
-    spans = near.own_range(tracks.places, steps)
+    spans, ramps = (shapes.range_of(own, tracks.places, steps) for own in (near.own, sloping))
     series = shapes.around(tracks.series, steps, 1).astype(np.int64).tolist()
     for n, row in enumerate(steps.row.tolist()):
         old, new = (tracks.keys[number] for number in series[n])
@@ -180,41 +174,11 @@ def _moves(
             before=float(measured.before[n]),
             after=float(measured.after[n]),
             previous_timing_method=old.timing_method,
-            advantage_of_a_slope=float(slopes[n]),
+            ramp=range(*ramps[n]),
+            advantage_of_a_ramp=float(advantages[n]),
+            approaches=tuple((approaches[n] * known[row].noise).tolist()),
         )
         if move.new_method or first == last:
             move.start, move.costs, move.widths = move.places.start, np.zeros(1), len(move.places)
-            move.advantage_of_a_slope = -np.inf
+            move.advantage_of_a_ramp = -np.inf
         yield move
-
-
-def _mark_drift(moves: Sequence[Move], families: dict[str, str], places: int) -> None:
-    """A slow drift is found as a flight of small steps. Around them, slopes fit a family better."""
-    doubtful: dict[Hashable, list[Move]] = defaultdict(list)
-    for move in moves:
-        if move.kind is Kind.STEP and move.advantage_of_a_slope > -_CLEARLY_A_STEP:
-            doubtful[families[move.key.benchmark], move.size > 0].append(move)
-    for own in doubtful.values():
-        advantage = np.zeros(places)
-        for move in own:
-            advantage[move.span.start : move.span.stop] += move.advantage_of_a_slope
-        for move in own:
-            if advantage[move.places[-1]] > 0:
-                move.kind = Kind.DRIFT
-
-
-def _mark_ends_of_drift(moves: Sequence[Move], families: dict[str, str]) -> None:
-    """A drift's first and last steps border on a long level, so no slope fits around them."""
-    for own in grouped(moves, lambda move: (families[move.key.benchmark], move.size > 0)).values():
-        drift = [move for move in own if move.kind is Kind.DRIFT]
-        if not drift:
-            continue
-        size = statistics.median(abs(move.size) for move in drift)
-        pause = statistics.median(len(move.span) for move in drift)
-        by_track = grouped(drift, lambda move: move.track)
-        for move in own:
-            if move.kind is Kind.STEP and not move.new_method:
-                is_small = abs(move.size) <= _END_OF_A_DRIFT * min(size, CAP * move.track.noise)
-                gaps = (move.places[-1] - near.places[-1] for near in by_track.get(move.track, ()))
-                if is_small and any(abs(gap) <= pause for gap in gaps):
-                    move.kind = Kind.DRIFT

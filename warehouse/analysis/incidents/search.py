@@ -10,6 +10,7 @@ from typing import Literal
 from benchhouse.warehouse.analysis.findings.grouping import name_pattern, wide_families
 from benchhouse.warehouse.analysis.history import grouped
 from benchhouse.warehouse.analysis.incidents.acceptance import Acceptances
+from benchhouse.warehouse.analysis.incidents.drift import with_drifts_separated
 from benchhouse.warehouse.analysis.incidents.failing import find_failures
 from benchhouse.warehouse.analysis.incidents.grouping import Group, group_moves
 from benchhouse.warehouse.analysis.incidents.moves import Move, find_moves
@@ -47,13 +48,14 @@ _Member = tuple[IncidentSeries, Sequence[Move]]
 def find_incidents(timeline: Timeline) -> Incidents:
     """The incidents have no ids or context yet. A step's `incident_id` is a position in them."""
     history, moves = timeline.history, find_moves(timeline)
-    set_against_each_other(moves.found)
     failures, never_passed = find_failures(timeline)
     if not (moves.searched or failures):
         raise NotFoundError(f"nothing to search: no series has {FEWEST_POINTS} main-branch commits")
     keys = *moves.keys, *never_passed, *(move.key for move in failures)
     families = wide_families({key.benchmark for key in keys})
-    found = [move for move in (*moves.found, *failures) if move.size]
+    found = with_drifts_separated(moves.found, families, len(timeline.points))
+    set_against_each_other(found)
+    found = [move for move in (*found, *failures) if move.size]
     groups = group_moves(found, families, moves.measured, timeline)
     places = {move: group.places for group in groups for move in group.moves}
     acceptances = Acceptances(timeline)
