@@ -215,7 +215,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--trials", type=int, default=40)
-    parser.add_argument("--seed", type=int, default=1000, help="the rules were tuned below 1000")
+    parser.add_argument("--seed", type=int, default=2000, help="the rules were tuned below 2000")
     options = parser.parse_args()
     rows = load(options.data)
     with tempfile.TemporaryDirectory() as scratch:

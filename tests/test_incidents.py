@@ -198,6 +198,13 @@ def test_a_step_in_a_drift_has_its_own_size(warehouse, names):
     assert found == [("open", "step", "c53", pytest.approx(0.08, abs=0.015))]
 
 
+def test_a_small_step_well_after_a_drift_is_no_part_of_it(warehouse):
+    stairs = [Cause("gemm", 1.01, commit) for commit in range(20, 50, 2)]
+    ingest_fleet(warehouse, *stairs, Cause("gemm", 1.02, 75), names=MANY, machines=ONE_MACHINE)
+    drift, step = warehouse.incidents().incidents
+    assert (drift.kind, step.kind, step.commit_id) == ("drift", "step", "c75")
+
+
 def test_a_step_between_flat_levels_keeps_its_size_while_its_family_drifts(warehouse):
     early = [Cause("gemm/0", 1.004, commit) for commit in range(10, 30)]
     others = [Cause(("gemm/1", "gemm/2"), 1.004, commit) for commit in range(10, 85)]

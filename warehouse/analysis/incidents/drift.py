@@ -43,11 +43,21 @@ class Drift:
         return sum(move.size for move in self.moves) / covered if covered else 0
 
     @cached_property
-    def typical_step(self) -> float:
-        return statistics.median(abs(move.size) for move in self.moves)
+    def _typical_step_and_pause(self) -> tuple[float, float]:
+        sizes, pauses = zip(*((abs(m.size), len(m.span) / 2) for m in self.moves), strict=True)
+        return statistics.median(sizes), statistics.median(pauses)
+
+    def is_continued_by(self, move: Move) -> bool:
+        """Whether a step is no larger, and no further away, than the drift's own steps are."""
+        size, pause = self._typical_step_and_pause
+        is_near = self.places.start - pause <= move.places[-1] < self.places.stop + pause
+        return is_near and abs(move.size) <= min(size, CAP * move.track.noise)
+
+    def touches(self, move: Move) -> bool:
+        return move.span.start < self.places.stop and self.places.start < move.span.stop
 
     def shares(self, move: Move) -> tuple[float, float]:
-        """The parts of the drift between the move and its old level, and its new level."""
+        """The shares of the drift from the move's old level to it, and on to its new level."""
         place = move.places[-1]
         old, new = range(move.span.start, place), range(place, move.span.stop)
         here = self._progress(range(place - 1, place + 1))
@@ -86,7 +96,7 @@ def with_drifts_separated(
     parts: dict[Move, list[Move]] = {}
     for drift in drifts([move for move in moves if move.kind is Kind.DRIFT], families):
         family = by_family[families[drift.moves[0].key.benchmark]]
-        during = [move for move in family if move not in parts and any(drift.shares(move))]
+        during = [move for move in family if move not in parts and drift.touches(move)]
         for own in grouped(during, lambda move: move.track).values():
             if size := _size_in_track(drift, own):
                 parts |= {step: _parts(step, drift, size) for step in filter(_can_be_split, own)}
@@ -100,13 +110,16 @@ def _mark_drift(moves: Sequence[Move], families: Mapping[str, str], places: int)
         advantage = np.zeros(places)
         for move in own:
             if move.advantage_of_a_ramp > -_CLEARLY_A_STEP:
-                advantage[move.span.start : move.span.stop] += move.advantage_of_a_ramp
+                # A ramp that fits says nothing about a step far along one of its flat parts.
+                reach = len(move.ramp if move.advantage_of_a_ramp > 0 else move.span)
+                start = max(move.span.start, move.ramp.start - reach)
+                stop = min(move.span.stop, move.ramp.stop + reach)
+                advantage[start:stop] += move.advantage_of_a_ramp
             else:
                 advantage[move.places[-1]] -= _CLEARLY_A_STEP
         doubtful = (move for move in own if move.advantage_of_a_ramp > -_CLEARLY_A_STEP)
-        for drift in drifts(
-            [move for move in doubtful if advantage[move.places[-1]] > 0], families
-        ):
+        gradual = [move for move in doubtful if advantage[move.places[-1]] > 0]
+        for drift in drifts(gradual, families):
             for move in drift.moves if len(drift.places) >= _SHORTEST_DRIFT else ():
                 move.kind = Kind.DRIFT
 
@@ -145,8 +158,7 @@ def _parts(step: Move, drift: Drift, size: float) -> list[Move]:
         for share, seen in zip(drift.shares(step), step.approaches, strict=True)
     )
     rest = step.size - before - after
-    is_no_larger = abs(step.size) <= min(drift.typical_step, CAP * step.track.noise)
-    if step.size * size > 0 and (is_no_larger or rest / step.size < 1 / 2):
+    if step.size * size > 0 and (drift.is_continued_by(step) or rest / step.size < 1 / 2):
         return [replace(step, kind=Kind.DRIFT)]
     if abs(before + after) < _NEGLIGIBLE * abs(step.size):
         return [step]
