@@ -115,6 +115,12 @@ def test_a_failure_that_no_verdict_explains_names_its_cause(cli, warehouse):
     assert text.endswith("failed: 1 unchanged; 1 suite of the baseline had no run\n")
 
 
+def test_a_check_with_nothing_to_judge_points_to_the_notes(cli, warehouse):
+    add(warehouse, proposal({"a": 1}))
+    printed = cli("check", "--commit", "pr")
+    assert printed.status == 3 and printed.out.endswith("; the notes say why\n")
+
+
 def test_notes_name_a_changed_method_and_runs_that_disagree(warehouse):
     timed = {"wall_time": 1, "timing_method": "cuda-events"}
     runs = [proposal({"a": slow, "b": timed}, day=100 + slow) for slow in (1.3, 1)]
