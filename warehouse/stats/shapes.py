@@ -3,6 +3,7 @@
 All values are in standard deviations. Each function has one result for each step.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -150,10 +151,12 @@ def around(matrix: Floats, steps: Steps, reach: int) -> Floats:
     return np.where(columns == inside, matrix[steps.row[:, None], inside], np.nan)
 
 
-def range_of(chosen: Flags, places: Floats, steps: Steps) -> Integers:
-    """The first place of the chosen points around each step, and the one after their last."""
-    own = np.where(chosen, around(places, steps, _SURROUNDINGS), np.nan)
-    return np.column_stack([lowest(own), highest(own) + 1]).astype(np.int64)
+def ranges_of(choices: Sequence[Flags], places: Floats, steps: Steps) -> Iterator[Integers]:
+    """For each choice of points around the steps: their first place, and the one after the last."""
+    near = around(places, steps, _SURROUNDINGS)
+    for chosen in choices:
+        own = np.where(chosen, near, np.nan)
+        yield np.column_stack([lowest(own), highest(own) + 1]).astype(np.int64)
 
 
 def two_level_gap(values: Floats) -> Floats:

@@ -41,11 +41,7 @@ class Delimited(Table):
 
     def load(self) -> None:
         source, width = _cleaned(decode(self.text)), len(self.headers)
-        lines = source.split("\n", self.header_line)
-        if len("\n".join(lines[: self.header_line]).encode()) > _SAMPLE_BYTES:
-            raise Rejected(f"its header does not end within the first {_SAMPLE_BYTES // 1024} KiB")
-        bulk, below = self._split_in_bulk("".join(lines[self.header_line :]))
-        del lines
+        bulk, below = self._split_in_bulk(self._below_header(source))
         self.lines = list(range(self.header_line + 1, self.header_line + 1 + len(bulk[0])))
         rows = list(_rows(below, self.delimiter, width, self.header_line + len(self.lines)))
         if rows and not source.rstrip(" ").endswith("\n"):
@@ -60,6 +56,13 @@ class Delimited(Table):
         rows = list(filter(self._fit, rows))
         self.lines += (row.line for row in rows)
         self.fill(own + [row.cells[n] for row in rows] for n, own in enumerate(bulk))
+
+    def _below_header(self, source: str) -> str:
+        """The header was found in a sample of the text, so a longer one was seen only in part."""
+        lines = source.split("\n", self.header_line)
+        if len("\n".join(lines[: self.header_line]).encode()) > _SAMPLE_BYTES:
+            raise Rejected(f"its header does not end within the first {_SAMPLE_BYTES // 1024} KiB")
+        return "".join(lines[self.header_line :])
 
     def _split_in_bulk(self, text: str) -> tuple[list[list[str]], str]:
         """Let Arrow split all but the end of a long table, if every line is an ordinary row."""

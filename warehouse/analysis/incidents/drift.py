@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -74,9 +74,14 @@ class Drift:
         return (area_up_to(places.stop) - area_up_to(places.start)) / max(len(places), 1)
 
 
+def _related(moves: Iterable[Move], families: Mapping[str, str]) -> Iterable[list[Move]]:
+    """The moves of each family in each direction."""
+    return grouped(moves, lambda move: (families[move.key.benchmark], move.size > 0)).values()
+
+
 def drifts(moves: Sequence[Move], families: Mapping[str, str]) -> Iterator[Drift]:
     """Divide moves that are drift among families, directions and periods."""
-    for own in grouped(moves, lambda move: (families[move.key.benchmark], move.size > 0)).values():
+    for own in _related(moves, families):
         periods: list[list[Move]] = []
         end = -math.inf
         for move in sorted(own, key=lambda move: move.span.start):
@@ -104,24 +109,28 @@ def with_drifts_separated(
 
 
 def _mark_drift(moves: Sequence[Move], families: Mapping[str, str], places: int) -> None:
-    """Where ramps fit a family's values better than steps do, its doubtful steps are a drift."""
     steps = (move for move in moves if move.kind is Kind.STEP)
-    for own in grouped(steps, lambda move: (families[move.key.benchmark], move.size > 0)).values():
-        advantage = np.zeros(places)
-        for move in own:
-            if move.advantage_of_a_ramp > -_CLEARLY_A_STEP:
-                # A ramp that fits says nothing about a step far along one of its flat parts.
-                reach = len(move.ramp if move.advantage_of_a_ramp > 0 else move.span)
-                start = max(move.span.start, move.ramp.start - reach)
-                stop = min(move.span.stop, move.ramp.stop + reach)
-                advantage[start:stop] += move.advantage_of_a_ramp
-            else:
-                advantage[move.places[-1]] -= _CLEARLY_A_STEP
-        doubtful = (move for move in own if move.advantage_of_a_ramp > -_CLEARLY_A_STEP)
-        gradual = [move for move in doubtful if advantage[move.places[-1]] > 0]
-        for drift in drifts(gradual, families):
-            for move in drift.moves if len(drift.places) >= _SHORTEST_DRIFT else ():
+    gradual = [move for own in _related(steps, families) for move in _gradual(own, places)]
+    for drift in drifts(gradual, families):
+        if len(drift.places) >= _SHORTEST_DRIFT:
+            for move in drift.moves:
                 move.kind = Kind.DRIFT
+
+
+def _gradual(steps: Sequence[Move], places: int) -> list[Move]:
+    """A family's doubtful steps at the places where ramps fit its values better than steps do."""
+    advantage, doubtful = np.zeros(places), []
+    for move in steps:
+        if move.advantage_of_a_ramp > -_CLEARLY_A_STEP:
+            doubtful.append(move)
+            # A ramp that fits says nothing about a step far along one of its flat parts.
+            reach = len(move.ramp if move.advantage_of_a_ramp > 0 else move.span)
+            start = max(move.span.start, move.ramp.start - reach)
+            stop = min(move.span.stop, move.ramp.stop + reach)
+            advantage[start:stop] += move.advantage_of_a_ramp
+        else:
+            advantage[move.places[-1]] -= _CLEARLY_A_STEP
+    return [move for move in doubtful if advantage[move.places[-1]] > 0]
 
 
 def _size_in_track(drift: Drift, moves: Sequence[Move]) -> float:

@@ -152,7 +152,7 @@ def _moves(
     costs, flips = near.position_costs(), near.is_flip()
     (advantages, sloping), approaches = near.best_ramp(), near.approaches()
     places = shapes.around(tracks.places, steps, shapes.REACH + 1)
-    spans, ramps = (shapes.range_of(own, tracks.places, steps) for own in (near.own, sloping))
+    spans, ramps = shapes.ranges_of([near.own, sloping], tracks.places, steps)
     series = shapes.around(tracks.series, steps, 1).astype(np.int64).tolist()
     for n, row in enumerate(steps.row.tolist()):
         old, new = (tracks.keys[number] for number in series[n])
